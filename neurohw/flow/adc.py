@@ -1,6 +1,7 @@
 """From a number of bits to a measured converter, its parts and its yield."""
 
 import shutil
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,6 @@ from neurohw.netlist.quantity import Quantity
 from neurohw.networks.converters import converter as converter_netlist
 from neurohw.progress import task
 from neurohw.report.adc import Bought, ConverterReport, Influence, MonteCarlo, SpiceCheck
-from neurohw.report.adc_page import converter_page
 from neurohw.tools.run import ToolError
 
 _GRADES = (0.05, 0.02, 0.01, 0.005, 0.0025, 0.001, 0.0005, 0.0002, 0.0001, 0.00005)
@@ -77,7 +77,7 @@ def design_converter(
             nominal.netlist.save(fresh / "netlist.json")
         with task("Measuring"):
             performance = measure(nominal)
-        sweep = Sweep(where, store)
+        sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.adc_page"))
         monte_carlo, outcomes = _monte_carlo(nominal, performance, share, trials, sweep) if trials else (None, None)
         deck, parts = converter_deck(nominal), parts_list(exact.equations, choices)
         report = _report(
@@ -88,6 +88,8 @@ def design_converter(
             ngspice=_check_deck(nominal, deck),
         )
         with task("Writing the report"):
+            from neurohw.report.adc_page import converter_page
+
             (fresh / "adc.cir").write_text(deck, encoding="ascii")
             write_table(fresh / "parts.csv", PARTS_COLUMNS, [list(map(np.array, zip(*parts, strict=True)))])
             report.save(fresh / "report.json")

@@ -3,7 +3,9 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from itertools import product
+from math import prod
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -69,10 +71,13 @@ def explore(
     where, board = Workers(workers, scheduler), None if board is None else find_board(board).name
     if Path(folder, MANIFEST).exists() and not Path(folder, FRONT).exists():
         raise InputError(f"{folder} holds the output of another command, which would be lost. Choose a new folder.")
-    with resumable_folder(folder, keep_results=True) as (fresh, store):
+    asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
+    with (
+        resumable_folder(folder, keep_results=True) as (fresh, store),
+        where.started(survey, _most_jobs(asked, has_data=data is not None)) as where,
+    ):
         original = load_model(model)
         netlist, _ = clocked_form(original, None)
-        asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
         budgets = _budgets(netlist, asked, output, has_data=data is not None)
         forms = _forms(netlist, arch, stage_counts, lane_counts, has_board=board is not None)
         if (count := len(budgets) * len(forms)) > MOST_POINTS:
@@ -84,7 +89,8 @@ def explore(
         span = None if input_range is None else tuple(map(float, input_range))
         settings = _given(output=output, input_format=input_format, input_range=span, seed=seed or None)
         study = Study(samples.rows if samples else None, truth, settings, board)
-        surveys = Sweep(where, store).run("Quantising for each budget and architecture", survey, study, jobs, Survey)
+        sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.front_page"))
+        surveys = sweep.run("Quantising for each budget and architecture", survey, study, jobs, Survey, length=_length)
 
         cores, misses = _gather(jobs, surveys)
         common = _given(target=[target] if isinstance(target, str) else list(target or ()) or None, board=board)
@@ -147,7 +153,7 @@ def _forms(netlist: Netlist, arch: str, stages: list[Any], lanes: list[Any], *, 
 
 
 def _jobs(netlist: Netlist, budgets: list[Options], forms: list[Options]) -> Iterator[Job]:
-    """One for each quantisation. Those for parallel cores take longest, and come first."""
+    """One for each quantisation."""
     groups: dict[tuple[str, bool], list[Options]] = {}
     for form in forms:
         drops_delays = form.get("stages") == 0 and netlist.has_state
@@ -155,6 +161,18 @@ def _jobs(netlist: Netlist, budgets: list[Options], forms: list[Options]) -> Ite
     for group in groups.values():
         clocked, _ = clocked_form(netlist, group[0].get("stages"))
         yield from (Job(clocked, budget, group) for budget in budgets)
+
+
+def _most_jobs(asked: dict[str, Shares], *, has_data: bool) -> int:
+    """A job for each budget and architecture, as far as that is known before the model is read."""
+    counts = [len(values) for given in asked.values() if (values := _distinct(given))]
+    return 2 * (prod(counts) if counts or not has_data else len(DEFAULT_AGREEMENTS))
+
+
+def _length(job: Job) -> tuple[bool, float]:
+    """Jobs for parallel cores take longest, and the longer the tighter their budget is."""
+    slack = min((1 - share if name == "agreement" else share for name, share in job.budget.items()), default=0)
+    return job.forms[0]["arch"] == "parallel", -slack
 
 
 def _gather(jobs: list[Job], surveys: list[Survey]) -> tuple[dict[Figures, Options], list[Miss]]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from neurohw.measure.store import Result, Store, digest, software_digest
-from neurohw.measure.workers import Workers
+from neurohw.measure.workers import Chore, Workers
 from neurohw.progress import task
 
 Shared = TypeVar("Shared")
@@ -15,10 +15,14 @@ Job = TypeVar("Job")
 
 @dataclass(frozen=True)
 class Sweep:
-    """Runs on `workers` the jobs whose results are not yet in `store`."""
+    """Runs on `workers` the jobs whose results are not yet in `store`.
+
+    `meanwhile` is work that the next step would otherwise do on one core alone, such as an import. It may be skipped.
+    """
 
     workers: Workers = field(default_factory=Workers)
     store: Store = field(default_factory=Store)
+    meanwhile: Chore = lambda: None
 
     def run(
         self,
@@ -28,9 +32,10 @@ class Sweep:
         jobs: Sequence[Job],
         kind: type[Result],
         *,
+        length: Callable[[Job], Any] = lambda job: 0,
         in_threads: bool = False,
     ) -> list[Result]:
-        """`function(shared, job)` for each job, in order. Jobs start in order too, so list the longest first.
+        """`function(shared, job)` for each job, in order. Those of the greatest `length` start first.
 
         The function is a module's own, returns a `kind`, and depends on its arguments alone, seeds included.
         `in_threads` saves starting processes, for a function that spends its time outside the interpreter.
@@ -51,8 +56,10 @@ class Sweep:
                     pending[key] = job
                 else:
                     finish(key, stored)
-            if waiting := list(pending):
-                with closing(self.workers.run(function, shared, [*pending.values()], in_threads=in_threads)) as ends:
+            if waiting := sorted(pending, key=lambda key: length(pending[key]), reverse=True):
+                left = [pending[key] for key in waiting]
+                ends = self.workers.run(function, shared, left, in_threads=in_threads, meanwhile=self.meanwhile)
+                with closing(ends):
                     for index, result in ends:
                         finish(waiting[index], result)
         return [results[key] for key in keys]

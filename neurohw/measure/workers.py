@@ -1,12 +1,14 @@
 """Where the jobs of a sweep run: in this process, in others on this machine, or on a Dask cluster."""
 
+import importlib
 import signal
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from neurohw.errors import InputError, NeurohwError
 from neurohw.measure.store import code_digest
@@ -21,6 +23,7 @@ _RESUME = "Run the same command again to go on from the jobs that finished."
 _SAME_CODE = "Install the same neurohw on the scheduler and on every worker."
 
 Function = Callable[[Any, Any], Any]
+Chore = Callable[[], object]
 Finished = Generator[tuple[int, Any], None, None]
 """The index of each job with its result, as they finish. Closing it abandons the rest."""
 
@@ -35,6 +38,7 @@ class Workers:
 
     count: int | None = None
     scheduler: str | None = None
+    _started: Executor | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.count is not None and self.count < 1:
@@ -50,31 +54,51 @@ class Workers:
     def local_count(self) -> int:
         return self.count or available_cores()
 
-    def run(self, function: Function, shared: Any, jobs: Sequence[Any], *, in_threads: bool) -> Finished:
-        """Call `function(shared, job)` for each job."""
+    @contextmanager
+    def started(self, function: Function, most_jobs: int) -> Iterator[Self]:
+        """The same workers, whose processes load `function` while the caller is still preparing its jobs."""
+        count = min(self.local_count, most_jobs)
+        if self.scheduler is not None or count == 1:
+            yield self
+            return
+        with _processes(count, function) as pool:
+            yield replace(self, _started=pool)
+
+    def run(
+        self, function: Function, shared: Any, jobs: Sequence[Any], *, in_threads: bool, meanwhile: Chore
+    ) -> Finished:
+        """Call `function(shared, job)` for each job. A caller that would only wait for them calls `meanwhile`."""
         count = min(self.local_count, len(jobs))
         if self.scheduler is not None:
             return _on_cluster(self.scheduler, function, shared, jobs)
         if count == 1:
             return ((index, function(shared, job)) for index, job in enumerate(jobs))
-        return (_in_threads if in_threads else _in_processes)(count, partial(function, shared), jobs)
+        fresh = _threads(count) if in_threads else _processes(count, function)
+        pool = fresh if self._started is None else nullcontext(self._started)
+        return _in_pool(pool, partial(function, shared), jobs, meanwhile)
 
 
-def _in_pool(pool: Executor, call: Callable[[Any], Any], jobs: Sequence[Any]) -> Finished:
-    indices = {pool.submit(call, job): index for index, job in enumerate(jobs)}
-    for future in as_completed(indices):
-        yield indices[future], future.result()
+def _in_pool(
+    opening: AbstractContextManager[Executor], call: Callable[[Any], Any], jobs: Sequence[Any], meanwhile: Chore
+) -> Finished:
+    with opening as pool:
+        indices = {pool.submit(call, job): index for index, job in enumerate(jobs)}
+        meanwhile()
+        for future in as_completed(indices):
+            yield indices[future], future.result()
 
 
-def _in_threads(count: int, call: Callable[[Any], Any], jobs: Sequence[Any]) -> Finished:
+@contextmanager
+def _threads(count: int) -> Iterator[Executor]:
     pool = ThreadPoolExecutor(count)
     try:
-        yield from _in_pool(pool, call, jobs)
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _in_processes(count: int, call: Callable[[Any], Any], jobs: Sequence[Any]) -> Finished:
+@contextmanager
+def _processes(count: int, function: Function) -> Iterator[Executor]:
     # Unlike the standard pool, this one does not run the user's script again, and can end a job that has begun.
     from loky import ProcessPoolExecutor
 
@@ -82,11 +106,17 @@ def _in_processes(count: int, call: Callable[[Any], Any], jobs: Sequence[Any]) -
     ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, initializer=ignore_interrupts)
     try:
-        yield from _in_pool(pool, call, jobs)
+        for _ in range(count):
+            pool.submit(_load, function.__module__)
+        yield pool
     except BrokenExecutor as error:
         raise WorkerError(f"a worker died, perhaps for lack of memory; fewer --workers need less. {_RESUME}") from error
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _load(module: str) -> None:
+    importlib.import_module(module)
 
 
 def _hold(shared: Any) -> Any:

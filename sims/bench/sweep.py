@@ -1,10 +1,11 @@
 """How much faster is a sweep on two cores than on one? Needs Linux, and two cores with no other work.
 
-Each command runs whole, start-up included, in a process that may use only those cores.
+Each command runs whole, start-up included, in a process that may use only those cores. Runs on one core and on two take
+turns, and the median of each is given.
 """
 
 import os
-import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,21 +24,17 @@ SWEEPS = {
     "adc": ([*ADC, "--trials", "8192"], ADC, "report.json"),
 }
 """The command, a short one that compiles its kernels, and the file of its results."""
-
-
-def cpu_seconds():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
+REPEATS = 3
 
 
 def timed(arguments, cores, result):
-    """The wall-clock and CPU seconds of a command in an empty folder, and the results that it wrote."""
+    """The seconds of a command in an empty folder, and the results that it wrote."""
     os.sched_setaffinity(0, cores)
     with tempfile.TemporaryDirectory() as folder:
-        start, cpu = time.perf_counter(), cpu_seconds()
+        start = time.perf_counter()
         command = [sys.executable, "-m", "neurohw", *arguments, "-o", "out"]
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start, cpu_seconds() - cpu, Path(folder, "out", result).read_bytes()
+        return time.perf_counter() - start, Path(folder, "out", result).read_bytes()
 
 
 def main(names):
@@ -48,15 +45,12 @@ def main(names):
     for name in names:
         arguments, warm_up, result = SWEEPS[name]
         timed(warm_up, cores, result)
-        one, one_cpu, expected = timed(arguments, cores[:1], result)
-        two, two_cpu, found = timed(arguments, cores, result)
-        if found != expected:
+        seconds, results = zip(*(timed(arguments, cores[:count], result) for count in (1, 2) * REPEATS), strict=True)
+        if len(set(results)) > 1:
             sys.exit(f"{name}: the results depend on the number of cores.")
-        print(
-            f"{name:8} one core {one:.1f} s ({one_cpu:.1f} s CPU), two cores {two:.1f} s ({two_cpu:.1f} s CPU): "
-            f"{one / two:.2f}x, with the same results",
-            flush=True,
-        )
+        one, two = statistics.median(seconds[::2]), statistics.median(seconds[1::2])
+        gains = ", ".join(f"{a / b:.2f}" for a, b in zip(seconds[::2], seconds[1::2], strict=True))
+        print(f"{name:8} one core {one:.1f} s, two cores {two:.1f} s: {one / two:.2f}x ({gains})", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import socket
 import sys
@@ -146,3 +147,25 @@ def test_bad_workers_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(MissingToolError, match=r"pip install .*\[cluster\]"):
         Workers(scheduler="unused")
+
+
+def test_the_longest_jobs_start_first_and_results_keep_their_order(run, ran):
+    assert run(length=lambda seed: seed % 4) == expected(2.0, SEEDS)
+    assert [seed for seed, _ in ran()] == [3, 7, 2, 6, 1, 5, 0, 4]
+
+
+def test_workers_started_early_take_the_jobs_while_the_caller_does_its_chore(ran, tmp_path):
+    chores = []
+    with Workers(2).started(draw, len(SEEDS)) as where:
+        early = {process.pid for process in multiprocessing.active_children()}
+        sweep = Sweep(where, meanwhile=lambda: chores.append(os.getpid()))
+        assert sweep.run("Drawing", draw, (str(tmp_path), 2.0), SEEDS, Draw) == expected(2.0, SEEDS)
+    assert chores == [os.getpid()]
+    assert {process for _, process in ran()} <= early
+    assert not early & {process.pid for process in multiprocessing.active_children()}
+
+
+def test_the_death_of_a_worker_started_early_is_reported(run, tmp_path):
+    (tmp_path / "die-4").touch()
+    with pytest.raises(WorkerError, match="a worker died"), Workers(2).started(draw, len(SEEDS)) as where:
+        run(where)
