@@ -11,14 +11,15 @@ from neurohw.hdl.boards.link import Link
 from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.boards.top import LINK_MODULE, BoardTop
 from neurohw.tools.nextpnr import Placement, run_nextpnr
-from neurohw.tools.yosys import run_yosys
+from neurohw.tools.yosys import SYNTHESIS, run_yosys
 
 LINK_FILE, MAPPED_LINK_FILE = "link.v", "link.json"
 _CELL_NAMES = {
     "ice40": {"logic": "ICESTORM_LC", "block_ram": "ICESTORM_RAM", "spram": "ICESTORM_SPRAM", "dsp": "ICESTORM_DSP"},
     "ecp5": {"logic": "TRELLIS_COMB", "block_ram": "DP16KD", "dsp": "MULT18X18D"},
+    "gowin": {"logic": "LUT4", "block_ram": "BSRAM"},
 }
-_CONSTRAINTS = {"ice40": "pcf", "ecp5": "lpf"}
+_CONSTRAINTS = {"ice40": "pcf", "ecp5": "lpf", "gowin": "cst"}
 
 
 def link_verilog(device: Device) -> str:
@@ -37,20 +38,20 @@ def synthesise(board: Board, clock: float | None, folder: Path) -> None:
     files = board.platform().prepare(BoardTop(board, clock), "board").files
     for name in ("board.il", f"board.{_CONSTRAINTS[family]}"):
         (folder / name).write_text(files[name], encoding="utf-8")
-    options = "-dsp" if board.part.option == "up5k" else ""
+    synthesis = SYNTHESIS[family] if board.part.resources.dsp else SYNTHESIS[family].removesuffix(" -dsp")
     commands = [
         "read_rtlil board.il",
         f"read_verilog {LINK_FILE}",
         f"setattr -mod -set keep_hierarchy 1 {LINK_MODULE}",
         "scratchpad -set abc9.verify 0",
-        f"synth_{family} {options} -top board -run :coarse",
+        f"{synthesis} -top board -run :coarse",
         # Amaranth gives every memory initial contents, and SPRAM can have none.
         "memory_collect",
         "setparam -set INIT 1'bx a:ram_style=huge",
-        f"synth_{family} {options} -top board -run coarse:map_ffs",
+        f"{synthesis} -top board -run coarse:map_ffs",
         # The flip-flops of an iCE40 tile share one reset, so a sum whose bits differ in theirs has its carry chain cut.
         *["dffunmap -srst-only"] * (family == "ice40"),
-        f"synth_{family} {options} -top board -run map_ffs:check",
+        f"{synthesis} -top board -run map_ffs:check",
         "blackbox =A:whitebox",
         f"json -o {MAPPED_LINK_FILE} {LINK_MODULE}",
         f"setattr -mod -unset keep_hierarchy {LINK_MODULE}",
@@ -63,15 +64,22 @@ def synthesise(board: Board, clock: float | None, folder: Path) -> None:
         run_yosys(commands, folder, full=True)
 
 
-def place(board: Board, clock: float | None, folder: Path, *, seed: int = 0, pack_only: bool = False) -> Placement:
-    platform, family = board.platform(), board.part.family
+def _part_and_pins(board: Board) -> list[str]:
+    """As nextpnr takes them."""
+    platform, family, option = board.platform(), board.part.family, board.part.option
+    kind = _CONSTRAINTS[family]
+    if family == "gowin":
+        return ["--device", platform.part, "--vopt", f"family={option}", "--vopt", f"{kind}=board.{kind}"]
     package = platform.package.lower() if family == "ice40" else platform.package.replace("BG", "CABGA")
-    arguments = [f"--{board.part.option}", "--package", package, "--json", "board.json"]
-    arguments += [f"--{_CONSTRAINTS[family]}", f"board.{_CONSTRAINTS[family]}"]
+    speed = ["--speed", platform.speed] if family == "ecp5" else []
+    return [f"--{option}", "--package", package, *speed, f"--{kind}", f"board.{kind}"]
+
+
+def place(board: Board, clock: float | None, folder: Path, *, seed: int = 0, pack_only: bool = False) -> Placement:
+    arguments = [*_part_and_pins(board), "--json", "board.json"]
     arguments += ["--freq", f"{board.frequency(clock) / 1e6}", "--seed", str(seed % (1 << 30) + 1)]
-    arguments += ["--speed", platform.speed] if family == "ecp5" else []
     with progress.task("Placing and routing"):
-        return run_nextpnr(family, arguments, folder, pack_only=pack_only)
+        return run_nextpnr(board.part.family, arguments, folder, pack_only=pack_only)
 
 
 def used_resources(board: Board, placement: Placement) -> Resources:

@@ -115,10 +115,10 @@ def build_board(
             ) from None
         if placement.fmax is None or placement.fmax < frequency:
             raise _missed_clock(board, frequency, placement.fmax or 0)
-        (files.folder / name).write_bytes(pack_bitstream(family, folder))
+        (files.folder / name).write_bytes(pack_bitstream(family, board.part.option, folder))
     figures = BoardFigures(
         board=board.name,
-        part=board.platform().device,
+        part=board.device,
         bitstream=name,
         programmer=board.programmer,
         clock=frequency,

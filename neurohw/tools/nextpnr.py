@@ -2,13 +2,16 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from neurohw.errors import CheckError
-from neurohw.tools.run import ToolError, yowasp_program
+from neurohw.tools.run import INSTALL_FPGA, Program, ToolError, require_package, yowasp_program
 
+_BUILDS = {"ice40": "ice40", "ecp5": "ecp5", "gowin": "himbaechel_gowin"}
+_WRITES_ROUTED = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
 _PACKERS = {"ice40": ("icepack", ()), "ecp5": ("ecppack", ("--compress",))}
 _ROUTED = "routed.txt"
 _REPORT = "nextpnr.json"
@@ -25,10 +28,14 @@ class OverfullError(CheckError):
     """The packed design needs more cells of some kind than the part has."""
 
 
+def nextpnr(family: str) -> Program:
+    return yowasp_program(f"yowasp_nextpnr_{_BUILDS[family]}", f"nextpnr-{_BUILDS[family].replace('_', '-')}")
+
+
 def run_nextpnr(family: str, arguments: Sequence[str], folder: Path, *, pack_only: bool = False) -> Placement:
     """Run on the netlist that `arguments` name. A missed clock is left for the caller to judge."""
-    program = yowasp_program(f"yowasp_nextpnr_{family}", f"nextpnr-{family}")
-    goal = ["--pack-only"] if pack_only else ["--asc" if family == "ice40" else "--textcfg", _ROUTED]
+    program = nextpnr(family)
+    goal = ["--pack-only"] if pack_only else [_WRITES_ROUTED[family], _ROUTED]
     try:
         program.run([*arguments, *goal, "--timing-allow-fail", "--report", _REPORT], folder)
     except ToolError as error:
@@ -41,8 +48,13 @@ def run_nextpnr(family: str, arguments: Sequence[str], folder: Path, *, pack_onl
     return Placement(cells, min((clock["achieved"] * 1e6 for clock in report["fmax"].values()), default=None))
 
 
-def pack_bitstream(family: str, folder: Path) -> bytes:
+def pack_bitstream(family: str, die: str, folder: Path) -> bytes:
     """The bitstream of the design that was last routed in `folder`."""
-    name, options = _PACKERS[family]
-    yowasp_program(f"yowasp_nextpnr_{family}", name).run([*options, _ROUTED, "bitstream"], folder)
+    if family == "gowin":
+        require_package("apycula", INSTALL_FPGA)
+        packer = Program("gowin_pack", (sys.executable, "-P", "-m", "apycula.gowin_pack"))
+        packer.run(["--device", die, "--output", "bitstream", _ROUTED], folder)
+    else:
+        name, options = _PACKERS[family]
+        yowasp_program(f"yowasp_nextpnr_{family}", name).run([*options, _ROUTED, "bitstream"], folder)
     return (folder / "bitstream").read_bytes()

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from neurohw.tools.run import Program, yowasp_program
 
+SYNTHESIS = {"ice40": "synth_ice40 -dsp", "ecp5": "synth_ecp5", "gowin": "synth_gowin -nodsp -nowidelut"}
+"""For each family of FPGAs. Yosys's makers call their use of Gowin's DSP blocks experimental."""
+
 ICE40_MAP_MEMORIES = (
     "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge",
     "setundef -zero -params t:$__ICE40_RAM4K_",

@@ -13,7 +13,7 @@ from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.verilog import check_module_name
 from neurohw.progress import task
 from neurohw.tools.run import work_folder
-from neurohw.tools.yosys import ICE40_MAP_MEMORIES, run_yosys
+from neurohw.tools.yosys import ICE40_MAP_MEMORIES, SYNTHESIS, run_yosys
 from neurohw.verify.check import check_verilog
 from neurohw.verify.circuit import (
     Circuit,
@@ -27,8 +27,6 @@ from neurohw.verify.circuit import (
 )
 from neurohw.verify.contract import Verification
 from neurohw.verify.templates import render
-
-_SYNTHESIS = {"ice40": "synth_ice40 -dsp", "ecp5": "synth_ecp5"}
 
 
 class MappedVerification(Verification):
@@ -56,7 +54,7 @@ def check_synthesized(
     vectors: int | None = None,
     seed: int = 0,
 ) -> MappedVerification:
-    """Synthesise a core for `ice40` or `ecp5` with Yosys, and check the result as `check_verilog` does."""
+    """Synthesise a core for `ice40`, `ecp5` or `gowin` with Yosys, and check the result as `check_verilog` does."""
     _check_family(family)
     check_module_name(top)
     with task("Synthesising"), work_folder() as folder:
@@ -73,21 +71,21 @@ def check_synthesized(
 
 
 def synthesis_commands(top: str, family: str) -> list[str]:
-    synthesis = f"{_SYNTHESIS[family]} -top {top} -run"
+    synthesis = f"{SYNTHESIS[family]} -top {top} -run"
     memories = ICE40_MAP_MEMORIES if family == "ice40" else ()
     return ["scratchpad -set abc9.verify 0", f"{synthesis} :map_ram", *memories, f"{synthesis} map_ram:check"]
 
 
 def read_mapped(path: PathLike, top: str | None = None, *, family: str) -> Circuit:
-    """A module of `ice40` or `ecp5` cells from the JSON file that Yosys wrote."""
+    """A module of one family's cells from the JSON file that Yosys wrote."""
     _check_family(family)
     modules, files = _load(path), {str(path): Path(path)}
     return _with_models(modules, choose_top(modules, top, files), family, files)
 
 
 def _check_family(family: str) -> None:
-    if family not in _SYNTHESIS:
-        raise InputError(f"there are no cell models for the family {family!r}. Use {' or '.join(_SYNTHESIS)}.")
+    if family not in SYNTHESIS:
+        raise InputError(f"there are no cell models for the family {family!r}. Use one of {', '.join(SYNTHESIS)}.")
 
 
 def _load(path: PathLike) -> Modules:

@@ -1,7 +1,9 @@
-"""Fits the logic prices of the board estimate to made-up networks. Takes about three minutes.
+"""Fits the logic prices of the board estimate to made-up networks. Takes about two minutes a board.
 
-python sims/bench/board_estimates.py
+python sims/bench/board_estimates.py [BOARD ...]
 """
+
+import sys
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -79,8 +81,8 @@ def fit(prices: dict[str, float], counts: list[dict[str, int]], logic: list[int]
     return dict(zip(prices, np.round(fitted, 2).tolist(), strict=True))
 
 
-def main() -> None:
-    for board in map(find_board, ("icebreaker", "ulx3s")):
+def main(boards: list[str]) -> None:
+    for board in map(find_board, boards):
         devices = [made_up_device(seed, board) for seed in range(DESIGNS)]
         counts = [dict(count_parts(device, board.part)[0]) for device in devices]
         logic = [packed(device, board).logic for device in devices]
@@ -88,4 +90,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["icebreaker", "ulx3s", "tang-nano-9k"])

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,8 @@ _HX1K = Part("ice40", "hx1k", Resources(logic=1280, block_ram=16), 48e6)
 _HX8K = Part("ice40", "hx8k", Resources(logic=7680, block_ram=32), 48e6)
 # nextpnr offers the whole die of the 12F, which is that of the 25F.
 _ECP5_12, _ECP5_25 = (_ecp5(option, 24288, 56, 28) for option in ("12k", "25k"))
+# Its DSP blocks are left unused: see `neurohw.tools.yosys.SYNTHESIS`.
+_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, block_ram=26), 27e6)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,12 @@ class Board:
 
     @property
     def bitstream_suffix(self) -> str:
-        return ".bin" if self.part.family == "ice40" else ".bit"
+        return {"ice40": ".bin", "ecp5": ".bit", "gowin": ".fs"}[self.part.family]
+
+    @property
+    def device(self) -> str:
+        """The maker's name for the FPGA."""
+        return getattr(self.platform(), "family" if self.part.family == "gowin" else "device")
 
     def platform(self) -> Any:
         require_package("amaranth_boards", INSTALL_FPGA)
@@ -57,7 +65,7 @@ class Board:
     def clocks(self) -> dict[float, pll.Dividers | None]:
         """Each clock that can run the link, with the PLL's setting for it, or `None` for the oscillator itself."""
         source = self.platform().default_clk_frequency
-        settings = pll.ice40_dividers(source) if self.part.family == "ice40" else pll.ecp5_dividers(source)
+        settings = pll.DIVIDERS[self.part.family](source)
         usable = {each.frequency: each for each in reversed(settings) if each.frequency >= LEAST_CYCLES_PER_BIT * BAUD}
         return {**usable, source: None}
 
@@ -95,19 +103,20 @@ BOARDS = {
         Board("icesugar-pro", "icesugar_pro.ICESugarProPlatform", _ECP5_25, "icesprog"),
         Board("ecpix5-45f", "ecpix5.ECPIX545Platform", _ecp5("um5g-45k", 43848, 108, 72), "openFPGALoader -c ft2232"),
         Board("ecpix5-85f", "ecpix5.ECPIX585Platform", _ecp5("um5g-85k", 83640, 208, 156), "openFPGALoader -c ft2232"),
+        Board("tang-nano-9k", "tang_nano_9k.TangNano9kPlatform", _GW1N_9, "openFPGALoader -b tangnano9k"),
     )
 }
 
 
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
 def find_board(name: str) -> Board:
-    key = name.strip().lower().replace("_", "-").replace(" ", "-").replace("ulx3s-12f", "ulx3s")
-    if key in BOARDS:
-        return BOARDS[key]
-    if key.startswith(("tang", "sipeed", "gowin")):
-        raise InputError(
-            f"the board {name!r} is not supported: neurohw cannot check a design for a Gowin FPGA after synthesis. "
-            f"Leave out --board and take the Verilog to Gowin's tools, or use one of {', '.join(BOARDS)}."
-        )
+    key = _bare(name).replace("ulx3s12f", "ulx3s")
+    for board in BOARDS.values():
+        if _bare(board.name) == key:
+            return board
     near = difflib.get_close_matches(key, BOARDS, n=4, cutoff=0.6)
     hint = f"Did you mean {' or '.join(near)}? " if near else ""
     raise InputError(f"no board is called {name!r}. {hint}The boards are {', '.join(BOARDS)}.")

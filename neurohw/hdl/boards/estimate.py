@@ -10,9 +10,11 @@ from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.folded.lanes import LEAST_DSP_PRODUCT
 from neurohw.hdl.parallel import PARALLEL_COST, ParallelCore
 
+_18_KBIT_SHAPES = [(512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)]
 _BLOCK_SHAPES = {
     "ice40": [(256, 16), (512, 8), (1024, 4), (2048, 2)],
-    "ecp5": [(512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)],
+    "ecp5": _18_KBIT_SHAPES,
+    "gowin": _18_KBIT_SHAPES,
 }
 _SPRAM_DEPTH, _SPRAM_WIDTH = 16384, 16
 _DSP_WIDTH = {"ice40": 16, "ecp5": 18}
@@ -26,6 +28,10 @@ LOGIC_PRICES = {
         "bank": 0.62, "word": 1.29, "product": 2.5, "unrolled": 1.05,
     },
     "ecp5": {
+        "link": 492, "flop": 0, "bare": 0, "add": 1.27, "compare": 0, "mux": 1.1, "gate": 0.25, "table": 0.5,
+        "bank": 1, "word": 0, "product": 2.5, "unrolled": 1.55,
+    },
+    "gowin": {
         "link": 492, "flop": 0, "bare": 0, "add": 1.27, "compare": 0, "mux": 1.1, "gate": 0.25, "table": 0.5,
         "bank": 1, "word": 0, "product": 2.5, "unrolled": 1.55,
     },
@@ -74,7 +80,7 @@ def count_parts(device: Device, part: Part) -> tuple[Counter[str], Resources]:
     logic, others = _count(device.count()[0], part)
     logic.update(link=1, word=max(device.word_bits, device.input_shape.width) + device.output_shape.width)
     if isinstance(core := device.core, ParallelCore):
-        # A register costs an iCE40 a logic cell, while an ECP5 has them apart from its lookup tables.
+        # A register costs an iCE40 a logic cell, while the others have them apart from their lookup tables.
         is_ice40 = part.family == "ice40"
         logic["unrolled"] = core.resources.logic_cells if is_ice40 else round(PARALLEL_COST.size(core.design))
     return logic, others

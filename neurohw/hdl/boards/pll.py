@@ -1,10 +1,10 @@
-"""The PLLs of the iCE40 and the ECP5: which clocks they can make, and their instances."""
+"""The PLLs of each family of FPGAs: which clocks they can make, and their instances."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from amaranth.hdl import Instance, Signal, Value
+from amaranth.hdl import Const, Instance, Signal, Value
 
 
 class Dividers(NamedTuple):
@@ -35,8 +35,20 @@ def ecp5_dividers(source: float) -> list[Dividers]:
     return [each for each in found if each.frequency <= 400e6]
 
 
+def gowin_dividers(source: float) -> list[Dividers]:
+    """The loop is closed after the output divider, so `feedback` is a multiple of `output`."""
+    return [
+        Dividers(source * factor / reference, reference, factor * output, output)
+        for reference, factor, output in product(range(1, 65), range(1, 65), (2, 4, 8, *range(16, 129, 16)))
+        if source / reference >= 3e6 and 400e6 < source * factor * output / reference < 1200e6
+    ]
+
+
+DIVIDERS = {"ice40": ice40_dividers, "ecp5": ecp5_dividers, "gowin": gowin_dividers}
+
+
 def ice40_pll(
-    source: float, dividers: Dividers, pin: Value, clock: Signal, locked: Signal, *, on_pad: bool
+    source: float, dividers: Dividers, pin: Value, clock: Signal, locked: Signal, *, on_pad: bool = False
 ) -> Instance:
     """`on_pad` is for a clock pin that the PLL takes over, which is then an I/O value."""
     compared = source / dividers.reference
@@ -82,3 +94,36 @@ def ecp5_pll(source: float, dividers: Dividers, pin: Value, clock: Signal, locke
         o_CLKOS=clock,
         o_LOCK=locked,
     )
+
+
+def gowin_pll(source: float, dividers: Dividers, pin: Value, clock: Signal, locked: Signal) -> Instance:
+    unused = {
+        "RESET": 1,
+        "RESET_P": 1,
+        "CLKFB": 1,
+        "FBDSEL": 6,
+        "IDSEL": 6,
+        "ODSEL": 6,
+        "PSDA": 4,
+        "DUTYDA": 4,
+        "FDLY": 4,
+    }
+    return Instance(
+        "rPLL",
+        p_DEVICE="GW1NR-9C",
+        p_FCLKIN=f"{source / 1e6:g}",
+        p_IDIV_SEL=dividers.reference - 1,
+        p_FBDIV_SEL=dividers.feedback // dividers.output - 1,
+        p_ODIV_SEL=dividers.output,
+        i_CLKIN=pin,
+        o_CLKOUT=clock,
+        o_LOCK=locked,
+        **{f"i_{name}": Const(0, width) for name, width in unused.items()},
+    )
+
+
+INSTANCES: dict[str, Callable[[float, Dividers, Value, Signal, Signal], Instance]] = {
+    "ice40": ice40_pll,
+    "ecp5": ecp5_pll,
+    "gowin": gowin_pll,
+}

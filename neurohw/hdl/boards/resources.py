@@ -6,7 +6,7 @@ RESOURCE_NAMES = {"logic": "logic cells", "block_ram": "block RAMs", "spram": "S
 
 
 class Resources(Value):
-    """`logic` counts logic cells on an iCE40, each of which has a flip-flop, and four-input lookups on an ECP5."""
+    """`logic` counts logic cells on an iCE40, each of which has a flip-flop, and four-input lookups on the others."""
 
     logic: int = 0
     block_ram: int = 0

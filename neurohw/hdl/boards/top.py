@@ -86,8 +86,6 @@ class BoardTop(Elaboratable):
         m.submodules.oscillator = oscillator = io.Buffer("i", port)
         if self.dividers is None:
             m.d.comb += [clock.eq(oscillator.i), locked.eq(1)]
-        elif self.board.part.family == "ice40":
-            m.submodules.pll = pll.ice40_pll(source, self.dividers, oscillator.i, clock, locked, on_pad=False)
         else:
-            m.submodules.pll = pll.ecp5_pll(source, self.dividers, oscillator.i, clock, locked)
+            m.submodules.pll = pll.INSTANCES[self.board.part.family](source, self.dividers, oscillator.i, clock, locked)
         return locked
