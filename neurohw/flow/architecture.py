@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from neurohw import progress
@@ -20,6 +20,8 @@ from neurohw.hdl.folded import FOLDED_COST, WIDE_FOLDED_COST, FoldedCore, Foldin
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.parallel import PARALLEL_COST, ParallelCore
+from neurohw.hdl.parallel.graph import CHAIN_DELAY, LUT_DELAY
+from neurohw.hdl.parallel.schedule import DEFAULT_PERIOD
 from neurohw.netlist import Distance, Gate, Iterate, Mac, Netlist
 
 ARCHITECTURES = ("auto", "parallel", "folded")
@@ -33,6 +35,8 @@ _LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
 _COMFORTABLE_SHARE, _ROUTABLE_SHARE = 0.8, 0.95
 """Of the logic. A fuller part routes slowly and to a lower clock."""
+_PERIODS = (1, DEFAULT_PERIOD), (1.5, CHAIN_DELAY + LUT_DELAY), (inf, CHAIN_DELAY)
+"""The delay of a stage, for clocks up to each multiple of the part's `pipelined_clock`."""
 _AS_FAST = 1.05
 """A smaller design that is slower by less than this is preferred."""
 
@@ -43,12 +47,16 @@ class FitError(CheckError):
 
 @dataclass(frozen=True)
 class Request:
-    """The options that bear on the architecture. `stages` implies a parallel core, and `lanes` a folded one."""
+    """The options that bear on the architecture. `stages` implies a parallel core, and `lanes` a folded one.
+
+    `clock` is the board's, in Hz, if it is not the default one.
+    """
 
     arch: str = "auto"
     board: Board | None = None
     stages: int | None = None
     lanes: int | None = None
+    clock: float | None = None
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -104,14 +112,15 @@ def choose_architecture(netlist: Netlist, quantise: Callable[[CostModel], Quanti
         )
     if request.may_unroll and (products <= most or not request.may_fold):
         quantised = quantise(PARALLEL_COST)
-        core = ParallelCore(quantised.design, request.stages)
+        core = _unrolled(quantised.design, request)
         if board is None:
             return Choice(quantised, core)
         needs = estimate(device := Device(core), board.part)
         if _fits(needs, board, _COMFORTABLE_SHARE if request.may_fold else _ROUTABLE_SHARE):
             return Choice(quantised, core, device, needs)
         if not request.may_fold:
-            raise FitError(f"{_shortfall(needs, board)} Use --arch folded, or loosen --agreement or --error.")
+            slower = ", use a slower --clock" if core.set_stages != request.stages else ""
+            raise FitError(f"{_shortfall(needs, board)} Use --arch folded{slower}, or loosen --agreement or --error.")
     try:
         quantised = quantise(FOLDED_COST)
     except BudgetError:
@@ -123,17 +132,32 @@ def choose_architecture(netlist: Netlist, quantise: Callable[[CostModel], Quanti
     return Choice(quantised, device.core, device, needs)
 
 
+def _unrolled(design: IntegerNetlist, request: Request) -> ParallelCore:
+    """On a board, with as many stages as its clock takes."""
+    if request.board is None:
+        return ParallelCore(design, request.stages)
+    part = request.board.part
+    haste = (request.clock or part.clock) / part.pipelined_clock
+    period = next(period for most, period in _PERIODS if haste <= most)
+    # The router for iCE40 parts can loop for ever on joined chains: see `Plan.adders`.
+    return ParallelCore(design, request.stages, period=period, joins=part.family != "ice40" and period > CHAIN_DELAY)
+
+
+def _overused(needs: Resources, board: Board, share: float) -> list[str]:
+    """The resources that the board is short of. Only `share` of its fabric may be filled."""
+    limits = {name: most * (share if name in ("logic", "registers") else 1) for name, most in board.part.resources}
+    return [name for name, most in limits.items() if getattr(needs, name) > most]
+
+
 def _fits(needs: Resources, board: Board, share: float) -> bool:
-    has = board.part.resources
-    return needs.logic <= share * has.logic and all(getattr(needs, name) <= most for name, most in has)
+    return not _overused(needs, board, share)
 
 
 def _shortfall(needs: Resources, board: Board) -> str:
     has = board.part.resources
-    over = [name for name, most in has if getattr(needs, name) > most * (_ROUTABLE_SHARE if name == "logic" else 1)]
     counts = [
         f"about {getattr(needs, name):,} {RESOURCE_NAMES[name]} where the part has {getattr(has, name):,}"
-        for name in over
+        for name in _overused(needs, board, _ROUTABLE_SHARE)
     ]
     return f"the design does not fit {board.name}: it needs {', and '.join(counts)}."
 

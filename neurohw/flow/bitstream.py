@@ -16,8 +16,8 @@ from neurohw.tools.yosys import SYNTHESIS, run_yosys
 LINK_FILE, MAPPED_LINK_FILE = "link.v", "link.json"
 _CELL_NAMES = {
     "ice40": {"logic": "ICESTORM_LC", "block_ram": "ICESTORM_RAM", "spram": "ICESTORM_SPRAM", "dsp": "ICESTORM_DSP"},
-    "ecp5": {"logic": "TRELLIS_COMB", "block_ram": "DP16KD", "dsp": "MULT18X18D"},
-    "gowin": {"logic": "LUT4", "block_ram": "BSRAM"},
+    "ecp5": {"logic": "TRELLIS_COMB", "registers": "TRELLIS_FF", "block_ram": "DP16KD", "dsp": "MULT18X18D"},
+    "gowin": {"logic": "LUT4", "registers": "DFF", "block_ram": "BSRAM"},
 }
 _CONSTRAINTS = {"ice40": "pcf", "ecp5": "lpf", "gowin": "cst"}
 
@@ -76,10 +76,10 @@ def _part_and_pins(board: Board) -> list[str]:
 
 
 def place(board: Board, clock: float | None, folder: Path, *, seed: int = 0, pack_only: bool = False) -> Placement:
-    arguments = [*_part_and_pins(board), "--json", "board.json"]
+    arguments = _part_and_pins(board)
     arguments += ["--freq", f"{board.frequency(clock) / 1e6}", "--seed", str(seed % (1 << 30) + 1)]
     with progress.task("Placing and routing"):
-        return run_nextpnr(board.part.family, arguments, folder, pack_only=pack_only)
+        return run_nextpnr(board.part.family, folder / "board.json", arguments, pack_only=pack_only)
 
 
 def used_resources(board: Board, placement: Placement) -> Resources:

@@ -18,6 +18,8 @@ from neurohw.hdl.boards.catalogue import Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.boards.top import LINK_MODULE
+from neurohw.hdl.core import Core
+from neurohw.hdl.parallel import ParallelCore
 from neurohw.netlist.values import Array
 from neurohw.report.hardware import BoardFigures, MappedCheck
 from neurohw.tools.nextpnr import OverfullError, pack_bitstream
@@ -114,7 +116,7 @@ def build_board(
                 f"the design does not fit {board.name}: {error}. Use fewer --lanes or a larger --board."
             ) from None
         if placement.fmax is None or placement.fmax < frequency:
-            raise _missed_clock(board, frequency, placement.fmax or 0)
+            raise _missed_clock(board, device.core, frequency, placement.fmax or 0)
         (files.folder / name).write_bytes(pack_bitstream(family, board.part.option, folder))
     figures = BoardFigures(
         board=board.name,
@@ -132,11 +134,13 @@ def build_board(
     return figures, checked
 
 
-def _missed_clock(board: Board, frequency: float, fmax: float) -> CheckError:
+def _missed_clock(board: Board, core: Core, frequency: float, fmax: float) -> CheckError:
     # Another clock means another placement, whose Fmax differs by a few per cent.
     slower = max((each for each in board.clocks() if each <= 0.95 * fmax), default=None)
     remedies = [f"use --clock {slower / 1e6:.4g}MHz"] if slower else []
-    remedies += ["give a parallel core more --stages", "try another --seed"]
+    if isinstance(core, ParallelCore):
+        remedies.append(f"use more than {core.stages} --stages")
+    remedies.append("try another --seed")
     return CheckError(
         f"the design misses its clock of {frequency / 1e6:.4g} MHz: it reaches {fmax / 1e6:.1f} MHz. "
         f"To meet it, {', or '.join(remedies)}."

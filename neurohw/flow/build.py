@@ -78,7 +78,7 @@ def build(
     """
     check_options(name, stages, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
     destination = Destination.of(board, clock, liberty)
-    request = Request(arch, destination.board, stages, lanes)
+    request = Request(arch, destination.board, stages, lanes, destination.clock)
     with output_folder(folder) as fresh:
         original = load_model(model, fan_in=fan_in, max_weight=max_weight)
         netlist, notes = clocked_form(original, stages)
@@ -109,7 +109,7 @@ def build(
         if rows is not None and not choice.quantised.fidelity.exact:
             notes += coverage_notes(goal, rows)
         netlist.save(fresh / FLOAT_NETLIST)
-        written = _write_core(core, fresh, name, stages, resets_all=liberty is not None)
+        written = _write_core(core, fresh, name, resets_all=liberty is not None)
         write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
         verified = [check_verilog(design, written.verilog, codes=codes, seed=seed, **written.module)]
         if axi:
@@ -182,7 +182,7 @@ def _core_figures(core: Core) -> dict[str, Any]:
     }
 
 
-def _write_core(core: Core, folder: Path, name: str, stages: int | None, *, resets_all: bool) -> Build:
+def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Build:
     """Write the core with its interface and its integer netlist."""
     design = core.design
     interface = Interface(
@@ -190,7 +190,7 @@ def _write_core(core: Core, folder: Path, name: str, stages: int | None, *, rese
         latency=core.latency,
         interval=core.interval,
         variable_latency=core.variable_latency,
-        stages=stages,
+        stages=core.set_stages if isinstance(core, ParallelCore) else None,
         folding=asdict(core.folding) if isinstance(core, FoldedCore) else None,
         classes=design.classes,
         inputs=design.inputs,

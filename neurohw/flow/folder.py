@@ -37,7 +37,7 @@ class Interface(Document):
     interval: int = Field(ge=0)
     variable_latency: bool
     stages: int | None
-    """As asked for; None leaves the number to the back end."""
+    """As asked for, or as the clock needed; None leaves the number to the back end."""
     folding: dict[Literal["lanes", "word_bits", "multipliers"], int] | None = None
     """The limits of a folded core."""
     classes: tuple[int | float | str, ...] | None

@@ -80,7 +80,11 @@ def _board_section(page: Page, board: BoardFigures) -> None:
     counts = board.estimated, board.used, board.available
     page.table(
         ["resource", "estimated", "used", "in the part"],
-        [[label, *(getattr(each, name) for each in counts)] for name, label in RESOURCE_NAMES.items()],
+        [
+            [label, *(getattr(each, name) for each in counts)]
+            for name, label in RESOURCE_NAMES.items()
+            if getattr(board.available, name)
+        ],
     )
     page.facts({"Program it with": f"{board.programmer} {board.bitstream}"})
 

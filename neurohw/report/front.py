@@ -17,7 +17,7 @@ Options = dict[str, Any]
 MEASURES = {"agreement": "agreement", "error": "RMS error", "accuracy_drop": "accuracy drop"}
 """The label of each budget, by its name as an option and as a field of `Fidelity`."""
 
-_RESOURCE_LABELS = {"logic": "cells", "block_ram": "RAMs", "spram": "SPRAMs", "dsp": "DSPs"}
+_RESOURCE_LABELS = {"logic": "cells", "registers": "FFs", "block_ram": "RAMs", "spram": "SPRAMs", "dsp": "DSPs"}
 
 
 class Figures(Value):

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurohw.errors import CheckError
-from neurohw.tools.run import INSTALL_FPGA, Program, ToolError, require_package, yowasp_program
+from neurohw.tools.run import INSTALL_FPGA, Program, ToolError, ToolTimeoutError, require_package, yowasp_program
 
 _BUILDS = {"ice40": "ice40", "ecp5": "ecp5", "gowin": "himbaechel_gowin"}
 _WRITES_ROUTED = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
 _PACKERS = {"ice40": ("icepack", ()), "ecp5": ("ecppack", ("--compress",))}
 _ROUTED = "routed.txt"
 _REPORT = "nextpnr.json"
+_PATIENCE, _PATIENCE_PER_BYTE = 600, 2e-4
+"""Seconds, and more for each byte of the netlist: some ten times what routing takes. Its router never gives up."""
 
 
 class Placement(NamedTuple):
@@ -32,15 +34,22 @@ def nextpnr(family: str) -> Program:
     return yowasp_program(f"yowasp_nextpnr_{_BUILDS[family]}", f"nextpnr-{_BUILDS[family].replace('_', '-')}")
 
 
-def run_nextpnr(family: str, arguments: Sequence[str], folder: Path, *, pack_only: bool = False) -> Placement:
-    """Run on the netlist that `arguments` name. A missed clock is left for the caller to judge."""
-    program = nextpnr(family)
+def run_nextpnr(family: str, netlist: Path, arguments: Sequence[str], *, pack_only: bool = False) -> Placement:
+    """Run in the folder of `netlist`. A missed clock is left for the caller to judge."""
+    program, folder = nextpnr(family), netlist.parent
+    patience = round(_PATIENCE + _PATIENCE_PER_BYTE * netlist.stat().st_size)
     goal = ["--pack-only"] if pack_only else [_WRITES_ROUTED[family], _ROUTED]
     try:
-        program.run([*arguments, *goal, "--timing-allow-fail", "--report", _REPORT], folder)
+        program.run(
+            ["--json", netlist.name, *arguments, *goal, "--timing-allow-fail", "--report", _REPORT],
+            folder,
+            timeout=patience,
+        )
+    except ToolTimeoutError as error:
+        raise ToolError(f"{error} Try another --seed, a smaller design or a larger --board.") from None
     except ToolError as error:
         counts = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", error.log)
-        if over := [f"{used} {kind} of {most}" for kind, used, most in counts if int(used) > int(most)]:
+        if over := [f"{used} {kind} of {most}" for kind, used, most in counts if int(used) > int(most) > 0]:
             raise OverfullError(f"the packed design needs {' and '.join(over)}") from None
         raise
     report = json.loads((folder / _REPORT).read_text(encoding="utf-8"))

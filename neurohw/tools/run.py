@@ -17,11 +17,15 @@ _TAIL_LINES = 12
 
 
 class ToolError(CheckError):
-    """A program failed or ran out of time. `log` is all that it printed."""
+    """A program failed. `log` is all that it printed."""
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)
         self.log = log
+
+
+class ToolTimeoutError(ToolError):
+    """A program was stopped, as it had not finished in time."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Program:
                 timeout=timeout,
             )
         except subprocess.TimeoutExpired:
-            raise ToolError(f"{self.name} did not finish within {timeout:g} s, and was stopped.") from None
+            raise ToolTimeoutError(f"{self.name} did not finish within {timeout:g} s, and was stopped.") from None
         except OSError as error:
             raise ToolError(f"{self.name} cannot be started ({error.strerror}). Install it again.") from None
         if done.returncode:

@@ -27,6 +27,19 @@ def test_a_board_gets_a_parallel_core_if_one_fits():
     assert isinstance(chosen(perceptron(20, 12, 4), board=ICEBREAKER).core, FoldedCore)
 
 
+def test_a_faster_clock_gets_a_deeper_pipeline_that_can_be_made_again():
+    design = perceptron(4, 3, 2)
+    cores = [chosen(design, board=find_board("ulx3s"), clock=clock).core for clock in (None, 100e6, 150e6)]
+    assert cores[0].latency == ParallelCore(design).latency < cores[1].latency < cores[2].latency
+    assert [ParallelCore(design, core.set_stages).latency for core in cores] == [core.latency for core in cores]
+    assert chosen(design, board=find_board("ulx3s"), clock=150e6, stages=3).core.latency == 3
+
+
+def test_flip_flops_count_where_the_part_has_them_apart():
+    with pytest.raises(FitError, match=r"needs about [\d,]+ flip-flops where the part has 6,480.*slower --clock"):
+        chosen(perceptron(16, 10, 3), board=find_board("tang-nano-9k"), arch="parallel", clock=135e6)
+
+
 def test_weights_go_to_spram_only_if_block_ram_is_too_small():
     (small, _), (large, needs) = (fold_for(perceptron(inputs, 64, 10), ICEBREAKER) for inputs in (50, 784))
     assert (small.loads_weights, large.loads_weights) == (False, True)

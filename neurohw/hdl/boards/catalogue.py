@@ -18,25 +18,29 @@ _CLOCK_TOLERANCE = 0.01
 
 @dataclass(frozen=True)
 class Part:
-    """An FPGA. `option` names it to nextpnr, and `clock` is a frequency that its designs meet with room to spare."""
+    """An FPGA. `option` names it to nextpnr, and `clock` is a frequency that its designs meet with room to spare.
+
+    `pipelined_clock` is the highest that a large parallel core is sure to meet with its default stages.
+    """
 
     family: str
     option: str
     resources: Resources
     clock: float
+    pipelined_clock: float
 
 
 def _ecp5(option: str, logic: int, block_ram: int, dsp: int) -> Part:
-    return Part("ecp5", option, Resources(logic=logic, block_ram=block_ram, dsp=dsp), 50e6)
+    return Part("ecp5", option, Resources(logic=logic, registers=logic, block_ram=block_ram, dsp=dsp), 50e6, 80e6)
 
 
-UP5K = Part("ice40", "up5k", Resources(logic=5280, block_ram=30, spram=4, dsp=8), 24e6)
-_HX1K = Part("ice40", "hx1k", Resources(logic=1280, block_ram=16), 48e6)
-_HX8K = Part("ice40", "hx8k", Resources(logic=7680, block_ram=32), 48e6)
+UP5K = Part("ice40", "up5k", Resources(logic=5280, block_ram=30, spram=4, dsp=8), 24e6, 36e6)
+_HX1K = Part("ice40", "hx1k", Resources(logic=1280, block_ram=16), 48e6, 80e6)
+_HX8K = Part("ice40", "hx8k", Resources(logic=7680, block_ram=32), 48e6, 80e6)
 # nextpnr offers the whole die of the 12F, which is that of the 25F.
 _ECP5_12, _ECP5_25 = (_ecp5(option, 24288, 56, 28) for option in ("12k", "25k"))
 # Its DSP blocks are left unused: see `neurohw.tools.yosys.SYNTHESIS`.
-_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, block_ram=26), 27e6)
+_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, registers=6480, block_ram=26), 27e6, 70e6)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.circuit import Block, Circuit
 from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.folded.lanes import LEAST_DSP_PRODUCT
-from neurohw.hdl.parallel import PARALLEL_COST, ParallelCore
+from neurohw.hdl.parallel import ParallelCore
+from neurohw.hdl.parallel.resources import count_logic
 
 _18_KBIT_SHAPES = [(512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)]
 _BLOCK_SHAPES = {
@@ -19,21 +20,22 @@ _BLOCK_SHAPES = {
 _SPRAM_DEPTH, _SPRAM_WIDTH = 16384, 16
 _DSP_WIDTH = {"ice40": 16, "ecp5": 18}
 _LEAST_DSP_PRODUCT = {"ice40": LEAST_DSP_PRODUCT, "ecp5": 4}
-_BANK_MUX_COST = 0.004
-"""In blocks, for each bit that must be picked from another bank."""
+_LINK_REGISTERS = 200
+_BANK_MUX_COST = {"ice40": 1 / 128, "ecp5": 1 / 256, "gowin": 1 / 256}
+"""What Yosys charges, in blocks, for each bit that must be picked from another bank."""
 
 LOGIC_PRICES = {
     "ice40": {
         "link": 550, "flop": 0.56, "bare": 0.29, "add": 0.53, "compare": 0.8, "mux": 0.54, "gate": 0, "table": 0.86,
-        "bank": 0.62, "word": 1.29, "product": 2.5, "unrolled": 1.05,
+        "bank": 0.62, "word": 1.29, "product": 2.5, "unrolled": 1.05, "chain": 0,
     },
     "ecp5": {
-        "link": 492, "flop": 0, "bare": 0, "add": 1.27, "compare": 0, "mux": 1.1, "gate": 0.25, "table": 0.5,
-        "bank": 1, "word": 0, "product": 2.5, "unrolled": 1.55,
+        "link": 464, "flop": 0, "bare": 0, "add": 0.98, "compare": 0, "mux": 1.35, "gate": 0.22, "table": 0.5,
+        "bank": 1.37, "word": 0, "product": 2.5, "unrolled": 1.33, "chain": 2.15,
     },
     "gowin": {
-        "link": 492, "flop": 0, "bare": 0, "add": 1.27, "compare": 0, "mux": 1.1, "gate": 0.25, "table": 0.5,
-        "bank": 1, "word": 0, "product": 2.5, "unrolled": 1.55,
+        "link": 441, "flop": 0, "bare": 0.07, "add": 1.06, "compare": 0.49, "mux": 1.13, "gate": 0.27, "table": 0.45,
+        "bank": 1.09, "word": 0.99, "product": 2.27, "unrolled": 1.27, "chain": 0.62,
     },
 }  # fmt: skip
 """Logic for each thing counted: a fit to packed designs, which `sims/bench/board_estimates.py` repeats."""
@@ -53,9 +55,9 @@ def _block_rams(block: Block, family: str) -> tuple[int, int]:
         blocks = _up(block.width * banks, width) if shares else _up(block.width, width) * banks
         mux_bits, read_bits = (banks - 1) * block.width, block.width - block.spare_bits
         # Blocks that hold only spare bits are dropped after the shape has been chosen.
-        kept = _up(read_bits, width) if banks == 1 else blocks
-        choices.append((blocks + _BANK_MUX_COST * mux_bits, kept, (banks - 1) * read_bits))
-    return min(choices)[1:]
+        kept = min(blocks, _up(read_bits, width) * banks)
+        choices.append((blocks + _BANK_MUX_COST[family] * mux_bits, banks, kept, (banks - 1) * read_bits))
+    return min(choices)[2:]
 
 
 def _count(circuit: Circuit, part: Part) -> tuple[Counter[str], Resources]:
@@ -79,11 +81,12 @@ def count_parts(device: Device, part: Part) -> tuple[Counter[str], Resources]:
     """The things that cost logic, and the other resources."""
     logic, others = _count(device.count()[0], part)
     logic.update(link=1, word=max(device.word_bits, device.input_shape.width) + device.output_shape.width)
+    registers = _LINK_REGISTERS + logic["flop"]
     if isinstance(core := device.core, ParallelCore):
+        registers, logic["chain"] = registers + core.resources.registers, len(core.plan.adders)
         # A register costs an iCE40 a logic cell, while the others have them apart from their lookup tables.
-        is_ice40 = part.family == "ice40"
-        logic["unrolled"] = core.resources.logic_cells if is_ice40 else round(PARALLEL_COST.size(core.design))
-    return logic, others
+        logic["unrolled"] = count_logic(core.plan) if part.resources.registers else core.resources.logic_cells
+    return logic, others.replace(registers=registers if part.resources.registers else 0)
 
 
 def _priced(logic: Counter[str], others: Resources, part: Part) -> Resources:

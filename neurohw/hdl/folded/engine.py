@@ -10,11 +10,9 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed, unsigned
 from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
 from neurohw.hdl.folded.finisher import ROW_LEAD, Finisher, packed, reduce
 from neurohw.hdl.folded.lanes import SCALAR_LATENCY, Lanes, scalar_result
-from neurohw.hdl.folded.program import PACKED_BITS, Operation, Program, Reduction, Span, address_bits
+from neurohw.hdl.folded.program import PACKED_SPAN, Operation, Program, Reduction, Span, address_bits
 from neurohw.hdl.folded.sequencer import Sequencer, Track, run_cycles
 from neurohw.hdl.folded.settings import Settings
-
-_PACKED_SPAN = Span(0, (1 << PACKED_BITS) - 1)
 
 
 class Engine:
@@ -40,7 +38,7 @@ class Engine:
         self._sequencer = Sequencer(circuit, program)
         self._settings = self._sequencer.settings
         stored = [
-            _PACKED_SPAN if each.target.packed else each.result for each in self.passes if not each.target.is_output
+            PACKED_SPAN if each.target.packed else each.result for each in self.passes if not each.target.is_output
         ]
         self._scratch = Write(
             circuit.signal("scratch_enable"),

@@ -154,7 +154,9 @@ class _Scope:
     def wants_packing(self, net: str) -> bool:
         readers = self.graph.readers[net]
         is_inner = readers and net not in self.graph.netlist.outputs
-        return bool(is_inner) and all(macs.is_binary(reader, self.graph) for reader in readers)
+        return bool(is_inner) and all(
+            isinstance(each, Mac) and each.window is None and macs.is_binary(each, self.graph) for each in readers
+        )
 
     def _keep(self, made: Pass, chain: Chain) -> None:
         net, size = chain.end, self.graph.netlist.size(chain.end)
@@ -206,19 +208,24 @@ class _Scope:
 
     def _lower_mac(self, cell: Mac, addresses: Array) -> None:
         machine, chain = self.machine, Chain.after(self.graph, cell.name, rows=cell.weights.shape[0])
-        if cell.window is not None:
-            made = macs.windowed_pass(cell, cell.window, chain, addresses, machine.limits)
-            if made.reduction is Reduction.SUM:
-                self._lower_average(made, chain)
-            else:
-                self._keep(made, chain)
-        elif macs.is_binary(cell, self.graph):
+        window, is_binary = cell.window, macs.is_binary(cell, self.graph)
+        if window is not None and is_binary:
+            addresses = macs.by_channel_words(addresses, window.input_shape[0]).ravel()
+            words = machine.store_packed(_copy(addresses, Span(0, 1)), len(addresses))
+            with machine.holding({"operands": words}):
+                self._keep_windowed(macs.binary_windowed_pass(cell, window, chain, words, machine.limits), chain)
+        elif window is not None:
+            self._keep_windowed(macs.windowed_pass(cell, window, chain, addresses, machine.limits), chain)
+        elif is_binary:
             if cell.inputs[0] not in self.packed:
                 addresses = machine.store_packed(_copy(addresses, Span(0, 1)), len(addresses))
             with machine.holding({"operands": addresses}):
                 self._keep(macs.binary_pass(cell, chain, addresses, machine.limits), chain)
         else:
             self._keep(macs.dense_pass(cell, chain, addresses, machine.limits), chain)
+
+    def _keep_windowed(self, made: Pass, chain: Chain) -> None:
+        (self._lower_average if made.reduction is Reduction.SUM else self._keep)(made, chain)
 
     def _lower_average(self, summing: Pass, before: Chain) -> None:
         """Store the sums over the windows of an average pooling, then weigh each sum once."""
@@ -232,10 +239,7 @@ class _Scope:
         chain = Chain.after(self.graph, cell.name, rows=shape[0])
         made = replace(macs.windowed_pass(weigh, window, chain, sums, self.machine.limits), operands=summing.result)
         with self.machine.holding({"sums": sums}):
-            if made.reduction is Reduction.SUM:
-                self._lower_average(made, chain)
-            else:
-                self._keep(made, chain)
+            self._keep_windowed(made, chain)
 
     def _lower_iterate(self, cell: Iterate, inputs: Sequence[Array]) -> None:
         machine, body = self.machine, cell.body

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from neurohw.hdl.folded.chain import Chain, Graph
 from neurohw.hdl.folded.loops import merged, sweep
-from neurohw.hdl.folded.program import PACKED_BITS, Loop, Operation, Pass, Reduction, Span
+from neurohw.hdl.folded.program import PACKED_BITS, PACKED_SPAN, Loop, Operation, Pass, Reduction, Span
 from neurohw.netlist import ArgMax, Cell, Extremum, Mac, Window
 from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array, dense, per_unit
@@ -38,10 +38,15 @@ def weight_bits(cell: Mac) -> int:
 
 
 def is_binary(cell: Cell, graph: Graph) -> bool:
-    """Whether XNOR and a count of ones can stand in for the products."""
-    if not isinstance(cell, Mac) or cell.window is not None or cell.weights.shape[1] < 2 * PACKED_BITS:
+    """Whether XNOR and a count of ones can stand in for the products. A window packs its channels into words."""
+    if not isinstance(cell, Mac) or cell.weights.shape[1] < 2 * PACKED_BITS:
         return False
     low, high = graph.span(cell.inputs[0])
+    if (window := cell.window) is not None:
+        if window.input_shape[0] // window.groups % PACKED_BITS:
+            return False
+        if any(window.pads):
+            low, high = min(low, int(cell.padding)), max(high, int(cell.padding))
     return low >= 0 and high <= 1 and (abs(cell.weights) == 1).sum() == prod(cell.weights.shape)
 
 
@@ -110,16 +115,36 @@ def dense_pass(cell: Mac, chain: Chain, addresses: Array, limits: Limits) -> Pas
     return _dense_pass(chain, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
 
 
-def binary_pass(cell: Mac, chain: Chain, words: Array, limits: Limits) -> Pass:
+def _as_matches(cell: Mac) -> tuple[Array, Array]:
     """With bits x and signs w, the sum of w x is the count of places where x = [w > 0], less that of negative w."""
     signs = dense(cell.weights) > 0
+    return signs, per_unit(cell.bias, len(signs)) - (~signs).sum(axis=1)
+
+
+def binary_pass(cell: Mac, chain: Chain, words: Array, limits: Limits) -> Pass:
+    signs, bias = _as_matches(cell)
     # The spare bits of the last operand word are zero, so ones in the weights keep them from counting.
     padded = np.pad(signs, [(0, 0), (0, -signs.shape[1] % PACKED_BITS)], constant_values=True)
     weights = padded.reshape(len(signs), -1, PACKED_BITS) @ (1 << np.arange(PACKED_BITS))
     lanes = limits.lanes_for(len(weights), weights.shape[1], PACKED_BITS)
-    bias = per_unit(cell.bias, len(signs)) - (~signs).sum(axis=1)
     made = _dense_pass(chain, Operation.XNOR, words[None], _in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
-    return replace(made, operands=Span(0, (1 << PACKED_BITS) - 1))
+    return replace(made, operands=PACKED_SPAN)
+
+
+def by_channel_words(values: Array, channels: int) -> Array:
+    """Maps of `channels` along the last axis, as (..., word, place, bit) with a channel in each bit."""
+    return values.reshape(*values.shape[:-1], channels // PACKED_BITS, PACKED_BITS, -1).swapaxes(-1, -2)
+
+
+def binary_windowed_pass(cell: Mac, window: Window, chain: Chain, words: Array, limits: Limits) -> Pass:
+    """A convolution of words, which are laid out as `by_channel_words` has them."""
+    (signs, bias), (channels, *places) = _as_matches(cell), window.input_shape
+    weights = by_channel_words(signs, channels // window.groups) @ (1 << np.arange(PACKED_BITS))
+    window = window.replace(input_shape=(channels // PACKED_BITS, *places))
+    padding = PACKED_SPAN.high * (cell.padding > 0)
+    packed = cell.replace(weights=weights.reshape(len(signs), -1), bias=bias, window=window, padding=padding)
+    made = windowed_pass(packed, window, chain, words, limits, bits=PACKED_BITS)
+    return replace(made, operation=Operation.XNOR, operands=PACKED_SPAN, useful_macs=PACKED_BITS * made.useful_macs)
 
 
 def is_average(cell: Cell | None) -> bool:
@@ -161,10 +186,10 @@ def _along(moves: dict[str, int], count: int, step: int, **others: int) -> Loop:
     return Loop(count, {track: step * move for track, move in moves.items()} | others)
 
 
-def windowed_pass(cell: Mac, window: Window, chain: Chain, addresses: Array, limits: Limits) -> Pass:
+def windowed_pass(cell: Mac, window: Window, chain: Chain, addresses: Array, limits: Limits, bits: int = 0) -> Pass:
     """Lanes are output channels. With an average pooling, the pass gives the sums over its windows."""
     rows, fan_in = cell.weights.shape
-    bits, group_rows = weight_bits(cell), rows // window.groups
+    bits, group_rows = bits or weight_bits(cell), rows // window.groups
     lanes = limits.lanes_for(group_rows, fan_in, bits, evenly=window.groups > 1)
     blocks = _rounds(group_rows, lanes)
     finish = chain.finish(per_unit(cell.bias, rows), blocks * lanes - group_rows)

@@ -32,6 +32,9 @@ class Span(NamedTuple):
         return cls(min(ends, default=0), max(ends, default=0))
 
 
+PACKED_SPAN = Span(0, (1 << PACKED_BITS) - 1)
+
+
 class Operation(IntEnum):
     """How a pass combines the taps that make one result. Only the first two use the lanes."""
 

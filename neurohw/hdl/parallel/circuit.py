@@ -181,9 +181,12 @@ class Circuit:
         return Const(table, rows) >> self._read(address, self.plan.stage(node))
 
     def _add(self, chains: Sequence[Chain]) -> Value:
-        """One `+`. Each chain starts with a column that holds its carry twice, which also keeps Yosys from merging."""
+        """One `+`. Each chain starts with a column that makes its carry, which also keeps Yosys from merging sums."""
         inputs, stage = [self.plan.live.inputs[chain] for chain in chains], self.plan.stage(chains[0])
-        a, b = (self._read([bit for bits in inputs for bit in (bits[0], *bits[side::2])], stage) for side in (1, 2))
+        left, right = ([bit for bits in inputs for bit in (bits[0], *bits[side::2])] for side in (1, 2))
+        # Nothing comes into the first column, so there a one can take the place of the carry's second copy.
+        right[0] = min(right[0], TRUE)
+        a, b = self._read(left, stage), self._read(right, stage)
         wires = self._sums(chains)
         total = (a + b)[1 : 1 + len(wires)]
         flips = sum(1 << place for place, wire in enumerate(wires) if wire in self.plan.inverted)

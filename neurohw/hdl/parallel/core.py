@@ -35,13 +35,24 @@ class ParallelCore(Core):
         What to compute.
     stages
         The rows of registers from `x` to `y`, placed to balance the delay. By default there are as many as
-        100 MHz or more takes on an ECP5. With 0 the core is combinational, and the design may hold no state.
+        100 MHz takes on an ECP5. With 0 the core is combinational, and the design may hold no state.
+    period
+        The longest delay of a stage where `stages` is left out: 1 for each table, and 2 for each adder.
+    joins
+        Whether adders share carry chains, which is smaller and slower. By default, only if there are no stages.
 
     A feedback loop that spans several stages raises `interval`. A design with an iterate cell holds one sample at
     a time, and has `variable_latency`.
     """
 
-    def __init__(self, design: IntegerNetlist, stages: int | None = None) -> None:
+    def __init__(
+        self,
+        design: IntegerNetlist,
+        stages: int | None = None,
+        *,
+        period: int = DEFAULT_PERIOD,
+        joins: bool | None = None,
+    ) -> None:
         if stages is not None and not 0 <= stages <= MAX_STAGES:
             raise InputError(f"a core cannot have {stages} stages. Use from 0 to {MAX_STAGES}.")
         if stages == 0:
@@ -52,8 +63,13 @@ class ParallelCore(Core):
                 "Use the folded architecture."
             )
         with progress.task("Planning the adders"):
-            self.plan = plan = _plan(LiveGraph(lower(design)), stages)
+            live = LiveGraph(lower(design))
+            if stages is None and period != DEFAULT_PERIOD:
+                stages = min(Schedule(live, period).stages, MAX_STAGES)
+            self.plan = plan = _plan(live, stages, stages == 0 if joins is None else joins)
         self.stages = plan.stages
+        self.set_stages = stages
+        """What gives this timing again as `stages`."""
         super().__init__(design, latency=plan.latency, interval=plan.interval, variable_latency=bool(plan.bodies))
 
     @cached_property
@@ -83,13 +99,13 @@ def _refuse_state(netlist: Netlist) -> None:
             )
 
 
-def _plan(live: LiveGraph, stages: int | None) -> Plan:
+def _plan(live: LiveGraph, stages: int | None, joins: bool) -> Plan:
     if stages is None:
         schedule = Schedule(live, DEFAULT_PERIOD)
-        return Plan(schedule, schedule.stages)
+        return Plan(schedule, schedule.stages, joins=joins)
     if stages:
-        return Plan(balance(live, stages), stages)
-    return Plan(Schedule(live, UNLIMITED), 0)
+        return Plan(balance(live, stages), stages, joins=joins)
+    return Plan(Schedule(live, UNLIMITED), 0, joins=joins)
 
 
 def estimate_cells(design: IntegerNetlist) -> float:
@@ -97,7 +113,7 @@ def estimate_cells(design: IntegerNetlist) -> float:
     if (cells := rough_cells(design.netlist, design.ranges)) > _MOST_CELLS_TO_PLAN:
         return cells
     schedule = Schedule(LiveGraph(lower(design)), UNLIMITED)
-    return count_resources(Plan(schedule, schedule.stages - 1)).logic_cells
+    return count_resources(Plan(schedule, schedule.stages - 1, joins=True)).logic_cells
 
 
 PARALLEL_COST = CostModel(size=estimate_cells)

@@ -7,18 +7,18 @@ from functools import cached_property
 from neurohw.hdl.parallel.graph import CHAIN_DELAY, TRUE, Bit, Chain, Lut, Node, Source
 from neurohw.hdl.parallel.schedule import Schedule
 
-JOINED_COLUMNS = 32
+_JOINED_COLUMNS = 32
 """The longest chain made by joining. Timing analysis follows a carry through all of it."""
 
 
 class Plan:
-    """A scheduled graph with `stages` rows of registers; with none it is combinational."""
+    """A scheduled graph with `stages` rows of registers; with none it is combinational. For `joins`, see `adders`."""
 
-    def __init__(self, schedule: Schedule, stages: int) -> None:
-        self.schedule, self.stages = schedule, stages
+    def __init__(self, schedule: Schedule, stages: int, *, joins: bool = False) -> None:
+        self.schedule, self.stages, self.joins = schedule, stages, joins
         self.live, self.graph = schedule.live, schedule.live.graph
         inner = {node: Schedule(body, schedule.period) for node, body in self.live.bodies.items()}
-        self.bodies = {node: Plan(body, body.stages) for node, body in inner.items()}
+        self.bodies = {node: Plan(body, body.stages, joins=joins) for node, body in inner.items()}
         # An iterate cell stalls the whole pipeline, so such a pipeline holds one sample at a time.
         self.spacing = stages if self.bodies else schedule.spacing
         stalls: dict[int, int] = {}
@@ -67,11 +67,14 @@ class Plan:
 
     @cached_property
     def adders(self) -> list[list[Chain]]:
-        """Chains that do not depend on each other, joined end to end.
+        """Each chain alone or, with `joins`, chains that do not depend on each other joined end to end.
 
         A chain pays one cell to bring its carry in and one to let it out. A column that adds the next chain's
-        carry to itself does both: its sum is the carry from below, and its carry is the new one.
+        carry to itself does both: its sum is the carry from below, and its carry is the new one. That saves a tenth
+        of the cells, but lowers the clock, and nextpnr-ice40 may never finish routing one wire to both inputs.
         """
+        if not self.joins:
+            return [[node] for node in self.live.nodes if isinstance(node, Chain)]
         levels: dict[tuple[int, int], list[Chain]] = {}
         for node in self.live.nodes:
             if isinstance(node, Chain):
@@ -87,7 +90,7 @@ class Plan:
         heads, middles, tails = kinds[False, True], kinds[True, True], kinds[True, False]
         while heads or middles:
             adder = [(heads or middles).pop()]
-            room = JOINED_COLUMNS - self.columns(adder[0])
+            room = _JOINED_COLUMNS - self.columns(adder[0])
             if tails and self.columns(tails[-1]) < room:
                 tail = [tails.pop()]
                 room -= self.columns(tail[0]) + 1

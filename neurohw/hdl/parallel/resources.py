@@ -21,16 +21,21 @@ def count_resources(plan: Plan) -> Resources:
     return Resources(cells + _CONSTANT_DRIVERS, registers)
 
 
-def _count(plan: Plan) -> Resources:
+def count_logic(plan: Plan) -> int:
+    """The cells that would be left if no register needed one of its own."""
+    return _count(plan, registers_take_cells=False).logic_cells
+
+
+def _count(plan: Plan, *, registers_take_cells: bool = True) -> Resources:
     readers: dict[Bit, list[tuple[int, Node | None]]] = {}
     for bit, stage, reader in plan.readings():
         readers.setdefault(bit & ~1, []).append((stage, reader))
     registers, unpaired = _registers(plan, readers)
-    cells = _adder_cells(plan) + _table_cells(plan, readers) + _inverters(plan) + unpaired
+    cells = _adder_cells(plan) + _table_cells(plan, readers) + _inverters(plan) + unpaired * registers_take_cells
     # The valid bits, and the logic that stalls them.
     cells, registers = cells + plan.stages + 2 * bool(plan.stages), registers + plan.stages
     for node, body in plan.bodies.items():
-        inner, counter = _count(body), (node.limit - 1).bit_length()
+        inner, counter = _count(body, registers_take_cells=registers_take_cells), (node.limit - 1).bit_length()
         cells += inner.logic_cells + len(node.outputs) + counter + _ITERATE_CONTROL
         registers += inner.registers + counter + 1
     return Resources(cells, registers)

@@ -1,9 +1,13 @@
 import re
+import subprocess
+import sys
 
 import pytest
+from amaranth.hdl import Signal
 
 from neurohw.errors import InputError
 from neurohw.hdl.boards.catalogue import BOARDS, find_board
+from neurohw.hdl.boards.pll import gowin_pll
 from neurohw.hdl.boards.top import BoardTop
 from neurohw.tools.run import work_folder, yowasp_program
 
@@ -19,10 +23,9 @@ def test_an_unknown_board_lists_the_near_matches():
     assert find_board(" ULX3S_85F ").name == "ulx3s-85f"
 
 
-@pytest.mark.parametrize("name", ["tang-nano-9k", "Tang Nano 20K", "tangnano9k"])
-def test_a_gowin_board_is_said_to_be_unsupported(name):
-    with pytest.raises(InputError, match=r"is not supported.*Gowin.*Leave out --board"):
-        find_board(name)
+@pytest.mark.parametrize("name", ["tang-nano-9k", "Tang Nano 9K", "tangnano9k", "tang_nano_9k"])
+def test_a_name_may_be_typed_with_any_separators(name):
+    assert find_board(name).name == "tang-nano-9k"
 
 
 @pytest.mark.parametrize("name", BOARDS)
@@ -30,7 +33,8 @@ def test_every_board_has_its_default_clock_and_three_pins(name):
     board = BOARDS[name]
     assert board.frequency() == board.part.clock
     files = board.platform().prepare(BoardTop(board, None), "board").files
-    assert len(re.findall("set_io|LOCATE", files.get("board.pcf") or files["board.lpf"])) == 3
+    constraints = files.get("board.pcf") or files.get("board.lpf") or files["board.cst"]
+    assert len(re.findall("set_io|LOCATE|IO_LOC", constraints)) == 3
 
 
 @pytest.mark.parametrize("clock", [1e6, 14e6, 900e6, 0, float("nan")])
@@ -47,3 +51,13 @@ def test_the_ice40_dividers_are_those_of_icepll(need_package):
     found = board.clocks()[board.frequency(37e6)]
     divr, divf, divq = (int(re.search(rf"{name}: +(\d+)", log)[1]) for name in ("DIVR", "DIVF", "DIVQ"))
     assert found[1:] == (divr + 1, divf + 1, 1 << divq)
+
+
+@pytest.mark.parametrize("megahertz", [18, 54, 66, 162])
+def test_the_gowin_dividers_are_those_of_gowin_pll(megahertz, need_package):
+    need_package("apycula")
+    board = find_board("tang-nano-9k")
+    command = [sys.executable, "-m", "apycula.gowin_pll", "-i", "27", "-o", str(megahertz), "-d", board.platform().part]
+    theirs = dict(re.findall(r"(\w+DIV_SEL)\((\d+)\)", subprocess.check_output(command, text=True)))
+    ours = gowin_pll(27e6, board.clocks()[board.frequency(megahertz * 1e6)], Signal(), Signal(), Signal()).parameters
+    assert len(theirs) == 3 and theirs == {name: str(ours[name]) for name in theirs}

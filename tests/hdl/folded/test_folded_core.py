@@ -5,6 +5,7 @@ from scipy import sparse
 from neurohw.errors import InputError
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed.quantise import quantise
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
 from neurohw.hdl.folded.program import Operation, Reduction
 from neurohw.hdl.verilog import emit_verilog
@@ -133,6 +134,35 @@ def test_pooling_with_padding_is_fused(pooling, pads, reduction, checked, rng):
 def test_pooling_that_keeps_the_size_of_the_map_does_not_repeat_the_convolution(checked, rng):
     design, _ = convolution(rng, "max", pads=(1, 0, 1, 1), strides=(1, 1))
     assert checked(design).program.passes[0].reduction is Reduction.NONE
+
+
+@pytest.mark.parametrize(
+    ("channels", "groups", "padding", "operation"),
+    [(8, 1, 0, "XNOR"), (32, 2, 1, "XNOR"), (8, 1, -1, "MAC"), (12, 1, 0, "MAC")],
+)
+def test_a_binary_convolution_counts_matches_in_words_of_channels(channels, groups, padding, operation, checked, rng):
+    builder = Builder()
+    x = builder.input("x", (channels, 4, 5))
+    window = Window(input_shape=x.shape, kernel=(3, 2), pads=(1, 0, 1, 0), groups=groups)
+    weights, bias = rng.choice([-1, 1], (6, window.fan_in)), rng.integers(-3, 3, 6)
+    sums = builder.add(Mac, x, weights=weights, bias=bias, window=window, padding=padding)
+    pool = Window(input_shape=sums.shape, kernel=(2, 2), strides=(2, 2), groups=6)
+    core = checked(assembled(builder, x.size, builder.add(Extremum, sums, window=pool), text="u1"), Folding(lanes=3))
+    (made,) = core.program.lane_passes
+    assert (made.operation, made.reduction) == (Operation[operation], Reduction.MAX)
+    assert made.cycles == weights.size * 16 // 3 // (8 if operation == "XNOR" else 1)
+    assert all(each.gather is None for each in core.program.passes)
+
+
+def test_an_average_that_leaves_padding_out_of_its_count_is_fused(checked, rng):
+    builder = Builder()
+    x = builder.input("x", (1, 9, 9))
+    y = builder.mac(x, rng.normal(size=(3, 9)), window=Window(input_shape=x.shape, kernel=(3, 3)))
+    pool = Window(input_shape=y.shape, kernel=(3, 3), strides=(2, 2), pads=(1, 1, 1, 1), groups=3)
+    means = builder.mac(builder.activation(y, "relu"), np.full((3, 9), 1 / 9), window=pool)
+    counts = (pool.taps >= 0).sum(axis=2).reshape(means.shape)
+    design = quantise(builder.build(means * (9 / counts)), rng.random((200, 81)), cost=FOLDED_COST, error=0.03).design
+    assert checked(design).program.passes[0].reduction is Reduction.SUM
 
 
 def test_a_convolution_of_a_transposed_view(checked, rng):
