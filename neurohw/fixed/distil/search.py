@@ -33,6 +33,9 @@ _FIRST_CAUTIONS, _CAUTION_LIMITS = (0.0, 0.8), (-2.5, 4.0)
 _FLOOR_AIMS, _HIGHEST_FLOOR = (0.78, 0.64), 0.94
 _FLOOR_PER_CAUTION = -0.5
 """About how the floor's logarithm falls with caution."""
+_STUBBORN_SHARE = 0.35
+"""If pruning leaves more edges than this share of the model's weights, heat may do more harm than good."""
+_COPYIST_CAUTION, _COPYIST_CHILL = -0.7, 2**-2.7
 _FIRST_NOISE = 0.8
 """The strain that cutting usually adds at the lessons' first guess of the loss."""
 _PRUNING_ROUNDS, _CUTTING_ROUNDS, _POLISHING_ROUNDS = 3, 3, 2
@@ -103,9 +106,18 @@ class _School:
             Student(start, prepare_lessons(judge, mixture, rng), rng, shares_grain=netlist.scores is not None)
             for mixture in mixtures
         ]
+        self.model_weights = np.count_nonzero(start.weights)
+        self._copyist: int | None = None
+
+    def add_copyist(self) -> int:
+        """A pupil that keeps to the model's own connections and learns slowly, so that it stays near the model."""
+        copyist, self._copyist = self.pupils[-1].fork(), len(self.pupils)
+        copyist.keep_edges(copyist.net.weights != 0)
+        self.pupils.append(copyist)
+        return self._copyist
 
     def pruning(self, pupil: int, caution: float) -> Callable[[], _Pruned]:
-        """More caution means a lower price and learning rate. The last pupil has samples from further afield."""
+        """More caution means a lower price and learning rate. Pupils after the first have samples from further afield."""
         caution = float(np.clip(caution, *_CAUTION_LIMITS))
         return partial(self._prune, self.pupils[pupil].fork(), pupil, caution)
 
@@ -117,6 +129,7 @@ class _School:
 
     def _prune(self, student: Student, pupil: int, caution: float) -> _Pruned:
         loss, heat = student.lessons.loss * 2.5**-caution, min(0.01 * 2**-caution, 0.03)
+        heat *= _COPYIST_CHILL if pupil == self._copyist else 1
         prune(student, loss, heat)
         windows = None if self.policy.format == "free" else fix_windows(student, self.policy, covers_whole=pupil > 0)
         cool(student, loss, heat)
@@ -153,6 +166,10 @@ def _prune_to_floor(school: _School, run: Callable[[Iterable[Callable[[], _Prune
     pruned = run(map(school.pruning, pupils, _FIRST_CAUTIONS))
     for done in range(1, _PRUNING_ROUNDS):
         best = min(pruned, key=rank)
+        if done == 1 and len(best.student.net.weights) > _STUBBORN_SHARE * school.model_weights > 300:
+            hot = school.pruning(best.pupil, _next_caution(pruned, best.pupil, _FLOOR_AIMS[0]))
+            pruned += run([hot, school.pruning(school.add_copyist(), _COPYIST_CAUTION)])
+            continue
         # A small student is quick to train and varies much by chance, so it gets every round.
         if best.floor > 4 or (done > 1 and 0.55 < best.floor < 0.85 and len(best.student.net.weights) > 300):
             break
