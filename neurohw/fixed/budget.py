@@ -149,7 +149,13 @@ class Judge:
         """Samples that a design may be fitted to, with the shape (run, step, column)."""
         if self.reference.has_state:
             return self.fitting_rows
-        return self.labelled_samples(count, WIDE if self.budget.error is None else EDGES)[0][:, None]
+        samples = self.labelled_samples(count, WIDE if self.budget.error is None else EDGES)[0]
+        # Weights that were refitted to make up for clipping at the ports would be wrong within them.
+        return (
+            np.clip(samples, self._policy.low, self._policy.high)[:, None]
+            if self._policy.format == "free"
+            else samples[:, None]
+        )
 
     def labelled_samples(
         self, count: int, mixture: Mixture, *, fills_ports: bool = False

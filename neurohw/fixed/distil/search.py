@@ -6,7 +6,7 @@ pruned student while it is still real-valued, and the noise² is proportional to
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -35,7 +35,7 @@ _FLOOR_PER_CAUTION = -0.5
 """About how the floor's logarithm falls with caution."""
 _STUBBORN_SHARE = 0.35
 """If pruning leaves more edges than this share of the model's weights, heat may do more harm than good."""
-_COPYIST_CAUTION, _COPYIST_CHILL = -0.7, 2**-2.7
+_COPYIST_CAUTION, _COPYIST_PACE = -0.7, 0.15
 _FIRST_NOISE = 0.8
 """The strain that cutting usually adds at the lessons' first guess of the loss."""
 _PRUNING_ROUNDS, _CUTTING_ROUNDS, _POLISHING_ROUNDS = 3, 3, 2
@@ -107,14 +107,14 @@ class _School:
             for mixture in mixtures
         ]
         self.model_weights = np.count_nonzero(start.weights)
-        self._copyist: int | None = None
 
     def add_copyist(self) -> int:
         """A pupil that keeps to the model's own connections and learns slowly, so that it stays near the model."""
-        copyist, self._copyist = self.pupils[-1].fork(), len(self.pupils)
+        copyist = self.pupils[-1].fork()
         copyist.keep_edges(copyist.net.weights != 0)
+        copyist.lessons = replace(copyist.lessons, pace=_COPYIST_PACE * copyist.lessons.pace)
         self.pupils.append(copyist)
-        return self._copyist
+        return len(self.pupils) - 1
 
     def pruning(self, pupil: int, caution: float) -> Callable[[], _Pruned]:
         """More caution means a lower price and learning rate. Pupils after the first have samples from further afield."""
@@ -129,7 +129,6 @@ class _School:
 
     def _prune(self, student: Student, pupil: int, caution: float) -> _Pruned:
         loss, heat = student.lessons.loss * 2.5**-caution, min(0.01 * 2**-caution, 0.03)
-        heat *= _COPYIST_CHILL if pupil == self._copyist else 1
         prune(student, loss, heat)
         windows = None if self.policy.format == "free" else fix_windows(student, self.policy, covers_whole=pupil > 0)
         cool(student, loss, heat)
@@ -222,9 +221,9 @@ def _cut_to_budget(
         near = min(made, key=lambda each: each.promise * max(each.strain / _AIM, _AIM / each.strain))
         if not near.origin.is_large:
             made += run(school.polishing(near, near.price_at(aim)) for aim in (0.9, 1.02))
-    # The fallback is several times larger, so a near miss is worth two more tries at far lower prices.
+    # The fallback is several times larger, so a near miss is worth two more tries at lower prices.
     if not any(each.candidate.passes for each in made):
         safest = min(made, key=lambda each: each.origin.floor)
-        made += run(school.cutting(safest.origin, safest.price_at(_AIM) / factor) for factor in (3, 10))
+        made += run(school.cutting(safest.origin, safest.price_at(_AIM) / factor) for factor in (2, 8))
     passing = [each for each in made if each.candidate.passes]
     return min(passing, key=lambda each: each.student.size).candidate if passing else None

@@ -1,7 +1,7 @@
 """The student network in training: its edges, its optimiser, and the edits that change its shape."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,14 @@ KNEE = 2.0
 _CELLS_PER_LOG, _EDGE_NOISE = 3.0, 0.15
 """A weight of u steps is charged 3 log(1 + u / KNEE) cells, and adds up to 0.15 steps² of noise."""
 _NOISE_TABLE = 1 << 14
+_CHUNK_ROWS = 32 * BATCH
+
+
+def _chunks(rows: Array) -> Iterator[Array]:
+    """Whole batches of rows, few enough to stay in the cache. Zeros fill the last batch."""
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        chunk = rows[start : start + _CHUNK_ROWS]
+        yield np.pad(chunk, [(0, -len(chunk) % BATCH), (0, 0)])
 
 
 class Student:
@@ -74,11 +82,11 @@ class Student:
     def see_through(self, formats: Sequence[Format]) -> None:
         """From now on, round and saturate each input as the hardware will."""
         self._formats = formats
-        self.inputs = self._as_inputs(self.lessons.rows)
+        self.inputs = np.concatenate([self._as_inputs(chunk) for chunk in _chunks(self.lessons.rows)])
 
     def _as_inputs(self, rows: Array) -> Array:
         if self._formats:
-            rows = np.column_stack([each.snap(column) for each, column in zip(self._formats, rows.T, strict=True)])
+            rows = np.array([each.snap(column) for each, column in zip(self._formats, rows.T.copy(), strict=True)]).T
         return batched((rows - self.origin) / self.span)
 
     @property
@@ -144,9 +152,10 @@ class Student:
 
     def predict(self, rows: Array) -> Array:
         """The outputs in the model's units, with no noise. A single score comes as a pair, to be ranked."""
-        padded = np.resize(rows, (-(-len(rows) // BATCH) * BATCH, rows.shape[1]))
-        outputs = self.sums(self._as_inputs(padded))[:, self.net.first_output :]
-        return outputs.swapaxes(1, 2).reshape(len(padded), -1)[: len(rows)] * self.lessons.scale + self.lessons.offset
+        first = self.net.first_output
+        outputs = np.concatenate([self.sums(self._as_inputs(chunk))[:, first:].copy() for chunk in _chunks(rows)])
+        by_row = outputs.swapaxes(1, 2).reshape(-1, outputs.shape[1])
+        return by_row[: len(rows)] * self.lessons.scale + self.lessons.offset
 
     def sums(self, inputs: Array) -> Array:
         sums = np.empty((len(inputs), len(self.layer_of), BATCH), np.float32)

@@ -21,7 +21,7 @@ _UNSEEN_SPREAD = 0.02
 _TRUST = 0.4
 """The share of the loss's slope that a unit follows. Following all of it buys terms that only fit these samples."""
 _SETTLING_STEPS, _SETTLING_RATE = 150, 0.001
-_HIDDEN_SCALES = np.array([1.0, 0.88, 1.13])
+_HIDDEN_SCALES = 2 ** (np.arange(-3, 4) / 8)
 _OUTPUT_SCALES = 2 ** (np.arange(4) / 4)
 
 
