@@ -11,9 +11,9 @@ from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.formats.statements import MAX_COLUMNS, Statement, quote, read_statements
 from neurohw.netlist import Netlist
+from neurohw.netlist.truth_rows import pack
 from neurohw.networks.logic.graph import Literal
 from neurohw.networks.logic.synthesis import DEFAULT_FAN_IN, Circuit
-from neurohw.networks.logic.truth import pack
 from neurohw.progress import task
 
 _DIRECTIVES = (".i", ".o", ".p", ".ilb", ".ob", ".type")

@@ -1,6 +1,6 @@
 """Multilayer perceptrons, trained by backpropagation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
@@ -12,6 +12,7 @@ from scipy import special
 from neurohw.errors import InputError
 from neurohw.learning.estimator import Classifier, Estimator, History, Regressor
 from neurohw.learning.limits import COUNT, NOT_NEGATIVE, POSITIVE, SHARE, Limit, one_of, several, whole
+from neurohw.learning.losses import Loss, cross_entropy, squared_error
 from neurohw.learning.rules import divergence
 from neurohw.learning.scaling import Scaling
 from neurohw.netlist import Net
@@ -27,26 +28,6 @@ _COOLINGS = 4
 _DECAYS = (0.01, 0.1, 0.5, 2.0)
 _LITTLE_TO_GAIN = 20
 _ROWS_WORTH_A_SEARCH = range(80, 10_000)
-
-Loss = Callable[[Array, Array], tuple[float, Array]]
-"""From the last layer's sums and the targets to the summed loss, and its derivative by those sums."""
-
-
-def squared_error(sums: Array, targets: Array) -> tuple[float, Array]:
-    errors = sums - targets
-    return 0.5 * float(np.vdot(errors, errors)), errors
-
-
-def cross_entropy(sums: Array, targets: Array) -> tuple[float, Array]:
-    """Of a softmax; of a sigmoid, where there is one sum."""
-    if len(sums) == 1:
-        return float(np.logaddexp(0, sums).sum() - np.vdot(sums, targets)), special.expit(sums) - targets
-    sums = sums - sums.max(axis=0)
-    shares = np.exp(sums)
-    totals = shares.sum(axis=0)
-    shares /= totals
-    shares -= targets
-    return float(np.log(totals).sum() - np.vdot(sums, targets)), shares
 
 
 class Multilayer:

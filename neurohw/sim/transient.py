@@ -17,6 +17,7 @@ from neurohw.sim.waveforms import Waveforms
 
 _IMPLICIT_METHODS = ("LSODA", "Radau", "BDF")
 METHODS = (*_IMPLICIT_METHODS, "RK45", "DOP853")
+_MOST_VOLTS = 1e100
 
 
 def transient(
@@ -47,7 +48,7 @@ def transient(
     timeline = Timeline(equations, duration)
     kept = timeline.fine_grid() if times is None else output_times(times, duration)
     run = MixedRun(equations, clocked, timeline, equations.parts, data, kept)
-    with task("Simulating", len(timeline)) as advance:
+    with task("Simulating", len(timeline)) as advance, np.errstate(over="ignore", invalid="ignore"):
         solver = _Solver(equations, advance, {"method": method, "rtol": rtol, "atol": atol})
         return run.solve(solver, seed).single()
 
@@ -103,6 +104,13 @@ class _Solver:
     def _solve(self, system: SegmentEquations, initial: Array, elapsed: Array) -> Array:
         from scipy.integrate import solve_ivp  # Slow to import, and clocked runs and decks do without it.
 
+        # Once its norms overflow, LSODA neither moves on nor gives up.
+        is_sane = np.abs(system.derivative(0, initial)) * system.length < _MOST_VOLTS
+        if not is_sane.all():
+            raise InputError(
+                f"{self.equations.names[is_sane.argmin()]!r} changes too fast to compute at "
+                f"{format_quantity(system.start, 's')}. Check the sizes and the units of the values that feed it."
+            )
         distinct, places = np.unique(np.clip(elapsed, 0, system.length), return_inverse=True)
         jacobian = {"jac": system.jacobian} if self.options["method"] in _IMPLICIT_METHODS else {}
         result = solve_ivp(system.derivative, (0, system.length), initial, t_eval=distinct, **jacobian, **self.options)

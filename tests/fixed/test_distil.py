@@ -10,11 +10,16 @@ from neurohw.errors import InputError
 from neurohw.fixed import quantise as quantiser
 from neurohw.fixed.budget import Budget, Judge, class_of
 from neurohw.fixed.calibration import Calibration
+from neurohw.fixed.distil import search
 from neurohw.fixed.distil.anneal import anneal
+from neurohw.fixed.distil.kernel import BATCH, Moments, Network, train
 from neurohw.fixed.goal import choose_goal
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
+from neurohw.learning.backpropagation import Multilayer
+from neurohw.learning.losses import cross_entropy
 from neurohw.netlist import Builder
+from neurohw.networks.perceptrons import Neuron
 from neurohw.sim.golden import classify
 from tests.fixed.costs import UNROLLED
 
@@ -101,6 +106,44 @@ def test_annealing_finds_what_exhaustive_search_does(rng):
     values = np.zeros(4, np.float32)
     anneal(*(each.astype(np.float32) for each in (gram, pull, costs)), values, rng.uniform(0.01, 0.99, (500, 3)), 2.0)
     assert values.tolist() == choices[objectives.argmin()].tolist()
+
+
+def test_the_students_gradients_are_those_of_the_dense_backpropagation(rng):
+    dense = Multilayer([5, 7, 3], Neuron("relu"), rng)
+    hidden, last = dense.layers
+    hidden /= 8  # So that no unit reaches the top of its clamp.
+    x, targets = rng.random((5, BATCH), np.float32), rng.dirichlet(np.ones(3), BATCH).T.astype(np.float32, order="C")
+    dense.backpropagate(np.vstack([x, np.ones(BATCH, np.float32)]), targets, cross_entropy)
+
+    starts, sources = np.cumsum([0] * 6 + [5] * 7 + [7] * 3), np.r_[np.tile(range(5), 7), np.tile(range(5, 12), 3)]
+    weights, biases = np.r_[hidden[:, :-1].ravel(), last[:, :-1].ravel()], np.r_[[0] * 5, hidden[:, -1], last[:, -1]]
+    floats = (np.float32(each) for each in (0 * weights, weights, biases, np.ones(15), np.zeros(15)))
+    net = Network(5, 12, starts, sources, *floats)
+    moments = Moments(*(np.zeros((size, 2), np.float32) for size in (len(weights), 15, 15)))
+    no_noise = np.zeros(BATCH, np.float32), np.zeros(16, np.int64)
+    train(net, moments, x[None], targets[None], np.zeros(1, np.int64), *no_noise, 1.0, 0.0, 0.0, 0.0, 2.0, 0.0)
+
+    # Adam's first average takes a tenth of the mean slope, and a weight's slope is about its source's mean.
+    by_bias = 10 * BATCH * moments.biases[:, 0]
+    by_weight = 10 * BATCH * moments.weights[:, 0] + net.means[sources] * np.repeat(by_bias, np.diff(starts))
+    layers = [(by_weight[:35].reshape(7, 5), by_bias[5:12]), (by_weight[35:].reshape(3, 7), by_bias[12:])]
+    found = np.concatenate([np.column_stack(layer).ravel() for layer in layers])
+    assert np.linalg.norm(found - dense.gradient) < 0.01 * np.linalg.norm(dense.gradient)
+
+
+def test_a_model_that_will_not_shrink_gains_from_a_student_that_copies_it(rng, monkeypatch):
+    b = Builder()
+    net = b.input("x", 20)
+    for size in (20, 20):
+        net = b.activation(b.mac(net, rng.normal(size=(size, net.size)) / 3), "relu")
+    netlist, rows = b.build(b.softmax(b.mac(net, rng.normal(size=(6, 20))))), rng.normal(size=(5000, 20))
+    monkeypatch.setattr(search, "_CUTTING_ROUNDS", 2)
+    monkeypatch.setattr(search, "_MOST_EDGES_TO_POLISH", 0)
+    copied = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.95).design
+    monkeypatch.setattr(quantiser, "distil", lambda *_, **__: None)
+    rounded = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.95).design
+    assert np.mean(copied.reference(copied.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) > 0.94
+    assert UNROLLED.size(copied) < 0.9 * UNROLLED.size(rounded)
 
 
 def test_coarse_whole_inputs_get_weights_of_several_digits(rng):

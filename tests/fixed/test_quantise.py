@@ -132,6 +132,13 @@ def test_inputs_are_ordinary_numbers_with_headroom(rng, cost):
     assert not design.clipped(rows * [1, 1.3, 1.3, 1.3]).any()
 
 
+def test_free_ports_meet_a_tight_budget_on_data_that_crowds_the_end_of_its_range(rng):
+    b = Builder()
+    netlist, rows = b.build(dense(b, b.input("x", 12), 3, rng)), np.maximum(rng.normal(size=(600, 12)) - 1, 0)
+    design = quantise(netlist, rows, cost=STORED, error=0.001, input_format="free").design
+    assert error_of(design, netlist, rows) <= 0.001
+
+
 def test_an_input_range_is_held(rng):
     design = quantise(perceptron(rng), rng.random((200, 4)), cost=STORED, input_range=(-50, 50)).design
     assert not design.clipped([[-50] * 4, [50] * 4]).any()

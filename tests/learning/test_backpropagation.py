@@ -5,8 +5,9 @@ from sklearn.model_selection import train_test_split
 
 from neurohw.errors import InputError
 from neurohw.learning import MLPClassifier, MLPRegressor
-from neurohw.learning.backpropagation import Multilayer, cross_entropy, squared_error
+from neurohw.learning.backpropagation import Multilayer
 from neurohw.learning.examples import wave_surface
+from neurohw.learning.losses import cross_entropy, squared_error
 from neurohw.networks.perceptrons import Neuron
 
 

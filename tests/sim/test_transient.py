@@ -183,3 +183,11 @@ def with_phase(phase, period="1us"):
 def test_bad_runs_are_refused(netlist, time, message):
     with pytest.raises(InputError, match=message):
         transient(netlist, time)
+
+
+@pytest.mark.parametrize("field", ["bias", "initial"])
+def test_a_value_that_overflows_is_refused_at_once(field):
+    netlist = converter(2)
+    cells = [cell.replace(**{field: [1e308]}) if cell.kind == "rc_node" else cell for cell in netlist.cells]
+    with pytest.raises(InputError, match="changes too fast to compute.*Check the sizes"):
+        transient(netlist.replace(cells=cells), rows=[[0.3]])

@@ -1,7 +1,8 @@
 """Backpropagation through a sparse network of clamp units, compiled and vectorised across a batch.
 
 Units are numbered inputs first and outputs last. Each edge either reads its source in full, and is trained,
-or reads only the source's top bits, and is fixed.
+or reads only the source's top bits, and is fixed. The dense layers of `learning.Multilayer` can do neither that nor
+skip a layer, and gain no speed from pruning; the tests hold the two to the same gradients.
 """
 
 from typing import Any, NamedTuple

@@ -117,7 +117,7 @@ class _School:
         return len(self.pupils) - 1
 
     def pruning(self, pupil: int, caution: float) -> Callable[[], _Pruned]:
-        """More caution means a lower price and learning rate. Pupils after the first have samples from further afield."""
+        """More caution means a lower price and learning rate. Later pupils have samples from further afield."""
         caution = float(np.clip(caution, *_CAUTION_LIMITS))
         return partial(self._prune, self.pupils[pupil].fork(), pupil, caution)
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from neurohw.fixed.distil.anneal import anneal
 from neurohw.fixed.distil.kernel import TOP
 from neurohw.fixed.distil.student import Student
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback
+from neurohw.learning.losses import cross_entropy, squared_error
 from neurohw.netlist.values import Array
 
 _BATCHES, _PROBES = 160, 2
@@ -17,6 +18,8 @@ _FULL_EFFORT_EDGES = 1800
 _ATTEMPTS, _ANNEALING_HEAT = 1000, 0.5
 _CELLS_PER_TERM = 0.3
 """What a term costs beyond its bits."""
+_LEAST_SHARE = 2e-9
+"""Keeps products of shares out of the subnormal range, where arithmetic is slow."""
 _UNSEEN_SPREAD = 0.02
 _TRUST = 0.4
 """The share of the loss's slope that a unit follows. Following all of it buys terms that only fit these samples."""
@@ -46,17 +49,16 @@ def _effort(student: Student) -> float:
 
 def _loss_and_slopes(student: Student, sums: Array, batches: slice) -> tuple[float, Array, Array]:
     """The mean loss, its slopes in the outputs, and the class probabilities if it has any."""
-    outputs, targets, sharpness = (
-        sums[:, student.net.first_output :],
-        student.lessons.targets[batches],
-        student.lessons.sharpness,
+    lessons = student.lessons
+    gain, loss = (lessons.sharpness, cross_entropy) if lessons.sharpness else (1.0, squared_error)
+    # One cell's price is a millionth of the loss, which single precision would lose.
+    outputs, targets = (
+        np.ascontiguousarray(each.swapaxes(0, 1), float)
+        for each in (sums[:, student.net.first_output :], lessons.targets[batches])
     )
-    if not sharpness:
-        errors = outputs - targets
-        return 0.5 * (errors**2).sum(axis=1).mean(dtype=float), errors, errors
-    logs = special.log_softmax(np.float32(sharpness) * outputs, axis=1)
-    shares = np.exp(np.maximum(logs, -20))
-    return -(targets * logs).sum(axis=1).mean(dtype=float), np.float32(sharpness) * (shares - targets), shares
+    total, errors = loss(gain * outputs, targets)
+    slopes, shares = (each.swapaxes(0, 1).astype(np.float32) for each in (gain * errors, errors + targets))
+    return total / outputs[0].size, slopes, np.maximum(shares, _LEAST_SHARE)
 
 
 class TermFitter:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from neurohw.hdl.parallel.graph import FALSE, LUT_INPUTS, TRUE, Bit, Graph
+from neurohw.netlist.truth_rows import pack
 from neurohw.netlist.values import Array
-from neurohw.networks.logic.truth import pack
 
 _AND, _OR, _MUX = 0b1000, 0b1110, 0b11001010
 SUM, CARRY = 0b10010110, 0b11101000

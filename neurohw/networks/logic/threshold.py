@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neurohw.errors import CheckError, InputError
+from neurohw.netlist.truth_rows import unpack
 from neurohw.netlist.values import Array
-from neurohw.networks.logic.truth import Function, Table, tabulate, unpack
+from neurohw.networks.logic.truth import Function, Table, tabulate
 
 _ROWS_PER_ROUND = 64
 _SOLVED, _INFEASIBLE = 0, 2

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurohw.errors import InputError
+from neurohw.netlist.truth_rows import columns, pack
 from neurohw.netlist.values import Array
 
 MAX_TABLE_INPUTS = 16
@@ -17,22 +17,6 @@ Function = Callable[..., Any] | Sequence[Any] | Array
 """A Python function of bits, or its values in counting order with the first input as the highest bit."""
 
 _LEVELS = {0: 0, 1: 1, "0": 0, "1": 1, None: -1, "-": -1}
-
-
-@cache
-def columns(inputs: int) -> tuple[int, ...]:
-    """For each input, the rows in which it is 1. Input `i` is bit `i` of the row number."""
-    rows = np.arange(1 << inputs)
-    return tuple(pack(rows >> index & 1) for index in range(inputs))
-
-
-def pack(bits: Array) -> int:
-    return int.from_bytes(np.packbits(np.asarray(bits, bool), bitorder="little").tobytes(), "little")
-
-
-def unpack(rows: int, inputs: int) -> Array:
-    octets = np.frombuffer(rows.to_bytes(-(-(1 << inputs) // 8), "little"), np.uint8)
-    return np.unpackbits(octets, count=1 << inputs, bitorder="little").astype(bool)
 
 
 def rows_of(cubes: Iterable[str], inputs: int) -> int:

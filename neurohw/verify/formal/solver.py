@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 
 from neurohw.errors import CheckError
-from neurohw.networks.logic.truth import columns
+from neurohw.netlist.truth_rows import columns
 from neurohw.verify.formal.aig import FALSE, TRUE, Aig
 
 Assignment = dict[int, int]

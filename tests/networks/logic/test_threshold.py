@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from neurohw.errors import InputError
+from neurohw.netlist.truth_rows import pack
 from neurohw.networks.logic import find_gate
 from neurohw.networks.logic.catalogue import catalogue
 from neurohw.networks.logic.threshold import gate_for
-from neurohw.networks.logic.truth import Table, pack, rows_of
+from neurohw.networks.logic.truth import Table, rows_of
 from tests.reference_logic import all_rows
 
 
