@@ -21,8 +21,7 @@ from neurohw.netlist import Builder, Extremum, Format, Net, Window
 from neurohw.tools.run import work_folder
 
 KINDS = ("dense", "binary", "convolution", "ternary", "kernel", "unrolled")
-SEEDS = (*range(14), 17, 23, 29, 35)
-"""Each gives a design of the kind at its place in `KINDS`, counted round and round."""
+DESIGNS = (*KINDS, *KINDS, *KINDS[:2], *["unrolled"] * 4, *["neuron"] * 3)
 PRIOR_WEIGHT = 0.015
 """Holds a price near its present value where the designs say little about it."""
 
@@ -41,9 +40,12 @@ def made_up_network(kind: str, rng: np.random.Generator) -> IntegerNetlist:
         x = builder.add(Narrow, x, shift=rng.integers(4, 7, x.shape[0]), low=0, high=2**bits - 1)
         return builder.add(Lookup, x, table=[250 * 0.97 ** np.arange(2**bits) // 1]) if kind == "kernel" else x
 
-    size = int(rng.integers(4, 14) if kind in ("kernel", "unrolled") else rng.integers(30, 300))
+    size = int(rng.integers(4, 14) if kind in ("kernel", "unrolled", "neuron") else rng.integers(30, 300))
     x = builder.input("x", (1, 14, 14) if kind == "convolution" else size)
     inputs = x.size
+    if kind == "neuron":
+        netlist = builder.build(builder.add(Threshold, layer(x[:3], 1), levels=[[0]]))
+        return IntegerNetlist.assemble(netlist, [Format.fixed(bits)] * inputs)
     if kind == "convolution":
         x = activate(layer(x, int(rng.integers(4, 13)), Window(input_shape=x.shape, kernel=(4, 4), pads=(1, 2, 2, 1))))
         x = builder.add(
@@ -58,10 +60,10 @@ def made_up_network(kind: str, rng: np.random.Generator) -> IntegerNetlist:
 
 
 def made_up_device(seed: int, board: Board) -> Device:
-    rng, kind = np.random.default_rng(seed), KINDS[seed % len(KINDS)]
+    rng, kind = np.random.default_rng(seed), DESIGNS[seed]
     design, has = made_up_network(kind, rng), board.part.resources
-    if kind == "unrolled":
-        return Device(ParallelCore(design, joins=board.part.family != "ice40" and seed % 4 == 1))
+    if kind in ("unrolled", "neuron"):
+        return Device(ParallelCore(design, joins=board.part.family != "ice40" and seed % 2 == 1))
     folding = Folding(int(rng.choice([2, 8, 12, 16, 24])), 64 if has.spram else 128, int(rng.integers(3, 8)))
     return Device(FoldedCore(design, folding), loads_weights=bool(has.spram and seed % 2 == 0))
 
@@ -84,7 +86,7 @@ def fit(prices: dict[str, float], counts: list[dict[str, int]], logic: list[int]
 
 def main(boards: list[str]) -> None:
     for board in map(find_board, boards):
-        devices = [made_up_device(seed, board) for seed in SEEDS]
+        devices = [made_up_device(seed, board) for seed in range(len(DESIGNS))]
         counts = [dict(count_parts(device, board.part)[0]) for device in devices]
         logic = [packed(device, board).logic for device in devices]
         print(board.part.family, fit(LOGIC_PRICES[board.part.family], counts, logic))

@@ -1,6 +1,6 @@
 """Do real models reach a bitstream, how fast do they run, and how good was the estimate?
 
-python sims/bench/boards.py [mlp] [mnist-8] [TFC_1W1A] [TFC_2W2A]
+python sims/bench/boards.py [mlp] [mnist-8] [TFC_1W1A] [TFC_2W2A] [mnist-8-gowin]
 
 Each build is one run of the command line, on four fifths of 5,000 MNIST digits. Accuracy is that of the written
 Verilog on the other fifth. Each takes about a minute of CPU time.
@@ -23,6 +23,7 @@ BUILDS = {
     "mnist-8": (PUBLIC / "onnx/mnist-8.onnx", "icebreaker", "30MHz"),
     "TFC_1W1A": (PUBLIC / "qonnx/TFC_1W1A.onnx", "icebreaker", "36MHz"),
     "TFC_2W2A": (PUBLIC / "qonnx/TFC_2W2A.onnx", "ulx3s", "100MHz"),
+    "mnist-8-gowin": (PUBLIC / "onnx/mnist-8.onnx", "tang-nano-9k", "54MHz"),
 }
 
 

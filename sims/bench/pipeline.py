@@ -36,7 +36,7 @@ def ecp5_megahertz(core):
 
 if __name__ == "__main__":
     print(f"{'design':24} {'stages':>6} {'unpipelined':>12} {'pipelined':>10} {'MHz':>6}")
-    for network in NETWORKS[0], NETWORKS[4]:
+    for network in NETWORKS[0], NETWORKS[4], NETWORKS[5]:
         core = ParallelCore(design := random_classifier(*network))
         sizes = f"{PARALLEL_COST.size(design):12,} {core.resources.logic_cells:10,}"
         print(f"{design.netlist.name:24} {core.stages:6} {sizes} {ecp5_megahertz(core):6.0f}", flush=True)

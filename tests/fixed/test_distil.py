@@ -131,7 +131,7 @@ def test_the_students_gradients_are_those_of_the_dense_backpropagation(rng):
     assert np.linalg.norm(found - dense.gradient) < 0.01 * np.linalg.norm(dense.gradient)
 
 
-def test_a_model_that_will_not_shrink_gains_from_a_student_that_copies_it(rng, monkeypatch):
+def test_a_model_that_will_not_shrink_gets_a_student_with_its_own_connections(rng, monkeypatch):
     b = Builder()
     net = b.input("x", 20)
     for size in (20, 20):
@@ -139,11 +139,12 @@ def test_a_model_that_will_not_shrink_gains_from_a_student_that_copies_it(rng, m
     netlist, rows = b.build(b.softmax(b.mac(net, rng.normal(size=(6, 20))))), rng.normal(size=(5000, 20))
     monkeypatch.setattr(search, "_CUTTING_ROUNDS", 2)
     monkeypatch.setattr(search, "_MOST_EDGES_TO_POLISH", 0)
-    copied = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.95).design
-    monkeypatch.setattr(quantiser, "distil", lambda *_, **__: None)
-    rounded = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.95).design
-    assert np.mean(copied.reference(copied.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) > 0.94
-    assert UNROLLED.size(copied) < 0.9 * UNROLLED.size(rounded)
+    cut, cuts = search._School._cut, []
+    monkeypatch.setattr(search._School, "_cut", lambda *job, **options: cuts.append(cut(*job, **options)) or cuts[-1])
+    design = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.98).design
+    assert np.mean(design.reference(design.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) > 0.975
+    (student,) = [each.student for each in cuts if each.candidate.lowered.design is design]
+    assert (student.layer_of[student.edge_units] - student.layer_of[student.net.sources] == 1).all()
 
 
 def test_coarse_whole_inputs_get_weights_of_several_digits(rng):
