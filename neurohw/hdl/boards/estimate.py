@@ -30,12 +30,12 @@ LOGIC_PRICES = {
         "bank": 0.62, "word": 1.29, "product": 2.5, "unrolled": 1.05, "chain": 0,
     },
     "ecp5": {
-        "link": 464, "flop": 0, "bare": 0, "add": 0.98, "compare": 0, "mux": 1.35, "gate": 0.22, "table": 0.5,
-        "bank": 1.37, "word": 0, "product": 2.5, "unrolled": 1.33, "chain": 2.15,
+        "link": 392, "flop": 0, "bare": 0, "add": 0.67, "compare": 0, "mux": 1.64, "gate": 0.39, "table": 0.47,
+        "bank": 2.65, "word": 0.31, "product": 2.5, "unrolled": 1.3, "chain": 3.57,
     },
     "gowin": {
-        "link": 441, "flop": 0, "bare": 0.07, "add": 1.06, "compare": 0.49, "mux": 1.13, "gate": 0.27, "table": 0.45,
-        "bank": 1.09, "word": 0.99, "product": 2.27, "unrolled": 1.27, "chain": 0.62,
+        "link": 349, "flop": 0, "bare": 0.35, "add": 0.9, "compare": 1, "mux": 1.19, "gate": 0.36, "table": 0.38,
+        "bank": 1.66, "word": 2.07, "product": 2.05, "unrolled": 1.26, "chain": 1.6,
     },
 }  # fmt: skip
 """Logic for each thing counted: a fit to packed designs, which `sims/bench/board_estimates.py` repeats."""
