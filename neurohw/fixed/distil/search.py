@@ -39,6 +39,7 @@ _COPYIST_CAUTION, _COPYIST_PACE = -0.7, 0.15
 _FIRST_NOISE = 0.8
 """The strain that cutting usually adds at the lessons' first guess of the loss."""
 _PRUNING_ROUNDS, _CUTTING_ROUNDS, _POLISHING_ROUNDS = 3, 3, 2
+_RESCUE_FACTORS = 2, 6, 20
 _MOST_EDGES_TO_POLISH = 1800
 
 T = TypeVar("T")
@@ -202,7 +203,7 @@ def distil(
 
         school = _School(netlist, start, judge, policy, rng, gives_class)
         hopeful = _prune_to_floor(school, run)
-        return _cut_to_budget(school, hopeful[:2], run) if hopeful else None
+        return _cut_to_budget(school, hopeful, run) if hopeful else None
 
 
 def _cut_to_budget(
@@ -211,19 +212,28 @@ def _cut_to_budget(
     def first_price(origin: _Pruned) -> float:
         return price_for(origin.student, origin.student.lessons.loss * origin.room(_AIM) / _FIRST_NOISE**2)
 
-    made = run(school.cutting(origin, first_price(origin)) for origin in hopeful)
+    made = run(school.cutting(origin, first_price(origin)) for origin in hopeful[:2])
     for _ in range(_CUTTING_ROUNDS - 1):
         best = min(made, key=lambda each: each.promise)
         if 0.92 < best.strain <= (1 if best.origin.is_large else 1.03):
             break
         made += run(school.cutting(best.origin, best.price_at(aim)) for aim in (0.91, _AIM))
+
+    def polish(near: _Cut) -> list[_Cut]:
+        return [] if near.origin.is_large else run(school.polishing(near, near.price_at(aim)) for aim in (0.9, 1.02))
+
+    def smallest() -> _Cut | None:
+        return min((each for each in made if each.candidate.passes), key=lambda each: each.student.size, default=None)
+
     for _ in range(_POLISHING_ROUNDS):
-        near = min(made, key=lambda each: each.promise * max(each.strain / _AIM, _AIM / each.strain))
-        if not near.origin.is_large:
-            made += run(school.polishing(near, near.price_at(aim)) for aim in (0.9, 1.02))
-    # The fallback is several times larger, so a near miss is worth two more tries at lower prices.
-    if not any(each.candidate.passes for each in made):
-        safest = min(made, key=lambda each: each.origin.floor)
-        made += run(school.cutting(safest.origin, safest.price_at(_AIM) / factor) for factor in (2, 8))
-    passing = [each for each in made if each.candidate.passes]
-    return min(passing, key=lambda each: each.student.size).candidate if passing else None
+        made += polish(min(made, key=lambda each: each.promise * max(each.strain / _AIM, _AIM / each.strain)))
+    # Rounding the model may be ten times larger, so a miss is worth more tries, on the safest student too.
+    safest = min(hopeful, key=lambda each: each.floor)
+    for factor in _RESCUE_FACTORS:
+        if smallest():
+            break
+        nearest = min(made, key=lambda each: each.strain)
+        tries = (nearest.origin, nearest.price / factor), (safest, first_price(safest) / factor)
+        made += run(school.cutting(*each) for each in tries)
+        made += polish(rescued) if (rescued := smallest()) else []
+    return chosen.candidate if (chosen := smallest()) else None

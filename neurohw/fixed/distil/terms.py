@@ -25,6 +25,8 @@ _TRUST = 0.4
 """The share of the loss's slope that a unit follows. Following all of it buys terms that only fit these samples."""
 _SETTLING_STEPS, _SETTLING_RATE = 150, 0.001
 _HIDDEN_SCALES = 2 ** (np.arange(-3, 4) / 8)
+_LASTING_SHARE = 0.05
+"""Of the loss from a new scale. The units that are still real-valued make up for the rest."""
 _OUTPUT_SCALES = 2 ** (np.arange(4) / 4)
 
 
@@ -40,6 +42,8 @@ class _Problem:
     """Minus the slope, with all coefficients at zero."""
     level: float
     """The best mean of the sum."""
+    scale_costs: Array | float
+    """The loss from each of `_HIDDEN_SCALES`, which moves the top of a clamp."""
 
 
 def _effort(student: Student) -> float:
@@ -91,7 +95,11 @@ class TermFitter:
         student, net = self.student, self.student.net
         total, curvature = sums[:, unit].ravel(), self._curvature[:, unit].ravel()
         slope = 0 * total if slopes is None else _TRUST * slopes[:, unit].ravel()
+        scale_costs: Array | float = 0.0
         if unit < net.first_output:
+            is_high = total > _HIDDEN_SCALES.min()
+            moved = np.minimum(total[is_high], _HIDDEN_SCALES[:, None]) - np.minimum(total[is_high], 1)
+            scale_costs = _LASTING_SHARE * moved**2 @ curvature[is_high] / (2 * len(total) * self.price)
             # A clamped sample matters only as far as a change might bring it back in.
             beyond = np.abs(total - np.clip(total, 0, 1))
             slope, curvature = slope * (beyond == 0), curvature * (np.exp(-np.minimum(beyond, 2) / 0.05) + 0.003)
@@ -124,7 +132,7 @@ class TermFitter:
         edges, doubt = student.edges(unit), np.float32(weight.sum() * _UNSEEN_SPREAD**2)
         gram += doubt * (sources[:, None] == sources)
         pull += doubt * np.bincount(np.searchsorted(distinct, net.sources[edges]), net.weights[edges])[place]
-        return _Problem(sources, bits, gram, means, pull, level)
+        return _Problem(sources, bits, gram, means, pull, level, scale_costs)
 
     def _candidates(self, unit: int, cut: float) -> tuple[Array, Array]:
         """Each of the unit's sources, at every width down to a little below the step `cut`."""
@@ -199,7 +207,10 @@ class TermFitter:
             ]
             for unit, problem in problems.items()
         }
-        best = int(np.argmin(sum((np.array([each[0] for each in results]) for results in tried.values()), 0 * scales)))
+        costs = (
+            np.array([each[0] for each in tried[unit]]) + problem.scale_costs for unit, problem in problems.items()
+        )
+        best = int(np.argmin(sum(costs, 0 * scales)))
         scale = scales[best]
         for unit, problem in problems.items():
             values = self._anneal(problem, tried[unit][best][1], scale, _ATTEMPTS)[1]
