@@ -82,6 +82,10 @@ class Plan:
                 levels.setdefault((stage, (time - node.delay) // CHAIN_DELAY), []).append(node)
         return [adder for chains in levels.values() for adder in self._join(chains)]
 
+    @property
+    def has_joined_chains(self) -> bool:
+        return any(len(adder) > 1 for adder in self.adders)
+
     def _join(self, chains: list[Chain]) -> Iterator[list[Chain]]:
         kinds: dict[tuple[bool, bool], list[Chain]] = {(a, b): [] for a in (False, True) for b in (False, True)}
         for chain in reversed(chains):
