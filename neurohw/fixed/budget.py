@@ -150,12 +150,10 @@ class Judge:
         if self.reference.has_state:
             return self.fitting_rows
         samples = self.labelled_samples(count, WIDE if self.budget.error is None else EDGES)[0]
-        # Weights that were refitted to make up for clipping at the ports would be wrong within them.
-        return (
-            np.clip(samples, self._policy.low, self._policy.high)[:, None]
-            if self._policy.format == "free"
-            else samples[:, None]
-        )
+        if self._policy.format == "free":
+            # Weights that were refitted to make up for clipping at the ports would be wrong within them.
+            samples = np.clip(samples, self._policy.low, self._policy.high)
+        return samples[:, None]
 
     def labelled_samples(
         self, count: int, mixture: Mixture, *, fills_ports: bool = False

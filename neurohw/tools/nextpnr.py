@@ -40,7 +40,7 @@ def run_nextpnr(family: str, netlist: Path, arguments: Sequence[str], *, pack_on
     patience = round(_PATIENCE + _PATIENCE_PER_BYTE * netlist.stat().st_size)
     goal = ["--pack-only"] if pack_only else [_WRITES_ROUTED[family], _ROUTED]
     try:
-        program.run(
+        log = program.run(
             ["--json", netlist.name, *arguments, *goal, "--timing-allow-fail", "--report", _REPORT],
             folder,
             timeout=patience,
@@ -48,13 +48,18 @@ def run_nextpnr(family: str, netlist: Path, arguments: Sequence[str], *, pack_on
     except ToolTimeoutError as error:
         raise ToolError(f"{error} Try another --seed, a smaller design or a larger --board.") from None
     except ToolError as error:
-        counts = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", error.log)
-        if over := [f"{used} {kind} of {most}" for kind, used, most in counts if int(used) > int(most) > 0]:
+        counts = _packed_cells(error.log).items()
+        if over := [f"{used} {kind} of {most}" for kind, (used, most) in counts if used > most > 0]:
             raise OverfullError(f"the packed design needs {' and '.join(over)}") from None
         raise
     report = json.loads((folder / _REPORT).read_text(encoding="utf-8"))
-    cells = {kind: (count["used"], count["available"]) for kind, count in report["utilization"].items()}
-    return Placement(cells, min((clock["achieved"] * 1e6 for clock in report["fmax"].values()), default=None))
+    fmax = min((clock["achieved"] * 1e6 for clock in report["fmax"].values()), default=None)
+    return Placement(_packed_cells(log), fmax)
+
+
+def _packed_cells(log: str) -> dict[str, tuple[int, int]]:
+    """Unlike the final report, the log counts the lookup tables that a Gowin part's adders take up."""
+    return {kind: (int(used), int(most)) for kind, used, most in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log)}
 
 
 def pack_bitstream(family: str, die: str, folder: Path) -> bytes:
