@@ -33,8 +33,6 @@ _PRODUCTS_PER_CELL = 2
 _LOGIC_GATE_FAN_IN = 16
 _LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
-_COMFORTABLE_SHARE, _ROUTABLE_SHARE = 0.8, 0.95
-"""Of the logic. A fuller part routes slowly and to a lower clock."""
 _PERIODS = (1, DEFAULT_PERIOD), (1.5, CHAIN_DELAY + LUT_DELAY), (inf, CHAIN_DELAY)
 """The delay of a stage, for clocks up to each multiple of the part's `pipelined_clock`."""
 _AS_FAST = 1.05
@@ -116,7 +114,7 @@ def choose_architecture(netlist: Netlist, quantise: Callable[[CostModel], Quanti
         if board is None:
             return Choice(quantised, core)
         needs = estimate(device := Device(core), board.part)
-        if _fits(needs, board, _COMFORTABLE_SHARE if request.may_fold else _ROUTABLE_SHARE):
+        if _fits(needs, board, board.part.comfortable_share if request.may_fold else board.part.routable_share):
             return Choice(quantised, core, device, needs)
         if not request.may_fold:
             slower = ", use a slower --clock" if core.set_stages != request.stages else ""
@@ -157,7 +155,8 @@ def _shortfall(needs: Resources, board: Board) -> str:
     has = board.part.resources
     counts = [
         f"about {getattr(needs, name):,} {RESOURCE_NAMES[name]} where the part has {getattr(has, name):,}"
-        for name in _overused(needs, board, _ROUTABLE_SHARE)
+        + f" and can be filled to {board.part.routable_share:.0%}" * (getattr(needs, name) <= getattr(has, name))
+        for name in _overused(needs, board, board.part.routable_share)
     ]
     return f"the design does not fit {board.name}: it needs {', and '.join(counts)}."
 
@@ -187,7 +186,7 @@ def _devices(design: IntegerNetlist, board: Board, folding: Folding) -> Iterator
 def fold_for(design: IntegerNetlist, board: Board, lanes: int | None = None) -> tuple[Device, Resources]:
     """The fastest folded design that fits `board`, with at most `lanes`, and what it needs."""
     options = [option for folding in _foldings(design, board, lanes) for option in _devices(design, board, folding)]
-    for share in (_COMFORTABLE_SHARE, _ROUTABLE_SHARE):
+    for share in (board.part.comfortable_share, board.part.routable_share):
         if fitting := [(device, needs) for device, needs in options if _fits(needs, board, share)]:
             least = min(device.core.interval for device, _ in fitting)
             fast = [(device, needs) for device, needs in fitting if device.core.interval <= _AS_FAST * least]
@@ -202,7 +201,7 @@ def fold_for(design: IntegerNetlist, board: Board, lanes: int | None = None) -> 
     narrow = [Device(FoldedCore(design, Folding(count, multipliers=0))) for count in (1, 2)]
     for other in sorted(BOARDS.values(), key=lambda each: each.part.resources.logic):
         if other.part != board.part and any(
-            _fits(estimate(each, other.part), other, _ROUTABLE_SHARE) for each in narrow
+            _fits(estimate(each, other.part), other, other.part.routable_share) for each in narrow
         ):
             remedies.insert(0, f"use --board {other.name}")
             break

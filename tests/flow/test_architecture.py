@@ -36,8 +36,15 @@ def test_a_faster_clock_gets_a_deeper_pipeline_that_can_be_made_again():
 
 
 def test_flip_flops_count_where_the_part_has_them_apart():
-    with pytest.raises(FitError, match=r"needs about [\d,]+ flip-flops where the part has 6,480.*slower --clock"):
+    with pytest.raises(FitError, match=r"about [\d,]+ flip-flops where the part has 6,480.*slower --clock"):
         chosen(perceptron(16, 10, 3), board=find_board("tang-nano-9k"), arch="parallel", clock=135e6)
+
+
+def test_a_part_whose_placer_stalls_is_filled_less():
+    tang, design = find_board("tang-nano-9k"), perceptron(19, 11, 3)
+    assert isinstance(chosen(design, board=tang).core, FoldedCore)
+    with pytest.raises(FitError, match="logic cells where the part has 8,640 and can be filled to 65%"):
+        chosen(design, board=tang, arch="parallel")
 
 
 def test_weights_go_to_spram_only_if_block_ram_is_too_small():

@@ -28,6 +28,9 @@ class Part:
     resources: Resources
     clock: float
     pipelined_clock: float
+    comfortable_share: float = 0.8
+    """Of the logic and the registers. A fuller part routes slowly and to a lower clock."""
+    routable_share: float = 0.95
 
 
 def _ecp5(option: str, logic: int, block_ram: int, dsp: int) -> Part:
@@ -39,8 +42,8 @@ _HX1K = Part("ice40", "hx1k", Resources(logic=1280, block_ram=16), 48e6, 80e6)
 _HX8K = Part("ice40", "hx8k", Resources(logic=7680, block_ram=32), 48e6, 80e6)
 # nextpnr offers the whole die of the 12F, which is that of the 25F.
 _ECP5_12, _ECP5_25 = (_ecp5(option, 24288, 56, 28) for option in ("12k", "25k"))
-# Its DSP blocks are left unused: see `neurohw.tools.yosys.SYNTHESIS`.
-_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, registers=6480, block_ram=26), 27e6, 70e6)
+# Its DSP blocks are left unused: see `neurohw.tools.yosys.SYNTHESIS`. Its placer stalls once it is two thirds full.
+_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, registers=6480, block_ram=26), 27e6, 70e6, 0.5, 0.65)
 
 
 @dataclass(frozen=True)

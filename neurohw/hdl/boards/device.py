@@ -3,7 +3,7 @@
 import hashlib
 from typing import Protocol
 
-from amaranth.hdl import Cat, Mux, Value
+from amaranth.hdl import Cat, Const, Mux, Value
 
 from neurohw.hdl.boards.protocol import IDENTITY_BYTES, Layout, bytes_for
 from neurohw.hdl.circuit import Circuit, Write
@@ -46,7 +46,8 @@ class _Packed:
             circuit.drive(core.x.valid, Mux(core.x.valid, ~core.x.ready, start))
         last = circuit.wire("last_output", valid & (index == count - 1))
         if not core.is_combinational:
-            circuit.connect(core.y.ready, index == count - 1)
+            # A single output never waits, and synthesis then drops the enable of every pipeline register.
+            circuit.connect(core.y.ready, Const(1) if count == 1 else index == count - 1)
         circuit.drive(index, Mux(last, 0, index + 1), when=valid)
         circuit.drive(busy, Mux(busy, ~last, start))
         codes = [port_code(y, port) for port in design.outputs]
