@@ -109,7 +109,9 @@ def build(
         if rows is not None and not choice.quantised.fidelity.exact:
             notes += coverage_notes(goal, rows)
         if destination == Destination() and isinstance(core, ParallelCore) and core.plan.has_joined_chains:
-            notes.append("nextpnr-ice40 may never finish routing this core's joined adders; --board keeps them apart")
+            notes.append(
+                "nextpnr-ice40 may never finish routing these joined adders; an iCE40 --board keeps them apart"
+            )
         netlist.save(fresh / FLOAT_NETLIST)
         written = _write_core(core, fresh, name, resets_all=liberty is not None)
         write_testbench(design, fresh, codes=codes, seed=seed, **written.module)

@@ -72,13 +72,14 @@ def explore(
     if Path(folder, MANIFEST).exists() and not Path(folder, FRONT).exists():
         raise InputError(f"{folder} holds the output of another command, which would be lost. Choose a new folder.")
     asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
+    shares = {name: values for name, given in asked.items() if (values := _distinct(given))}
     with (
         resumable_folder(folder, keep_results=True) as (fresh, store),
-        where.started(survey, _most_jobs(asked, has_data=data is not None)) as where,
+        where.started(survey, _most_jobs(shares, has_data=data is not None)) as where,
     ):
         original = load_model(model)
         netlist, _ = clocked_form(original, None)
-        budgets = _budgets(netlist, asked, output, has_data=data is not None)
+        budgets = _budgets(netlist, shares, output, has_data=data is not None)
         forms = _forms(netlist, arch, stage_counts, lane_counts, has_board=board is not None)
         if (count := len(budgets) * len(forms)) > MOST_POINTS:
             raise InputError(f"that makes {count:,} points, and the limit is {MOST_POINTS:,}. Give shorter lists.")
@@ -121,9 +122,8 @@ def _counts(given: Any, option: str) -> list[int | None]:
     return counts
 
 
-def _budgets(netlist: Netlist, asked: dict[str, Shares], output: str | None, *, has_data: bool) -> list[Options]:
+def _budgets(netlist: Netlist, shares: dict[str, list[float]], output: str | None, *, has_data: bool) -> list[Options]:
     """Each combination of the shares asked for, or else a few around the default budget of a build."""
-    shares = {name: values for name, given in asked.items() if (values := _distinct(given))}
     if shares and not has_data:
         raise InputError("a budget is judged on data, and there is none. Add --data.")
     if not shares and has_data:
@@ -163,10 +163,9 @@ def _jobs(netlist: Netlist, budgets: list[Options], forms: list[Options]) -> Ite
         yield from (Job(clocked, budget, group) for budget in budgets)
 
 
-def _most_jobs(asked: dict[str, Shares], *, has_data: bool) -> int:
+def _most_jobs(shares: dict[str, list[float]], *, has_data: bool) -> int:
     """A job for each budget and architecture, as far as that is known before the model is read."""
-    counts = [len(values) for given in asked.values() if (values := _distinct(given))]
-    return 2 * (prod(counts) if counts or not has_data else len(DEFAULT_AGREEMENTS))
+    return 2 * (prod(map(len, shares.values())) if shares or not has_data else len(DEFAULT_AGREEMENTS))
 
 
 def _length(job: Job) -> tuple[bool, float]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neurohw.errors import CheckError
-from neurohw.tools.run import INSTALL_FPGA, Program, ToolError, ToolTimeoutError, require_package, yowasp_program
+from neurohw.tools.run import Program, ToolError, ToolTimeoutError, yowasp_program
 
 _BUILDS = {"ice40": "ice40", "ecp5": "ecp5", "gowin": "himbaechel_gowin"}
 _WRITES_ROUTED = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
@@ -65,7 +65,6 @@ def _packed_cells(log: str) -> dict[str, tuple[int, int]]:
 def pack_bitstream(family: str, die: str, folder: Path) -> bytes:
     """The bitstream of the design that was last routed in `folder`."""
     if family == "gowin":
-        require_package("apycula", INSTALL_FPGA)
         packer = Program("gowin_pack", (sys.executable, "-P", "-m", "apycula.gowin_pack"))
         packer.run(["--device", die, "--output", "bitstream", _ROUTED], folder)
     else:
