@@ -76,3 +76,12 @@ def test_the_estimate_follows_the_packed_size(shared, need_tool, tmp_path):
     command = [sys.executable, shared / "tools/logic-cells", "top", tmp_path / "top.v"]
     packed = int(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
     assert abs(core.resources.logic_cells / packed - 1) < 0.15
+
+
+def test_no_column_adds_a_wire_to_itself():
+    """nextpnr-ice40 can loop for ever on such a column. A weight of 3 and an odd bias tend to make one."""
+    for seed in range(9):
+        plan = ParallelCore(random_classifier((8, 4, 3), bits=3, seed=seed), 0).plan
+        assert not plan.has_joined_chains
+        pairs = [pair for (chain,) in plan.adders for pair in zip(chain.inputs[1::2], chain.inputs[2::2], strict=True)]
+        assert not [a for a, b in pairs if a == b > 1]

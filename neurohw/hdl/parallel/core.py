@@ -39,7 +39,7 @@ class ParallelCore(Core):
     period
         The longest delay of a stage where `stages` is left out: 1 for each table, and 2 for each adder.
     joins
-        Whether adders share carry chains, which is smaller and slower. By default, only if there are no stages.
+        Whether adders share carry chains, which is smaller and slower. nextpnr-ice40 may never finish routing them.
 
     A feedback loop that spans several stages raises `interval`. A design with an iterate cell holds one sample at
     a time, and has `variable_latency`.
@@ -51,7 +51,7 @@ class ParallelCore(Core):
         stages: int | None = None,
         *,
         period: int = DEFAULT_PERIOD,
-        joins: bool | None = None,
+        joins: bool = False,
     ) -> None:
         if stages is not None and not 0 <= stages <= MAX_STAGES:
             raise InputError(f"a core cannot have {stages} stages. Use from 0 to {MAX_STAGES}.")
@@ -66,7 +66,7 @@ class ParallelCore(Core):
             live = LiveGraph(lower(design))
             if stages is None and period != DEFAULT_PERIOD:
                 stages = min(Schedule(live, period).stages, MAX_STAGES)
-            self.plan = plan = _plan(live, stages, stages == 0 if joins is None else joins)
+            self.plan = plan = _plan(live, stages, joins)
         self.stages = plan.stages
         self.set_stages = stages
         """What gives this timing again as `stages`."""
@@ -113,7 +113,7 @@ def estimate_cells(design: IntegerNetlist) -> float:
     if (cells := rough_cells(design.netlist, design.ranges)) > _MOST_CELLS_TO_PLAN:
         return cells
     schedule = Schedule(LiveGraph(lower(design)), UNLIMITED)
-    return count_resources(Plan(schedule, schedule.stages - 1, joins=True)).logic_cells
+    return count_resources(Plan(schedule, schedule.stages - 1)).logic_cells
 
 
 PARALLEL_COST = CostModel(size=estimate_cells)

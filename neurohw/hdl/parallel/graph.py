@@ -120,6 +120,13 @@ class Graph:
         return bit ^ 1 in self._wired and bit not in self._wired
 
     def chain(self, inputs: list[Bit]) -> Sequence[Bit]:
+        """The sums and the carry of an adder: see `Chain`."""
+        if len(inputs) == 1:
+            return inputs
+        # A column that adds a wire to itself only hands both carries on, and nextpnr-ice40 can hang on routing it.
+        for place in range(1, len(inputs), 2):
+            if inputs[place] == inputs[place + 1] > TRUE:
+                return [*self.chain(inputs[:place]), *self.chain(inputs[place + 1 :])]
         self._wired.update(bit for bit in inputs if bit > TRUE)
         return self.add(Chain(self.name, inputs), len(inputs) // 2 + 1).outputs
 
