@@ -51,11 +51,9 @@ class Deck:
             # These drives do not depend on the circuit, so it need not be solved.
             run = MixedRun(equations, clocked, self.timeline, equations.parts, data[:1], edges)
             self._replayed = run.solve(lambda stretch: None, seed=0).single()
-        # Names that ngspice keeps for itself come first, so that no net gets them.
-        reserved = ["gnd", "time", "all", "allv", "alli", "ally", "temper", "hertz", "pi", "e", "not", "and", "or"]
-        words = [name.rstrip("]") if re.match("[A-Za-z]", name) else f"n{name}" for name in equations.names]
-        inverted = [f"{word}_neg" for word in words]
-        names = [name.lower() for name in identifiers([*reserved, *words, *inverted])[len(reserved) :]]
+        # Simulators keep many words for themselves, but none with this prefix.
+        words = [f"n_{name}" for name in equations.names]
+        names = [name.lower() for name in identifiers([*words, *(f"{word.rstrip(']')}_neg" for word in words)])]
         self.nodes, self._inverted = names[: len(words)], names[len(words) :]
         """The SPICE node of each signal."""
         self.nodes[equations.first_source + GROUND] = "0"
@@ -64,11 +62,14 @@ class Deck:
         return [self.nodes[place] for place in self.equations.places[net]]
 
     def text(self, commands: Sequence[str] | None = None) -> str:
-        """The deck, with `commands` to follow the transient. By default it prints the final voltages."""
+        """The deck. It measures the final voltages, unless ngspice is given `commands` to follow the transient."""
         equations = self.equations
         if commands is None:
             shown = [node for net in equations.places for node in self.nodes_of(net)][:_PRINTED]
-            commands = [f"print v({node})[length(time)-1]" for node in shown]
+            end = _number(self.duration - self.edge)
+            results = [f".meas tran final_{node} FIND v({node}) AT={end}" for node in shown]
+        else:
+            results = [".control", "run", *commands, "quit", ".endc"]
         lines = [
             _comment(f"{equations.netlist.name or 'circuit'}, written by neurohw"),
             *([_comment("Noise is left out.")] if is_noisy(equations) else []),
@@ -78,9 +79,7 @@ class Deck:
             *("", "* Resistors and switches, and the inverters that they need", *self._resistors()),
             "",
             *self._analysis(),
-            *commands,
-            "quit",
-            ".endc",
+            *results,
             ".end",
         ]
         return "\n".join(lines) + "\n"
@@ -95,9 +94,8 @@ class Deck:
         longest = min(longest, 1 / (50 * equations.frequency.max())) if equations.frequency.any() else longest
         yield f".options reltol={self.reltol:g} vntol={self.reltol * 1e-3:g} abstol=1e-10 chgtol={charge:.3g} trtol=1"
         yield f"+ method=gear gmin=1e-18 minbreak={self.edge / 100:.3g}"
-        yield ".control"
         yield "* ngspice does not check the error of its first step, which must therefore be tiny."
-        yield f"tran {self.edge:.3g} {_number(self.duration)} 0 {longest:.3g} uic"
+        yield f".tran {self.edge:.3g} {_number(self.duration)} 0 {longest:.3g} uic"
 
     def _sources(self) -> Iterator[str]:
         for cell in self.equations.sources:
@@ -156,7 +154,7 @@ class Deck:
                 if cell.pole is None:
                     yield f"B{node} {node} 0 V={curve}"
                     continue
-                # The pole is an RC section of 1 Mohm between two buffers. No net has a name that starts with _.
+                # The pole is an RC section of 1 Mohm between two buffers. No net's node starts with _.
                 yield f"B{node} _{node}_fast 0 V={curve}"
                 yield f"R_{node} _{node}_fast _{node}_slow 1e6"
                 farads, volts = parts.capacitance[0, output] / 1e6, parts.initial[0, output]

@@ -95,12 +95,12 @@ class Trials:
     def ngspice(self, tolerance):
         """One process, which alters every resistor and the input before each transient."""
         deck = Deck(self.netlist, rows=[0.5], reltol=tolerance)
-        circuit = deck.text().split(".control")[0].split("\nVheld")
-        circuit = f"{circuit[0]}\nVheld held 0 DC 0{circuit[1].split(')', 1)[1]}"
+        circuit = deck.text([]).split("\n.tran")[0].split("\nVn_held")
+        circuit = f"{circuit[0]}\nVn_held n_held 0 DC 0{circuit[1].split(')', 1)[1]}\n"
         vectors, commands = " ".join(f"v({node})" for node in deck.nodes_of("u")), []
         for conductances, volts in zip(self.parts.conductance[:SPICE_TRIALS], self.inputs, strict=False):
             commands += [f"alter R{k + 1} {1 / abs(siemens):.12g}" for k, siemens in enumerate(conductances)]
-            commands += [f"alter Vheld {volts:.12g}", f"tran 1p {self.end} 0 {self.end / 20} uic"]
+            commands += [f"alter Vn_held {volts:.12g}", f"tran 1p {self.end} 0 {self.end / 20} uic"]
             commands += [f"wrdata waves.txt {vectors}", "destroy all"]
         control = [".control", "set wr_singlescale", "set appendwrite", *commands, "quit", ".endc", ".end", ""]
         self.deck_without_output = circuit + "\n".join(line for line in control if not line.startswith("wrdata"))

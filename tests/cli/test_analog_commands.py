@@ -93,7 +93,7 @@ def test_a_code_appears_in_the_vcd_file_when_it_is_sampled(folder):
 def test_spice_writes_a_deck_that_runs_as_it_is(folder, need_tool):
     need_tool("ngspice")
     assert "ngspice differs by at most" in neurohw("spice rc.json --time 1us --check -o rc.cir")
-    printed = re.search(r"^v\(u\).* = (\S+)", run_deck((folder / "rc.cir").read_text())[0], re.MULTILINE)
+    printed = re.search(r"^final_n_u += +(\S+)", run_deck((folder / "rc.cir").read_text())[0], re.MULTILINE)
     assert float(printed[1]) == pytest.approx(1 - np.exp(-1), abs=1e-4)
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from neurohw.errors import CheckError
@@ -45,6 +47,32 @@ def test_names_stay_names():
     netlist = circuit.build(source)
     assert "\ninjected" not in run_deck(spice_deck(netlist, "5us"))[0]
     assert compare_with_ngspice(netlist, "5us").largest_difference < 1e-4
+
+
+def test_words_that_ngspice_keeps_are_good_names():
+    words = (
+        "value table limit agauss gauss aunif unif gt lt ge le eq ne and or not temper hertz time pi e all poly vol cur"
+    )
+    circuit = Circuit()
+    for number, word in enumerate([*words.split(), "params", "dc", "ac", "pwl", "sin", "ic", "off", "gnd", "v", "i"]):
+        node = circuit.nodes(1, "1nF", name=word)
+        circuit.connect(circuit.dc(0.01 * number, name=f"{word}!"), node, "-1k")
+        circuit.connect(circuit.amplifier(node, 2, name=f"{word}?"), node, "-5k")
+        circuit.connect(circuit.amplifier(node, 2, pole="1us", name=f"{word}="), node, "-5k")
+    assert compare_with_ngspice(circuit.build(node), "2us").largest_difference < 1e-3
+
+
+@pytest.mark.parametrize("name", ["value", "table", "limit", "agauss", "temper"])
+def test_such_a_word_can_name_an_amplifier_and_the_deck_needs_no_control_block(name):
+    circuit = Circuit()
+    node = circuit.nodes(1, "1nF")
+    circuit.connect(circuit.amplifier(node, 1, name=name), node, "-1k")
+    deck = spice_deck(circuit.build(node), "20us")
+    assert "\n.tran " in deck and ".control" not in deck
+    # The root of u = -expit(4 u).
+    assert float(re.search(rf"^final_n_{name} += +(\S+)", run_deck(deck)[0], re.M)[1]) == pytest.approx(
+        0.26065, abs=1e-4
+    )
 
 
 def test_a_failure_that_ngspice_shrugs_off_is_raised():
