@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -7,7 +10,7 @@ from neurohw.files import output_file, output_folder
 
 
 def write(folder, **files):
-    with output_folder(folder) as fresh:
+    with output_folder(folder, "build") as fresh:
         for name, text in files.items():
             (fresh / name).write_text(text)
 
@@ -59,3 +62,52 @@ def test_a_file_is_replaced_only_on_success_and_never_if_it_is_an_input(tmp_path
     with pytest.raises(InputError, match="also an input"), output_file(path, sources=[path]):
         pass
     assert contents(tmp_path) == {"table.csv": "old"}
+
+
+@pytest.mark.parametrize("has_heading", [True, False])
+def test_another_commands_output_is_left_alone(tmp_path, has_heading):
+    write(tmp_path, **{"interface.json": "1"})
+    if not has_heading:
+        (tmp_path / ".neurohw").write_text("interface.json\n")
+    with pytest.raises(InputError, match="output of `neurohw build`"), output_folder(tmp_path, "adc"):
+        pass
+    with pytest.raises(InputError, match="output of `neurohw build`"), output_file(tmp_path / "interface.json"):
+        pass
+    write(tmp_path, a="2")
+    assert contents(tmp_path) == {"a": "2"}
+
+
+def test_a_folder_never_replaces_its_own_input(tmp_path):
+    write(tmp_path / "out", a="1")
+    (tmp_path / "link").symlink_to(tmp_path / "out/a")
+    for source in ("out/a", "link"):
+        with (
+            pytest.raises(InputError, match="is an input"),
+            output_folder(tmp_path / "out", sources=[tmp_path / source]),
+        ):
+            pass
+    (tmp_path / "out/mine").write_text("data")
+    with output_folder(tmp_path / "out", "build", sources=[tmp_path / "out/mine", None, [[1, 2]]]):
+        pass
+    assert contents(tmp_path / "out") == {"mine": "data"}
+
+
+def test_a_folder_with_only_a_file_managers_notes_is_empty_and_its_parent_is_not_written(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/.DS_Store").touch()
+    os.utime(tmp_path, (0, 0))
+    write(tmp_path / "out", a="1")
+    assert contents(tmp_path / "out") == {"a": "1"}
+    assert tmp_path.stat().st_mtime == 0
+
+
+def test_the_scratch_of_a_killed_run_is_removed_and_that_of_a_live_one_stays(tmp_path):
+    code = "import sys, neurohw.files as f\nwith f.output_folder(sys.argv[1]): print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "a"], stdin=-1, stdout=-1) as other:
+        other.stdout.readline()
+        write(tmp_path / "b", a="1")
+        assert len(list(tmp_path.glob(".neurohw-*"))) == 1
+        other.kill()
+        other.wait()
+    write(tmp_path / "b", a="2")
+    assert [entry.name for entry in tmp_path.iterdir()] == ["b"]

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from neurohw.cli.options import Decimal, Header
 from neurohw.errors import InputError
 
 
@@ -35,7 +36,11 @@ def fit(
     ],
     data: Annotated[Path, _option("A CSV table or a .npy array, one sample a row.", "DATA")],
     output: Annotated[Path, typer.Option("--out", "-o", metavar="NET.json", help="The netlist to write.")],
-    target: Annotated[list[str] | None, _option("The column to learn; repeat for more. [label]", "COLUMN")] = None,
+    target: Annotated[
+        list[str] | None, _option("The column to learn, or an array; repeat for more. [label]", "COLUMN|LABELS.npy")
+    ] = None,
+    header: Header = None,
+    decimal: Decimal = None,
     task: Annotated[str | None, _option("classify or regress. [by the target]", "TASK")] = None,
     plot: Annotated[Path | None, _option("A .png, .svg or .pdf file. [NET.fit.png]", "FILE")] = None,
     validation: Annotated[float, typer.Option(help="The share of rows held back for the score.")] = 0.2,

@@ -11,8 +11,17 @@ Data = Annotated[Path | None, typer.Option("--data", metavar="DATA", help=DATA_H
 Target = Annotated[
     list[str] | None,
     typer.Option(
-        "--target", metavar="COLUMN", help="A column that is no input. One called label always is the target."
+        "--target",
+        metavar="COLUMN|LABELS.npy",
+        help="A column that is no input, or an array of targets. A column called label always is the target.",
     ),
+]
+Header = Annotated[
+    str | None,
+    typer.Option("--header", metavar="yes|no", help="Whether the table has a header, where that is in doubt."),
+]
+Decimal = Annotated[
+    str | None, typer.Option("--decimal", metavar=",|.", help="The table's decimal mark, where that is in doubt.")
 ]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seeds every random choice.")]
 FanIn = Annotated[int | None, typer.Option(metavar="N", help="The most inputs of a gate in a logic file. Default: 6.")]

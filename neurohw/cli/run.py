@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import DATA_HELP, Target
+from neurohw.cli.options import DATA_HELP, Decimal, Header, Target
 
 
 def run(
@@ -21,8 +21,10 @@ def run(
         str | None, typer.Option(metavar="SERIAL", help="Run on the board at this serial port, such as /dev/ttyUSB1.")
     ] = None,
     target: Target = None,
+    header: Header = None,
+    decimal: Decimal = None,
 ) -> None:
     """Run a build or a model on data."""
     from neurohw.flow.run import run as run_samples
 
-    print(run_samples(source, data, output, engine=engine, port=port, target=target))
+    print(run_samples(source, data, output, engine=engine, port=port, target=target, header=header, decimal=decimal))

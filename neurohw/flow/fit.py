@@ -3,7 +3,6 @@
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +15,9 @@ from sklearn.metrics import r2_score
 from neurohw import learning
 from neurohw.errors import InputError
 from neurohw.files import PathLike, output_file, output_suffix
+from neurohw.flow.sources import Header, Target, input_files, layout_options, with_layout
 from neurohw.formats.table import Data, read_data
+from neurohw.formats.table.read import split_target
 from neurohw.learning.estimator import Estimator, FitWarning
 from neurohw.learning.limits import SHARE, one_of
 from neurohw.learning.scaling import column_ranges
@@ -84,7 +85,7 @@ def _holds_classes(data: Data, targets: Array) -> bool:
         return True
     if targets.ndim > 1 or (targets % 1).any():
         return False
-    is_label = [name.casefold() for name in data.target_columns] == ["label"]
+    is_label = [name.casefold() for name in data.target_columns] in (["label"], ["labels"])
     return is_label or len(np.unique(targets)) <= min(_MOST_NUMBERED_CLASSES, len(targets) / 2)
 
 
@@ -221,9 +222,9 @@ def _without_row_numbers(data: Data) -> tuple[Data, list[str]]:
     return data, []
 
 
-def _read(path: PathLike, target: str | Sequence[str] | None) -> Data:
+def _read(path: PathLike, target: Target) -> Data:
     """The table, with a column called `label` as its target only if no other is named."""
-    data, named = read_data(path, target=target), len({target} if isinstance(target, str) else set(target or ()))
+    data, named = read_data(path, target=target, **layout_options(path)), len(set(split_target(target)[0]))
     if data.targets is None or not 0 < named < len(data.target_columns):
         return data
     targets = data.targets[:, 0] if named == 1 else data.targets[:, :named]
@@ -244,7 +245,9 @@ def fit(
     data: PathLike | Data,
     output: PathLike | None = None,
     *,
-    target: str | Sequence[str] | None = None,
+    target: Target = None,
+    header: Header = None,
+    decimal: str | None = None,
     plot: PathLike | None = None,
     task: str | None = None,
     validation: float = 0.2,
@@ -263,11 +266,11 @@ def fit(
             output_suffix(path, suffixes, what)
     if output is not None:
         _refuse_other_json(Path(output))
-    source = None if isinstance(data, Data) else data
+    data = with_layout(data, header, decimal)
     table, notes = _without_row_numbers(data if isinstance(data, Data) else _read(data, target))
     with ExitStack() as files:
         model_file, plot_file = (
-            None if path is None else files.enter_context(output_file(path, sources=[source]))
+            None if path is None else files.enter_context(output_file(path, sources=input_files(data, target=target)))
             for path in (output, plot)
         )
         fitted = _train(kind, table, task, validation, seed, settings)

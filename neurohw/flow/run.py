@@ -13,7 +13,18 @@ from neurohw.fixed.goal import choose_goal, class_indices
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.simulate import BitExact
 from neurohw.flow.folder import Build, as_build
-from neurohw.flow.sources import Model, Samples, Target, is_path, load_model, load_samples, stream_samples
+from neurohw.flow.sources import (
+    Header,
+    Model,
+    Samples,
+    Target,
+    input_files,
+    label_fault,
+    load_model,
+    load_samples,
+    stream_samples,
+    with_layout,
+)
 from neurohw.formats.table import Data, write_table
 from neurohw.netlist import Netlist, pick_class
 from neurohw.netlist.values import Array
@@ -40,6 +51,8 @@ class Run:
     """The RMS difference from the data's targets, if it has one for each value."""
     clipped: dict[str, int]
     """How often each input lay outside its format, and was saturated."""
+    target_fault: str | None = None
+    """Why the data's targets could not be compared with the results."""
 
     @property
     def summary(self) -> str:
@@ -48,6 +61,8 @@ class Run:
             facts["accuracy"] = percent(self.accuracy)
         if self.target_error is not None:
             facts["RMS error"] = f"{self.target_error:.4g} against the target"
+        if self.target_fault:
+            facts["targets"] = f"not compared: {self.target_fault}."
         if self.engine != "golden":
             lines = [f"{name!r} in {counted(count, 'row')}" for name, count in self.clipped.items()]
             remedy = "Free inputs are cut short on purpose; for others, build with wider data or --input-range."
@@ -72,6 +87,7 @@ class _Job:
     hits: int = 0
     labelled_rows: int = 0
     squared_error: float | None = None
+    target_fault: str | None = None
     clipped: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -97,11 +113,20 @@ class _Job:
         if truth is not None:
             self.hits += int((indices == truth).sum())
             self.labelled_rows += len(truth)
+        elif labels is not None or self.labelled_rows:
+            fault = label_fault(self.reference, [""] if labels is None else labels)
+            self.target_fault = self.target_fault or fault or "a model with state has no accuracy"
 
     def _add_error(self, values: Array, targets: Array | None) -> None:
         if targets is not None and targets.dtype.kind in "biuf" and targets.size == values.size:
             squares = (values - targets.reshape(values.shape)) ** 2
             self.squared_error = (self.squared_error or 0) + float(squares.mean(axis=1).sum())
+        elif targets is not None and targets.dtype.kind in "biuf":
+            self.target_fault = (
+                f"each row has {counted(targets[0].size, 'target')} and {counted(values.shape[1], 'output')}"
+            )
+        elif targets is not None:
+            self.target_fault = "the model gives numbers, and the targets hold text or gaps"
 
     def _count_clipping(self, rows: Array) -> None:
         if self.design is None or not self.design.clipped([rows.min(axis=0), rows.max(axis=0)]).any():
@@ -119,6 +144,8 @@ def run(
     engine: str | None = None,
     port: str | None = None,
     target: Target = None,
+    header: Header = None,
+    decimal: str | None = None,
 ) -> Run:
     """Run a build or a model on `data`, whose rows are time steps if it has state.
 
@@ -126,7 +153,7 @@ def run(
     `port`, the board there runs the build. With `output`, a CSV or `.npy` file, the results go there and the memory
     used does not grow with the rows.
     """
-    source = as_build(source)
+    source, data = as_build(source), with_layout(data, header, decimal)
     engine = engine or ("board" if port is not None else "fixed" if isinstance(source, Build) else "golden")
     if engine not in ENGINES:
         raise InputError(f"there is no engine {engine!r}. Use one of {', '.join(ENGINES)}.")
@@ -155,12 +182,10 @@ def _run_job(
         blocks = [np.concatenate(parts) for parts in zip(*job.results(chunks), strict=True)]
         values, classes = blocks[0] if job.value_count else None, blocks[-1] if job.gives_class else None
     else:
-        write_table(
-            output, job.columns, job.results(chunks), sources=[each for each in (data, source) if is_path(each)]
-        )
+        write_table(output, job.columns, job.results(chunks), sources=input_files(data, source, target=target))
     accuracy = job.hits / job.rows if job.labelled_rows == job.rows else None
-    target_error = None if job.squared_error is None else (job.squared_error / job.rows) ** 0.5
-    return Run(engine, job.rows, values, classes, accuracy, target_error, job.clipped)
+    target_error = None if job.squared_error is None or job.target_fault else (job.squared_error / job.rows) ** 0.5
+    return Run(engine, job.rows, values, classes, accuracy, target_error, job.clipped, job.target_fault)
 
 
 def _golden(netlist: Netlist) -> Evaluate:

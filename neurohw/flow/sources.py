@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -11,19 +12,55 @@ from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.formats.model import read_model
 from neurohw.formats.table import Data, read_chunks, read_data
+from neurohw.formats.table.arrays import as_samples, sample_shape
 from neurohw.formats.table.columns import Wanted
+from neurohw.formats.table.read import Header, Target, split_target, with_targets
 from neurohw.netlist import Input, Netlist
+from neurohw.netlist.values import Shape
+from neurohw.report.text import listed
 
 Model = Netlist | PathLike
 Samples = Data | PathLike | ArrayLike
 """A CSV or `.npy` file, an array with a sample in each row, or a data frame."""
-Target = str | Sequence[str] | None
 
 _VALUES_PER_CHUNK = 1 << 18
 
 
 def is_path(source: object) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike)
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """The path of a table, with what the user has said about its layout."""
+
+    path: PathLike
+    header: Header
+    decimal: str | None
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
+
+
+def with_layout(samples: Any, header: Header, decimal: str | None) -> Any:
+    """The samples, such that whatever reads them follows `--header` and `--decimal`."""
+    if header is None and decimal is None:
+        return samples
+    if not is_path(samples):
+        raise InputError("--header and --decimal describe a data file, and there is none. Give one, or leave them out.")
+    return TableFile(samples, header, decimal)
+
+
+def layout_options(samples: object) -> dict[str, Any]:
+    """The keywords of `read_data` that `with_layout` attached."""
+    return {"header": samples.header, "decimal": samples.decimal} if isinstance(samples, TableFile) else {}
+
+
+def input_files(*sources: object, target: Target = None) -> list[PathLike]:
+    """The files that a command reads, and so must not replace."""
+    return [source for source in (*sources, split_target(target)[1]) if is_path(source)]
 
 
 def load_model(model: Model, *, fan_in: int | None = None, max_weight: int | None = None) -> Netlist:
@@ -45,27 +82,36 @@ def load_samples(samples: Samples, netlist: Netlist, target: Target = None) -> D
         steps = load_samples(samples.reshape(len(samples) * samples.shape[1], -1), netlist, target)
         return Data(steps.rows.reshape(samples.shape))
     if is_path(samples):
-        return read_data(samples, width=netlist.input_size, columns=netlist.input_columns, target=target)
+        return read_data(samples, target=target, **_table_options(samples, netlist))
     data = _from_memory(samples, netlist, target)
-    return Data(_finite(data.rows, 0), data.columns, data.targets, data.target_columns)
+    return replace(data, rows=_finite(data.rows, 0))
 
 
 def stream_samples(samples: Samples, netlist: Netlist, target: Target = None) -> Iterator[Data]:
     """The samples as `load_samples` gives them, a few megabytes at a time."""
     if is_path(samples):
-        yield from read_chunks(samples, width=netlist.input_size, columns=netlist.input_columns, target=target)
+        yield from read_chunks(samples, target=target, **_table_options(samples, netlist))
         return
     data = _from_memory(samples, netlist, target)
     size = max(1, _VALUES_PER_CHUNK // max(netlist.input_size, 1))
     for start in range(0, len(data.rows), size):
         targets = None if data.targets is None else data.targets[start : start + size]
-        yield Data(_finite(data.rows[start : start + size], start), data.columns, targets, data.target_columns)
+        yield replace(data, rows=_finite(data.rows[start : start + size], start), targets=targets)
+
+
+def _input_shape(netlist: Netlist) -> Shape:
+    return netlist.inputs[0].shape if len(netlist.inputs) == 1 else (netlist.input_size,)
+
+
+def _table_options(path: PathLike, netlist: Netlist) -> dict[str, Any]:
+    return {"width": _input_shape(netlist), "columns": netlist.input_columns, **layout_options(path)}
 
 
 def _from_memory(samples: Any, netlist: Netlist, target: Target) -> Data:
+    names, file = split_target(target)
     if hasattr(samples, "iloc") and hasattr(samples, "columns"):
-        data = _from_frame(samples, netlist, target)
-    elif target:
+        data = _from_frame(samples, netlist, names)
+    elif names:
         raise InputError(f"the samples have no column names, so {target!r} cannot be found. Give a file or a frame.")
     else:
         data = samples if isinstance(samples, Data) else Data(samples)
@@ -76,34 +122,43 @@ def _from_memory(samples: Any, netlist: Netlist, target: Target) -> Data:
     width, wanted = netlist.input_size, netlist.input_columns
     if not rows.ndim or not len(rows):
         raise InputError("the data has no rows. Give one sample in each row.")
-    if rows.ndim == 1 and len(rows) == width:
-        rows = rows[None]
     if wanted and data.columns:
         if missing := [name for name in wanted if name not in data.columns]:
             raise InputError(f"the data has no column {missing[0]!r}, which the model reads. Add it.")
-        rows = rows[:, [data.columns.index(name) for name in wanted]]
+        places = {name: place for place, name in enumerate(data.columns)}
+        rows = np.atleast_2d(rows)[:, [places[name] for name in wanted]]
+    elif data.sample_shape:
+        rows = rows.reshape(len(rows), *data.sample_shape)
+    try:
+        # A matrix is always rows, unless it is just what the model takes.
+        is_rows = rows.ndim == 2 and rows.size == width and rows.shape != _input_shape(netlist)[-2:]
+        rows = rows if is_rows else as_samples(rows, _input_shape(netlist))
+    except InputError as error:
+        raise InputError(f"the data {error}") from None
     if rows[0].size != width:
         raise InputError(
             f"the data has the shape {rows.shape}, but the model takes {width} values. Give one sample in each row."
         )
-    return Data(rows.reshape(len(rows), width), wanted or data.columns, data.targets, data.target_columns)
+    flat = rows.reshape(len(rows), width)
+    (data,) = with_targets(
+        [replace(data, rows=flat, columns=wanted or data.columns, sample_shape=sample_shape(rows))], file
+    )
+    return data
 
 
-def _from_frame(frame: Any, netlist: Netlist, target: Target) -> Data:
+def _from_frame(frame: Any, netlist: Netlist, targets: tuple[str, ...]) -> Data:
     """Columns are chosen as in a file."""
     names = list(frame.columns)
-    wanted = Wanted(
-        netlist.input_size, netlist.input_columns, (target,) if isinstance(target, str) else tuple(target or ())
-    )
+    wanted = Wanted((netlist.input_size,), netlist.input_columns, targets)
     has_header = any(isinstance(name, str) for name in names)
     try:
         choice = wanted.choose(range(len(names)), [str(name) for name in names] if has_header else None)
     except InputError as error:
         raise InputError(f"the data {error}") from None
-    inputs, targets = (
+    inputs, values = (
         frame[[names[place] for place in places]].to_numpy() for places in (choice.inputs, choice.targets)
     )
-    labels = np.array((targets[:, 0] if len(choice.targets) == 1 else targets).tolist()) if choice.targets else None
+    labels = np.array((values[:, 0] if len(choice.targets) == 1 else values).tolist()) if choice.targets else None
     return Data(inputs, choice.input_names, labels, choice.target_names)
 
 
@@ -118,6 +173,26 @@ def _finite(rows: Any, first_row: int) -> Any:
             f"the data holds {numbers[row, column]} at [{first_row + row}, {column}]. Fill it in, or drop the row."
         )
     return numbers
+
+
+def label_fault(netlist: Netlist, labels: ArrayLike | None) -> str | None:
+    """Why the labels cannot be compared with the classes of `netlist`, which ends at its scores; or None."""
+    if labels is None:
+        return None
+    if np.ndim(labels) > 1 and np.shape(labels)[1] > 1:
+        return f"there are {np.shape(labels)[1]} targets in each row, and a class is one. Give one column of labels"
+    classes = [_as_text(each) for each in netlist.classes or range(max(netlist.output_size, 2))]
+    unknown = [text for text in map(_as_text, np.unique(labels).tolist()) if text not in classes]
+    if "" in unknown:
+        return "some rows have no label"
+    if not unknown:
+        return None
+    are = "is" if len(unknown) == 1 else "are"
+    return f"the labels hold {listed(unknown)}, which {are} not among the model's classes ({listed(classes)})"
+
+
+def _as_text(label: object) -> str:
+    return f"{label:g}" if isinstance(label, float) else str(label)
 
 
 def with_column_names(netlist: Netlist, columns: Sequence[str]) -> Netlist:

@@ -86,5 +86,5 @@ def work_folder(files: Mapping[str, str] | None = None) -> Iterator[Path]:
     """A fresh folder that holds `files`, given as name and text, and is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="neurohw-") as name:
         for file, text in (files or {}).items():
-            (Path(name) / file).write_text(text, encoding="utf-8")
+            (Path(name) / file).write_text(text, encoding="utf-8", newline="\n")
         yield Path(name)

@@ -51,10 +51,13 @@ def _fault(cell: str, decimal_comma: bool) -> str:
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "...")
     if not cell:
         return "the cell is empty. Fill it in, or remove the row."
-    if _GROUPED.fullmatch(cell):
-        return f"{shown} may have a thousands separator. Write numbers as 1234.5, with commas between the cells."
-    if _NUMBER.fullmatch(cell) and decimal_comma and "." in cell:
-        return f"{shown} has a decimal point, but other cells have a decimal comma. Use one of the two throughout."
+    if _NUMBER.fullmatch(cell) and (mark := "." if decimal_comma else ",") in cell:
+        if _GROUPED.fullmatch(cell):
+            return f"{shown} may have a thousands separator. Remove those, or if it has none, use --decimal {mark}"
+        this, other = ("point", "comma") if decimal_comma else ("comma", "point")
+        return f"{shown} has a decimal {this}, but the table is read with a decimal {other}. Use one throughout."
+    if _GROUPED.fullmatch(cell) and not _NUMBER.fullmatch(cell):
+        return f"{shown} has a thousands separator. Save the numbers without those."
     if is_missing(cell) or is_number(cell):
         return f"{shown} is not a finite number. Put a number there, or remove the row."
     return f"{shown} is not a number. Correct it; or, if this column is the target, name it with --target."

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 from neurohw.errors import InputError
+from neurohw.netlist.values import Shape
 
 _ROW_NUMBERS = {"id", "index"}
 
@@ -27,22 +29,33 @@ class Choice:
     targets: list[int]
     input_names: tuple[str, ...] | None
     target_names: tuple[str, ...]
+    sample_shape: Shape | None = None
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the caller knows about the columns."""
+    """What the caller knows about the table."""
 
-    width: int | None
+    shape: Shape | None
+    """Of one sample, as the model takes it."""
     names: tuple[str, ...] | None
     targets: tuple[str, ...]
+    header: bool | None = None
+    decimal: str | None = None
+
+    @property
+    def width(self) -> int | None:
+        return None if self.shape is None else prod(self.shape)
 
     def choose(self, places: Sequence[int], header: Sequence[str] | None) -> Choice:
         """Choose among the columns at `places`."""
         if header is None:
             targets = [_by_number(target, places) for target in self.targets]
             inputs = [place for place in places if place not in targets]
-            self._check_count(inputs, f"If column {places[-1] + 1} is the target, add --target {places[-1] + 1}.")
+            remedy = f"Name each column that is no input with --target and its number, from 1 to {places[-1] + 1}."
+            if (self.width, len(places), self.decimal) == (1, 2, None):
+                remedy += " For one column with decimal commas, add --decimal ,"
+            self._check_count(inputs, remedy)
             return Choice(inputs, targets, None, self.targets)
         index = _Index(header, places)
         targets = [index.find(target, "the target", "Correct --target.") for target in self.targets]

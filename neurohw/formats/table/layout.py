@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from neurohw.errors import InputError
-from neurohw.formats.table.cells import is_missing, is_name, is_number
-from neurohw.formats.table.columns import Wanted, loosely
+from neurohw.formats.table.cells import is_name, is_number
+from neurohw.formats.table.columns import Wanted
+from neurohw.formats.table.first_row import is_header
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
@@ -47,34 +48,37 @@ def records(lines: Iterable[str], separator: str, first_line: int = 1, *, strict
 
 def find_layout(lines: Sequence[str], wanted: Wanted) -> Layout:
     separator = _find_separator(lines, wanted)
-    rows = list(records(lines, separator, strict=False))
-    if not rows:
+    numbered = list(records(lines, separator, strict=False))
+    if not numbered:
         raise InputError("is empty. Give a table with one sample in each row.")
-    body = [cells for _, cells in rows if any(map(is_number, cells))] or [rows[-1][1]]
+    starts, rows = [line - 1 for line, _ in numbered] + [len(lines)], [cells for _, cells in numbered]
+    body = [cells for cells in rows if any(map(is_number, cells))] or rows[-1:]
     count = Counter(map(len, reversed(body))).most_common(1)[0][0]
     body = [cells for cells in body if len(cells) == count]
     numeric = [place for place in range(count) if 2 * sum(is_number(cells[place]) for cells in body) >= len(body)]
-    start = next((at for at, (_, cells) in enumerate(rows) if _is_data(cells, numeric)), len(rows))
-    if start < len(rows) and _is_numbered_header(rows[start][1], [cells for _, cells in rows[start + 1 :]], wanted):
-        at: int | None = start
-    else:
-        at = _find_header([cells for _, cells in rows[:start]], sum(map(bool, body[-1])), count)
+    start = next((at for at, cells in enumerate(rows) if _is_data(cells, numeric)), len(rows))
+    at = _find_header(rows[:start], sum(map(bool, body[-1])), count)
     if at is None:
         # A short or broken first row is a fault to report, not a title to skip.
-        at = next((at for at, (_, cells) in enumerate(rows[:start]) if not any(map(is_name, cells))), start)
-        places = [place for place in range(count) if _is_filled(body, place)]
-        return Layout(separator, None, count, places, rows[at][0] - 1 if at < len(rows) else len(lines))
-    header = _header(rows[at][1], body)
+        at = next((at for at, cells in enumerate(rows[:start]) if not any(map(is_name, cells))), start)
+        has_header = wanted.header is None and at < len(rows) and is_header(rows[at], rows[at + 1 :], wanted)
+    else:
+        has_header = wanted.header is None
+    if not (has_header or wanted.header) or at == len(rows):
+        return Layout(separator, None, count, [place for place in range(count) if _is_filled(body, place)], starts[at])
+    header = _header(rows[at], rows[at + 1 :] or body, count, lines[starts[at + 1] :])
     places = [place for place, name in enumerate(header) if name or _is_filled(body, place)]
     if re.fullmatch(r"|Unnamed: 0", header[places[0]]):
         del places[0]
-    return Layout(separator, header, len(header), places, rows[at + 1][0] - 1 if at + 1 < len(rows) else len(lines))
+    return Layout(separator, header, len(header), places, starts[at + 1])
 
 
 def _find_separator(lines: Sequence[str], wanted: Wanted) -> str:
     """The separator that splits the rows into the largest share of numbers."""
     # In a single column, a comma is a decimal mark.
-    default = ";" if wanted.width == 1 and not wanted.targets and lines and "," not in lines[0] else ","
+    is_single = wanted.width == 1 and not wanted.targets and bool(lines) and "," not in lines[0]
+    has_quotes = any('"' in line for line in lines[-20:])
+    default = ";" if (wanted.decimal == "," and not has_quotes) or (is_single and wanted.decimal != ".") else ","
 
     def merit(separator: str) -> float:
         rows = [cells for _, cells in records(lines[-20:], separator, strict=False) if not all(map(is_name, cells))]
@@ -95,20 +99,6 @@ def _is_data(cells: list[str], numeric: list[int]) -> bool:
     return bool(numeric) and 2 * sum(bool(cell) and not is_name(cell) for cell in values) >= len(numeric)
 
 
-def _is_numbered_header(cells: list[str], following: list[list[str]], wanted: Wanted) -> bool:
-    """Whether a row of mostly numbers is a header, as pandas writes for columns that have no names."""
-    known = {"label", *map(loosely, (*wanted.targets, *(wanted.names or ())))}
-    if tuple(cells) == wanted.names or any(is_name(cell) and loosely(cell) in known for cell in cells):
-        return True
-    numbers = [cell for cell in cells if is_number(cell)]
-    if not following or numbers != [str(number) for number in range(len(numbers))]:
-        return False
-    if is_missing(cells[0]):
-        return not cells[0] and following[0][0] == "0"
-    fractions = sum("." in cell for cell in following[0])
-    return fractions >= len(numbers) > 2 or (len(numbers) >= 8 and following[0][0] != str(len(numbers)))
-
-
 def _find_header(preamble: list[list[str]], filled: int, count: int) -> int | None:
     """Which of the rows above the data names the columns. Titles fill few of them."""
     names = [sum(map(bool, cells)) if any(map(is_name, cells)) else 0 for cells in preamble]
@@ -117,11 +107,16 @@ def _find_header(preamble: list[list[str]], filled: int, count: int) -> int | No
     return max(candidates, key=lambda at: (len(preamble[at]) == count, names[at]), default=None)
 
 
-def _header(cells: list[str], body: list[list[str]]) -> list[str]:
+def _header(cells: list[str], below: list[list[str]], count: int, lines: Sequence[str]) -> list[str]:
     # NumPy writes its header as a comment.
-    header = (
-        cells[1:] if cells[0] == "#" and len(cells) > len(body[0]) else [re.sub(r"^#\s+", "", cells[0]), *cells[1:]]
-    )
-    while len(header) > len(body[0]) and not header[-1]:
+    header = cells[1:] if cells[0] == "#" and len(cells) > count else [re.sub(r"^#\s+", "", cells[0]), *cells[1:]]
+    while len(header) > count and not header[-1]:
         header.pop()
+    # R gives the column of row names no cell in the header. It quotes them, or they are words or a count.
+    firsts = [row[0] for row in below]
+    if len(header) == count - 1 and len(set(firsts)) == len(firsts) and _is_filled(below, count - 1):
+        counts = len(firsts) > 1 and any(firsts == [str(n + first) for n in range(len(firsts))] for first in (0, 1))
+        is_quoted = bool(lines) and lines[0].startswith('"') and lines[0].count('"') < 2 * count
+        if counts or is_quoted or all(map(is_name, firsts)):
+            return ["", *header]
     return header

@@ -36,7 +36,7 @@ def text_chunks(path: Path, wanted: Wanted) -> Iterator[tuple[Choice, Array, Arr
         lines, line, done = lines[layout.preamble :], layout.preamble + 1, 0
         if not lines:
             return
-        parser = _Parser(layout, wanted.choose(layout.places, layout.header))
+        parser = _Parser(layout, wanted.choose(layout.places, layout.header), wanted.decimal)
         while lines:
             yield parser.choice, *parser.parse(lines, line)
             if raw.seekable():
@@ -64,11 +64,11 @@ def _next_lines(file: TextIO) -> list[str]:
 
 
 class _Parser:
-    def __init__(self, layout: Layout, choice: Choice) -> None:
-        self.layout, self.choice = layout, choice
-        self.decimal_comma = False
+    def __init__(self, layout: Layout, choice: Choice, decimal: str | None) -> None:
+        self.layout, self.choice, self.decimal = layout, choice, decimal
+        self.decimal_comma = decimal == ","
         # Semicolons come from places where 3.000 is three thousand.
-        self._points_are_decimal = layout.separator != ";"
+        self._points_are_decimal = layout.separator != ";" or decimal is not None
         inputs = set(choice.inputs)
         self._runs = [(numeric, len(list(run))) for numeric, run in groupby(range(layout.count), inputs.__contains__)]
         """Stretches of columns that are inputs, or are not."""
@@ -78,7 +78,8 @@ class _Parser:
 
     def parse(self, lines: list[str], first_line: int) -> tuple[Array, Array]:
         text = "".join(lines)
-        self.decimal_comma = self.decimal_comma or shows_decimal_comma(text, self.layout.separator)
+        if self.decimal is None:
+            self.decimal_comma = self.decimal_comma or shows_decimal_comma(text, self.layout.separator)
         if not self._points_are_decimal and "." in text:
             self._points_are_decimal = shows_decimal_point(text)
             self.decimal_comma |= not self._points_are_decimal and bool(re.search(r"\d\.\d", text))
@@ -147,4 +148,6 @@ class _Parser:
             return to_number(cells[place], self.decimal_comma)
         except InputError as error:
             name = f" ({self.layout.header[place]})" if self.layout.header else ""
-            raise InputError(f"line {line}, column {place + 1}{name}: {error}") from None
+            may_be_header = not self.layout.header and line == self.layout.preamble + 1
+            remedy = " If this row is the header, use --header yes." * may_be_header
+            raise InputError(f"line {line}, column {place + 1}{name}: {error}{remedy}") from None

@@ -42,6 +42,9 @@ def read(tmp_path):
         "Unnamed: 0,a,b,label\n0,1.5,-2,cat\n1,0.25,4000,big dog\n",
         "id,a,b,label\n7,1.5,-2,cat\n9,0.25,4000,big dog\n",
         "# a,b,label\n1.5,-2,cat\n# a remark\n0.25,4000,big dog\n",
+        '"a" "b" "label"\n"1" 1.5 -2 "cat"\n"7" 0.25 4000 "big dog"\n',
+        "a\tb\tlabel\n1\t1.5\t-2\tcat\n2\t0.25\t4000\tbig dog\n",
+        "a,b,label\nTom,1.5,-2,cat\nRex,0.25,4000,big dog\n",
         "a,b,label\n1.5,-2,cat\na,b,label\n0.25,4000,big dog\n",
     ],
 )
@@ -62,11 +65,19 @@ def test_without_a_header(content, read):
 @pytest.mark.parametrize(
     "content, options, rows",
     [
-        ("0,1,2\n0.5,1.0,2.0\n", {}, [[0.5, 1, 2]]),
         ("0,1,label\n3,4,5\n", {}, [[3, 4]]),
         (",0,1\n0,3,4\n", {}, [[3, 4]]),
-        ("0,1\n1,0\n", {}, [[0, 1], [1, 0]]),
-        ("0,1,2\n3,4,5\n", {}, [[0, 1, 2], [3, 4, 5]]),
+        (",0,1\n38,3,4\n23,5,6\n", {}, [[3, 4], [5, 6]]),
+        ("1,2,3\n4,5,6\n", {}, [[1, 2, 3], [4, 5, 6]]),
+        ("0,0\n50,60\n51,61\n52,60\n", {}, [[0, 0], [50, 60], [51, 61], [52, 60]]),
+        ("0,1,cat\n1,1,cat\n", {"target": "3"}, [[0, 1], [1, 1]]),
+        ("a,b,label\n.9,.2,a\n.1,.8,b\n", {"columns": ["a", "b"]}, [[0.9, 0.2], [0.1, 0.8]]),
+        ("a,b,spam\n.9,.2,spam\n.1,.8,ham\n", {"target": "spam"}, [[0.9, 0.2], [0.1, 0.8]]),
+        ("a;b\n1,250;3\n", {"decimal": ","}, [[1.25, 3]]),
+        ("a;b\n14.000;3\n", {"decimal": "."}, [[14, 3]]),
+        ("1,5\n2,250\n", {"decimal": ","}, [[1.5], [2.25]]),
+        ('"1,250",3\n', {"decimal": ","}, [[1.25, 3]]),
+        ("1,250 3\n", {"decimal": ","}, [[1.25, 3]]),
         ("x\n1,5\n2\n3,25\n", {"width": 1}, [[1.5], [2], [3.25]]),
         ("7\n", {}, [[7]]),
         ("a,b\nTrue,FALSE\n", {}, [[1, 0]]),
@@ -77,6 +88,66 @@ def test_without_a_header(content, read):
 )
 def test_rows_that_could_be_read_two_ways(content, options, rows, read):
     assert read(content, **options).rows.tolist() == rows
+
+
+@pytest.mark.parametrize(
+    "first, below",
+    [
+        ("0", ["0.5", "0.25"]),
+        ("0,1", ["1,0"]),
+        ("0,1,2,3", ["85,63,51,26", "30,4,7,1"]),
+        ("0,1,2,3,4,5,6,7", ["8,9,10,11,12,13,14,15"]),
+        ("400,410,420", ["412,7,380"]),
+        ("10,25", ["0.25,1.5", "0.75,-2.5"]),
+        ("2021,2019", ["3,4", "5,1", "2,2"]),
+        ("1.1,1.4,2.5,2.7,3.6,5.9", ["3,1,4,1,5,9", "2,6,5,3,5,8"]),
+    ],
+)
+def test_a_first_row_in_doubt_is_put_to_the_user(first, below, read):
+    content, rows = "\n".join([first, *below]), [list(map(float, row.split(","))) for row in [first, *below]]
+    with pytest.raises(InputError, match="could be a header or a sample. Add --header yes or --header no"):
+        read(content)
+    assert read(content, header="no").rows.tolist() == rows
+    data = read(content, header="yes")
+    assert (data.rows.tolist(), data.columns) == (rows[1:], tuple(first.split(",")))
+
+
+@pytest.mark.parametrize("width", [2, 3, 6, 13, 64])
+def test_ordinary_tables_without_a_header_are_seldom_in_doubt(width, read, rng):
+    doubts = 0
+    for _ in range(40):
+        try:
+            read("\n".join(",".join(f"{x:.3f}" for x in row) for row in rng.normal(size=(20, width))))
+        except InputError:
+            doubts += 1
+    assert doubts <= 1
+
+
+@pytest.mark.parametrize("shape", [(5, 4, 6, 3), (4, 6, 3), (5, 6, 4, 3), (5, 3, 6, 4), (3, 4, 6, 5), (5, 1, 4, 6, 3)])
+def test_axes_that_contradict_the_model_are_refused_with_the_transposition_that_fits(shape, read):
+    with pytest.raises(InputError, match="array.transpose") as refusal:
+        read(np.ones(shape), width=(3, 4, 6))
+    order = tuple(map(int, str(refusal.value).split("transpose(")[1].rstrip(").").split(",")))
+    assert read(np.ones(shape).transpose(order), width=(3, 4, 6)).sample_shape[-3:] == (3, 4, 6)
+
+
+@pytest.mark.parametrize("shape, kept", [((72,), None), ((3, 24), (3, 24)), ((1, 3, 4, 6), (1, 3, 4, 6))])
+def test_axes_may_be_merged_and_the_shape_stays_known(shape, kept, read):
+    data = read(np.ones((5, *shape)), width=(3, 4, 6))
+    assert (data.rows.shape, data.sample_shape) == ((5, 72), kept)
+
+
+def test_targets_from_an_array(read, tmp_path, monkeypatch):
+    labels = tmp_path / "labels.npy"
+    np.save(labels, np.arange(30, dtype=np.uint8)[:, None])
+    data = read(np.ones((30, 2, 2)), target=[str(labels)])
+    assert (data.targets.tolist(), data.sample_shape) == (list(range(30)), (2, 2))
+    monkeypatch.setattr(arrays, "_CHUNK_VALUES", 50)
+    chunks = [chunk.targets for chunk in read_chunks(tmp_path / "data.npy", target=labels)]
+    assert len(chunks) == 3 and np.concatenate(chunks).tolist() == list(range(30))
+    for count in (29, 31):
+        with pytest.raises(InputError, match=f"labels.npy: has 30 targets, but there are {count} samples"):
+            read(np.ones((count, 4)), target=labels)
 
 
 def test_columns_are_matched_by_name(read):
@@ -104,7 +175,7 @@ def test_several_targets(read):
     ],
 )
 def test_types_of_target(labels, expected, read):
-    targets = read("".join(f"0,{label}\n" for label in labels.split()), target="2").targets
+    targets = read("".join(f"0,{label}\n" for label in labels.split()), target="2", header=False).targets
     assert repr(targets.tolist()) == repr(expected)
 
 
@@ -125,12 +196,17 @@ def test_types_of_target(labels, expected, read):
         ("a,b,c\n1,2\n3,4\n", {}, "line 2: the header has 3 cells"),
         ("a;b\n1,250;3\n", {}, "'1,250' may have a thousands separator"),
         ("a;b\n14.000;3\n", {}, "'14.000' may have a thousands separator"),
-        ("a;b\n1,5;2.5\n", {}, "'2.5' has a decimal point, but other cells have a decimal comma"),
+        ("a;b\n1,5;2.5\n", {}, "'2.5' has a decimal point, but the table is read with a decimal comma"),
         ('a,label\n1,"cat\n2,dog\n', {}, "line 2: .*quotation marks"),
         ("a,label\n1,2\n3,\n", {}, "data row 2 lacks the target 'label'"),
         ("a,label\n1,2\n3,NaN\n", {}, "data row 2 lacks the target"),
         ("a,b,y\n1,2,3\n", {"width": 2}, "has 3 input columns, but the model takes 2.*'y'.*--target"),
-        ("1,2,3\n", {"width": 2}, "add --target 3"),
+        ("1,2,3\n", {"width": 2}, "--target and its number, from 1 to 3"),
+        ("1,5\n2,7\n", {"width": 1}, "add --decimal ,"),
+        ("a,b\n1,2,3\n4,5,6\n", {}, "line 2: the header has 2 cells"),
+        ("a,b\n1,2\n", {"header": "no"}, "line 1, column 1: .*--header yes"),
+        (np.ones((3, 50)), {"width": 3}, r"axis 1 counts the samples, use array.transpose\(1, 0\)"),
+        (np.ones((5, 16, 3)), {"width": (3, 4, 4)}, "Give it the model's axes"),
         ("1,2,3\n", {"target": "y"}, "has no header"),
         ("a,b\n1,2\n", {"target": "y"}, "no column for the target 'y'"),
         ("a,b\n1,2\n", {"columns": ["a", "c"]}, "no column for the model's input 'c'"),
