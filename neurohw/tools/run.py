@@ -1,7 +1,12 @@
 """Finding external programs, and running them in a work folder."""
 
+import errno
 import importlib.util
+import os
+import re
+import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from neurohw.errors import CheckError, MissingToolError
+from neurohw.errors import CheckError, MissingToolError, NeurohwError
 
 INSTALL_FPGA = 'pip install ".[fpga]"'
 _TAIL_LINES = 12
@@ -26,6 +31,10 @@ class ToolError(CheckError):
 
 class ToolTimeoutError(ToolError):
     """A program was stopped, as it had not finished in time."""
+
+
+class LimitError(NeurohwError):
+    """A program ran out of memory or of disk, which says nothing about the design that it was given."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +65,43 @@ class Program:
         except OSError as error:
             raise ToolError(f"{self.name} cannot be started ({error.strerror}). Install it again.") from None
         if done.returncode:
+            if limit := _limit_met(done.returncode, done.stdout):
+                raise LimitError(f"{self.name} {limit}")
             tail = "\n".join(done.stdout.strip().splitlines()[-_TAIL_LINES:])
             raise ToolError(f"{self.name} failed with exit status {done.returncode}:\n{tail}", done.stdout)
         return done.stdout
+
+
+def _limit_met(status: int, log: str) -> str | None:
+    """The cause and the remedy, if it was the machine that stopped a program."""
+    ending = log[-2000:]
+    stop = signal.Signals(-status).name if -status in set(signal.Signals) else ""
+    if stop == "SIGXFSZ" or os.strerror(errno.EFBIG) in ending:
+        return "met the limit on the size of a file. Raise it (ulimit -f)."
+    if os.strerror(errno.ENOSPC) in ending or "quota exceeded" in ending:
+        return "found the disk full. Make room there, and in the folder for temporary files."
+    if re.search(r"mmap failed to (reserve|allocate)|failed to map segment", ending):
+        return "cannot reserve its address space, of which WebAssembly takes about 9 GB. Raise the limit (ulimit -v)."
+    if re.search(r"MemoryError|bad_alloc|memory allocation of \d+ bytes failed|Cannot allocate memory", ending):
+        return "ran out of memory. Allow it more, or use a smaller design."
+    if stop == "SIGKILL":
+        return "was killed, most likely for want of memory. Allow it more, or use a smaller design."
+    return None
+
+
+def command_line(words: Sequence[str]) -> str:
+    """The words as they would be typed in this platform's shell."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # cmd.exe knows only double quotes. A backslash before one would escape it.
+    return " ".join(
+        word if re.fullmatch(r"[\w./\\:+=-]+", word) else '"' + re.sub(r'(\\*)("|$)', _escaped, word) + '"'
+        for word in words
+    )
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return 2 * (match[1] + match[2])
 
 
 def system_program(name: str, install: str) -> Program:
