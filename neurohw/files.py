@@ -108,19 +108,19 @@ def _lies_in(path: PathLike, entries: Collection[Path]) -> bool:
 
 
 @contextmanager
-def output_file(path: PathLike, *, sources: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+def output_file(path: PathLike, *, sources: Iterable[PathLike | None] | None = None) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block succeeds.
 
-    It never replaces one of `sources`, or a part of a folder that another command wrote.
+    A command gives its `sources`. Neither they nor a part of a folder that another command wrote are then replaced.
     """
     target = Path(path).resolve()
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a device or a pipe. Give the name of a file.")
-    if any(source is not None and _lies_in(source, [target]) for source in sources):
+    if any(source is not None and _lies_in(source, [target]) for source in sources or ()):
         raise InputError(f"{path} is also an input, and would be lost. Choose another name for the output.")
-    for folder in target.parents[:2]:
+    for folder in () if sources is None else target.parents[:2]:
         command, names = _manifest(folder)
         if target.exists() and _lies_in(target, [folder / name for name in names]):
             raise InputError(f"{path} belongs to the output of `neurohw {command}`. Choose another name.")

@@ -71,7 +71,10 @@ def test_another_commands_output_is_left_alone(tmp_path, has_heading):
         (tmp_path / ".neurohw").write_text("interface.json\n")
     with pytest.raises(InputError, match="output of `neurohw build`"), output_folder(tmp_path, "adc"):
         pass
-    with pytest.raises(InputError, match="output of `neurohw build`"), output_file(tmp_path / "interface.json"):
+    with (
+        pytest.raises(InputError, match="output of `neurohw build`"),
+        output_file(tmp_path / "interface.json", sources=[]),
+    ):
         pass
     write(tmp_path, a="2")
     assert contents(tmp_path) == {"a": "2"}

@@ -24,7 +24,7 @@ def write_table(
     columns: Sequence[str],
     chunks: Array | Iterable[Chunk],
     *,
-    sources: Iterable[PathLike | None] = (),
+    sources: Iterable[PathLike | None] | None = None,
 ) -> int:
     """Write a `.csv` or `.npy` file, whole or not at all, and give its number of rows.
 
