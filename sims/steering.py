@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from neurohw.fixed.budget import Budget
 from neurohw.fixed.quantise import quantise
 from neurohw.fixed.simulate import BitExact
 from neurohw.hdl.parallel import PARALLEL_COST
@@ -54,7 +55,7 @@ def main():
     rng = np.random.default_rng(0)
     known, (pixels, steering, _) = drive(1500, rng), drive(300, rng)
     netlist = closed_loop(train(*known))
-    design = quantise(netlist, known[0][:600], cost=PARALLEL_COST, error=0.03).design
+    design = quantise(netlist, known[0][:600], cost=PARALLEL_COST, budget=Budget(error=0.03)).design
     results = {
         "float": simulate(netlist, pixels),
         "fixed point": design.decode(BitExact(design).run(design.encode(pixels))),

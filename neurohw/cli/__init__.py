@@ -4,6 +4,7 @@ import atexit
 import functools
 import gc
 import importlib
+import io
 import signal
 import sys
 import threading
@@ -117,6 +118,9 @@ for _module, _names in _COMMANDS.items():
 
 
 def main() -> None:
+    # Redirected output on Windows has an encoding that lacks most of the names that a model may hold.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Being terminated then tidies up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Collecting the libraries' objects at exit would take a quarter of a short command's time.

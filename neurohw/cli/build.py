@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import Data, FanIn, MaxWeight, Seed, Target
-from neurohw.errors import InputError
+from neurohw.cli.options import Data, Decimal, FanIn, Header, MaxWeight, Seed, Target
+
+KeepNetwork = Annotated[bool, typer.Option("--keep-network", help="Meet a budget by rounding and pruning alone.")]
 
 
 def build(
@@ -12,24 +13,29 @@ def build(
     folder: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The build folder.")],
     data: Data = None,
     target: Target = None,
+    header: Header = None,
+    decimal: Decimal = None,
     agreement: Annotated[
         float | None,
-        typer.Option(
-            metavar="SHARE", help="The least share of samples that get the float model's class. Default: 0.99."
-        ),
+        typer.Option(metavar="SHARE", help="Trade fidelity for size, down to this share of the model's classes."),
     ] = None,
     error: Annotated[
-        float | None,
+        str | None,
         typer.Option(
-            metavar="SHARE", help="The largest RMS error of an output, as a share of its range. Default: 0.01."
+            metavar="SHARE", help="Trade up to this RMS error: 0.01 of each output's range, 0.5units or -40dB."
         ),
+    ] = None,
+    max_error: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Trade up to this worst error, on any input: 0.05 of the range or 2units."),
     ] = None,
     accuracy_drop: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="Retrain on the labels, and lose at most this much accuracy."),
     ] = None,
+    keep_network: KeepNetwork = False,
     output: Annotated[
-        str | None, typer.Option(metavar="class|scores", help="What a classifier gives. Default: class.")
+        str | None, typer.Option(metavar="class|labels|scores", help="What a classifier gives. Default: class.")
     ] = None,
     input_format: Annotated[
         str | None,
@@ -39,6 +45,13 @@ def build(
     ] = None,
     input_range: Annotated[
         str | None, typer.Option(metavar="LOW:HIGH", help="The values that every input must be able to take.")
+    ] = None,
+    output_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="One for all outputs, such as s16.12; or free, for any scale.")
+    ] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(metavar="FORMAT", help="Every weight and value in this format or width, such as s16.12 or 16."),
     ] = None,
     formats: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A JSON file of formats for named cells.")
@@ -65,9 +78,11 @@ def build(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The name of the module and its file.")] = "top",
     seed: Seed = 0,
 ) -> None:
-    """Turn a model into verified Verilog."""
-    bounds = None if input_range is None else parse_range(input_range)
+    """Turn a model into verified Verilog.
 
+    With no budget named, the hardware is your network, rounded. --agreement, --error, --max-error and
+    --accuracy-drop allow pruning and retraining, for a far smaller core.
+    """
     from neurohw.flow.build import build as build_folder
 
     print(
@@ -76,12 +91,18 @@ def build(
             folder,
             data=data,
             target=target,
+            header=header,
+            decimal=decimal,
             agreement=agreement,
             error=error,
+            max_error=max_error,
             accuracy_drop=accuracy_drop,
+            keep_network=keep_network,
             output=output,
             input_format=input_format,
-            input_range=bounds,
+            input_range=input_range,
+            output_format=output_format,
+            precision=precision,
             formats=formats,
             fan_in=fan_in,
             max_weight=max_weight,
@@ -96,11 +117,3 @@ def build(
             seed=seed,
         )
     )
-
-
-def parse_range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(f"--input-range {text!r} is not two numbers. Write it like 0:255 or -1.5:1.5.") from None
-    return low, high

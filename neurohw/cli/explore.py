@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from neurohw.cli.build import parse_range
-from neurohw.cli.options import Data, Scheduler, Seed, Target, WorkerCount
+from neurohw.cli.build import KeepNetwork
+from neurohw.cli.options import Data, Decimal, Header, Scheduler, Seed, Target, WorkerCount
 from neurohw.errors import InputError
 
 
@@ -18,12 +18,15 @@ def explore(
     folder: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the table and the page.")],
     data: Data = None,
     target: Target = None,
+    header: Header = None,
+    decimal: Decimal = None,
     agreement: Annotated[
         list[str] | None, _text("SHARES", "Budgets for a class. Default: 0.95,0.98,0.99,0.995.")
     ] = None,
     error: Annotated[list[str] | None, _text("SHARES", "Budgets for values. Default: 0.05,0.02,0.01,0.005.")] = None,
     accuracy_drop: Annotated[list[str] | None, _text("SHARES", "Budgets in accuracy lost, on labelled data.")] = None,
-    output: Annotated[str | None, _text("class|scores", "As for build.")] = None,
+    keep_network: KeepNetwork = False,
+    output: Annotated[str | None, _text("class|labels|scores", "As for build.")] = None,
     input_format: Annotated[str | None, _text("FORMAT", "As for build, such as u8, s12.4 or free.")] = None,
     input_range: Annotated[str | None, _text("LOW:HIGH", "As for build.")] = None,
     arch: Annotated[str, _text("auto|parallel|folded", "auto tries both, unless the model is huge.")] = "auto",
@@ -41,7 +44,10 @@ def explore(
         "accuracy_drop": _parse_list("--accuracy-drop", accuracy_drop, float, "0.02,0.01"),
         "stages": _parse_list("--stages", stages, lambda word: None if word == "auto" else int(word), "0,2,auto"),
         "lanes": _parse_list("--lanes", lanes, int, "1,4,16"),
-        "input_range": None if input_range is None else parse_range(input_range),
+        "input_range": input_range,
+        "keep_network": keep_network,
+        "header": header,
+        "decimal": decimal,
     }
     options |= {"data": data, "target": target, "output": output, "input_format": input_format, "arch": arch}
 

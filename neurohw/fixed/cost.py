@@ -13,10 +13,12 @@ class CostModel:
     `size` ranks finished candidates, in any unit, and should take well under a second. If `unrolled`, a weight
     costs its signed digits times the width of its input, and the quantiser may rewire the network. Otherwise
     a weight is a word in memory: the layers keep their structure, and each gets one weight width, at most
-    `max_weight_bits`, and operands of at most `max_operand_bits`.
+    `max_weight_bits`, and operands of at most `max_operand_bits`. `wider` holds further pairs of those two widths,
+    which are tried in turn if the budget is missed.
     """
 
     size: Callable[[IntegerNetlist], float]
     unrolled: bool = True
     max_weight_bits: int = 24
     max_operand_bits: int = 24
+    wider: tuple[tuple[int, int], ...] = ()

@@ -1,20 +1,17 @@
 """How closely an integer netlist follows its float netlist, as the report gives it."""
 
-from typing import Literal
-
 import numpy as np
 
-from neurohw.fixed.budget import Measure, class_of, run_in_chunks
 from neurohw.fixed.cells import Narrow
+from neurohw.fixed.goal import Output
+from neurohw.fixed.heads import Role
+from neurohw.fixed.judge import Measure, class_of, run_in_chunks
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.netlist import Netlist, Quantise, pick_class
 from neurohw.netlist.values import Array, Value
 from neurohw.sim.golden import probe, simulate
 
 _MOST_VALUES = 5_000_000
-
-Output = Literal["class", "scores", "ranking", "values"]
-"""`ranking` is scores of which only the order is held to the budget."""
 
 
 class Clipping(Value):
@@ -35,6 +32,7 @@ class Accuracy(Value):
 
 class Fidelity(Value):
     output: Output
+    roles: tuple[Role, ...] = ()
     exact: bool
     """No format was the quantiser's choice."""
     method: str | None = None

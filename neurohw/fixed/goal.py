@@ -1,87 +1,239 @@
-"""What the hardware is to give, and within which budget, from the model and the user's options."""
+"""What the hardware is to give, and within which limits, from the model and the user's options."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
-from neurohw.fixed.budget import Budget
-from neurohw.fixed.fidelity import Output
-from neurohw.netlist import Activation, Join, Netlist, Softmax
+from neurohw.fixed.budget import Budget, Tolerance
+from neurohw.fixed.heads import Head, Role, before_squashing, find_roles, is_sigmoid, make_heads, with_decisions
+from neurohw.fixed.ports import Ports
+from neurohw.netlist import Format, Join, Netlist
 from neurohw.netlist.values import Array
 
-DEFAULT_AGREEMENT, DEFAULT_ERROR = 0.99, 0.01
+DEFAULT_AGREEMENT, DEFAULT_RMS, DEFAULT_WORST = 0.99, Tolerance(0.001), Tolerance(0.01)
+DEFAULT_LEAD = 0.05
+"""With no budget named, no decision may change where the model's winner leads by this share of the scores' range."""
+CLASS_FACTOR = 3
+"""A class may lose, or wrongly gain, this many times the share that the budget allows overall."""
+WORST_FACTOR = 5
+"""With no --max-error, a row may be off by this many times the RMS budget."""
+
+Output = Literal["class", "scores", "ranking", "values", "heads"]
+"""`ranking` is scores of which only the order is held to the budget; `heads` is any other mix with decisions."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a design must hold on the data and near it. None sets no limit."""
+
+    agreement: float | None = None
+    accuracy_drop: float | None = None
+    rms: Tolerance | None = None
+    worst: Tolerance | None = None
+    classes_across_ports: bool = False
+    worst_across_ports: bool = False
+
+    @property
+    def span_ports(self) -> bool:
+        """Whether some limit also holds where the data never went."""
+        return self.classes_across_ports or self.worst_across_ports
+
+
+class Decision(NamedTuple):
+    """A choice among `labels`, made from the `columns` of the scores."""
+
+    name: str
+    columns: slice
+    labels: tuple[int | float | str, ...]
+
+
+class Answers(NamedTuple):
+    """For each sample, the outputs that are held as values, and the index that each decision picks."""
+
+    values: Array
+    picks: Array
 
 
 @dataclass(frozen=True)
 class Goal:
     netlist: Netlist
-    """The model, ending at its scores if it is a classifier."""
+    """The model, ending at the source of each head: values as they are, and scores in place of decisions."""
+    heads: tuple[Head, ...]
     output: Output
-    budget: Budget
+    budget: Budget = Budget()
 
-
-def choose_goal(
-    netlist: Netlist,
-    agreement: float | None,
-    error: float | None,
-    output: str | None,
-    accuracy_drop: float | None = None,
-) -> Goal:
-    if output not in (None, "class", "scores"):
-        raise InputError(f"{output!r} is not a kind of output. Use class or scores.")
-    if agreement is not None and not 0 < agreement <= 1:
-        raise InputError(f"an agreement of {agreement:g} is not a share. Give one above 0 and up to 1, such as 0.99.")
-    if error is not None and not 0 < error < 1:
-        raise InputError(f"an error of {error:g} is not a share. Give one between 0 and 1, such as 0.01.")
-    if accuracy_drop is not None and not 0 < accuracy_drop < 1:
-        raise InputError(
-            f"an accuracy drop of {accuracy_drop:g} is not a share. Give one between 0 and 1, such as 0.01."
-        )
-    if accuracy_drop is not None and (agreement is not None or error is not None or netlist.has_state):
-        raise InputError(
-            "--accuracy-drop is a budget of its own, for a classifier with no state. Leave it or the other out."
-        )
-    if netlist.is_analog:
-        raise InputError("the netlist has analog cells. Quantise its digital twin instead.")
-    if netlist.scores is None and output is None and agreement is None and accuracy_drop is None:
-        return Goal(netlist.pruned(), "values", Budget(error=error or DEFAULT_ERROR))
-
-    scored = _ending_at_scores(netlist)
-    if accuracy_drop is not None:
-        return Goal(scored, "ranking" if output == "scores" else "class", Budget(accuracy_drop=accuracy_drop))
-    if output != "scores":
-        if error is not None:
+    @classmethod
+    def of(cls, netlist: Netlist, budget: Budget | None = None, ports: Ports | None = None) -> Self:
+        budget, ports = budget or Budget(), ports or Ports()
+        if netlist.is_analog:
+            raise InputError("the netlist has analog cells. Quantise its digital twin instead.")
+        if budget.accuracy_drop is not None and netlist.has_state:
+            raise InputError("--accuracy-drop is for a classifier with no state. Use --agreement.")
+        keeps_probabilities = budget.limits_values and ports.output != "scores"
+        roles = find_roles(netlist, keeps_probabilities=keeps_probabilities)
+        if (ports.output or budget.limits_classes) and all(role.kind == "values" for role in roles):
+            netlist, roles = _read_as_scores(netlist, ports.output)
+        elif ports.output == "labels":
+            roles = [role.replace(kind="labels") if role.kind == "class" else role for role in roles]
+        kinds = {role.kind for role in roles}
+        output: Output
+        if kinds == {"values"}:
+            output = "values"
+        elif ports.output == "scores":
+            output = "ranking" if budget.limits_classes and not budget.limits_values else "scores"
+        elif "values" not in kinds and budget.limits_values:
             raise InputError("a class has no RMS error. Use --agreement, or add --output scores to keep --error.")
-        return Goal(scored, "class", Budget(agreement=agreement or DEFAULT_AGREEMENT))
-    if agreement is not None and error is None:
-        return Goal(scored, "ranking", Budget(agreement=agreement))
-    return Goal(scored, "scores", Budget(agreement, error or DEFAULT_ERROR))
+        elif "values" not in kinds and isinstance(ports.outputs, Format):
+            raise InputError("a class has no number format. Leave --output-format out, or add --output scores.")
+        else:
+            output = "class" if len(roles) == 1 and kinds == {"class"} else "heads"
+        return cls.with_roles(netlist, roles, output, budget)
+
+    @classmethod
+    def with_roles(cls, netlist: Netlist, roles: Sequence[Role], output: Output, budget: Budget | None = None) -> Self:
+        """The goal that a report records. With no `roles`, the model is one classifier or gives only values."""
+        if not roles:
+            roles = [Role(net=net, kind="values") for net in netlist.outputs]
+        if output != "values" and all(role.kind == "values" for role in roles):
+            netlist, roles = _read_as_scores(netlist, "class")
+        elif any(role.net not in netlist.drivers for role in roles):
+            netlist = _with_joined_outputs(netlist)
+        heads, scored = make_heads(netlist, roles)
+        return cls(scored, tuple(heads), output, budget or Budget())
+
+    @property
+    def gives_scores(self) -> bool:
+        return self.output in ("scores", "ranking")
+
+    @cached_property
+    def reference(self) -> Netlist:
+        """The float netlist that the hardware's outputs are compared with. A classifier ends at its scores."""
+        return with_decisions(self.netlist, self.heads) if self.output == "heads" else self.netlist
+
+    @cached_property
+    def limits(self) -> Limits:
+        """Each kind of output that the budget does not name keeps its default."""
+        budget, has_values = self.budget, len(self.value_columns) > 0
+        holds_classes = bool(self.decisions) and not (self.gives_scores and budget.limits_values)
+        agreement = budget.agreement or (DEFAULT_AGREEMENT if holds_classes and not budget.limits_classes else None)
+        rms, worst = (budget.rms, budget.worst) if budget.limits_values else (DEFAULT_RMS, DEFAULT_WORST)
+        return Limits(
+            agreement,
+            budget.accuracy_drop,
+            rms if has_values else None,
+            (worst or (rms and rms.times(WORST_FACTOR))) if has_values else None,
+            classes_across_ports=holds_classes and not budget.is_named,
+            worst_across_ports=has_values and worst is not None,
+        )
+
+    @property
+    def may_retrain(self) -> bool:
+        """Values that no budget names are not traded away with the classes beside them."""
+        budget = self.budget
+        return budget.is_named and not budget.keep_network and (budget.limits_values or not len(self.value_columns))
+
+    @cached_property
+    def columns(self) -> list[slice]:
+        """Where each head stands in a row of the netlist's outputs."""
+        ends = np.cumsum([head.size for head in self.heads]).tolist()
+        return [slice(end - head.size, end) for head, end in zip(self.heads, ends, strict=True)]
+
+    def holds_values(self, head: Head) -> bool:
+        return head.kind == "values" or self.output == "scores"
+
+    @cached_property
+    def value_columns(self) -> Array:
+        return np.flatnonzero(np.repeat(list(map(self.holds_values, self.heads)), [head.size for head in self.heads]))
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        if self.netlist.output_columns or len(self.heads) == 1 or self.output == "values":
+            return list(self.netlist.output_columns or (f"y{index}" for index in range(self.netlist.output_size)))
+        return [head.role.net + f"[{unit}]" * (head.size > 1) for head in self.heads for unit in range(head.size)]
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        found, classes = [], self.netlist.classes
+        for head, columns in zip(self.heads, self.columns, strict=True):
+            if head.kind == "class":
+                count = max(head.size, 2)
+                labels = classes if classes and len(classes) == count and not found else range(count)
+                found.append(Decision("" if len(self.heads) == 1 else head.role.net, columns, tuple(labels)))
+            elif head.levels is not None:
+                for column, levels in enumerate(head.levels.T.tolist(), columns.start):
+                    labels = [int(level) if level % 1 == 0 else level for level in levels]
+                    name = self.column_names[column] if self.netlist.output_size > 1 else ""
+                    found.append(Decision(name, slice(column, column + 1), tuple(labels)))
+        return found
+
+    def answers(self, scores: Array) -> Answers:
+        """From rows of the outputs of `netlist`."""
+        pairs = zip(self.heads, self.columns, strict=True)
+        picks = [head.decide(scores[:, columns]) for head, columns in pairs if head.kind != "values"]
+        return Answers(scores[:, self.value_columns], np.hstack([np.zeros((len(scores), 0), np.int64), *picks]))
+
+    def hardware_answers(self, outputs: Array) -> Answers:
+        """From rows of the hardware's decoded outputs."""
+        if self.gives_scores or self.output == "values":
+            return self.answers(outputs)
+        sizes = [1 if head.kind == "class" else head.size for head in self.heads]
+        values, picks = [outputs[:, :0]], []
+        for head, part in zip(self.heads, np.split(outputs, np.cumsum(sizes)[:-1], axis=1), strict=True):
+            if head.kind == "values":
+                values.append(part)
+            else:
+                picks.append(part if head.levels is None else part > head.levels.mean(axis=0))
+        return Answers(np.hstack(values), np.hstack(picks).astype(np.int64))
+
+    def truth(self, labels: ArrayLike | None, count: int) -> Array | None:
+        """The index of each row's label for each decision, or None if the labels are not the model's classes."""
+        if labels is None or not self.decisions or np.size(labels) != count * len(self.decisions):
+            return None
+        if self.netlist.has_state:
+            return None
+        columns = []
+        for decision, column in zip(self.decisions, np.reshape(labels, (count, -1)).T, strict=True):
+            index = {_as_text(label): place for place, label in enumerate(decision.labels)}
+            names, name_of_row = np.unique(column, return_inverse=True)
+            found = [index.get(_as_text(name)) for name in names.tolist()]
+            if None in found:
+                return None
+            columns.append(np.array(found)[name_of_row])
+        return np.column_stack(columns)
 
 
-def _ending_at_scores(netlist: Netlist) -> Netlist:
-    scores, cells = netlist.scores, list(netlist.cells)
-    if scores is None and len(netlist.outputs) > 1:
-        scores = "outputs.joined"
-        cells.append(Join(name=scores, inputs=netlist.outputs))
-    elif scores is None:
-        last = netlist.drivers[netlist.outputs[0]]
-        squashes = isinstance(last, Softmax) or (isinstance(last, Activation) and last.function == "sigmoid")
-        scores = last.inputs[0] if squashes else last.name
-    return netlist.replace(cells=cells, outputs=[scores], scores=scores, output_columns=None).pruned()
+def _as_text(label: object) -> str:
+    return f"{label:g}" if isinstance(label, float) else str(label)
+
+
+_JOINED = "outputs.joined"
+
+
+def _with_joined_outputs(netlist: Netlist) -> Netlist:
+    return netlist.replace(cells=[*netlist.cells, Join(name=_JOINED, inputs=netlist.outputs)])
+
+
+def _read_as_scores(netlist: Netlist, output: str | None) -> tuple[Netlist, list[Role]]:
+    """The roles of a model that gives only values, when the user takes it for a classifier."""
+    if netlist.scores is not None:
+        return netlist, [Role(net=netlist.scores, kind="class")]
+    last = [netlist.drivers[net] for net in netlist.outputs]
+    # Unlike a softmax's, the probabilities of a sigmoid are independent of each other.
+    if output == "labels" or (output is None and netlist.output_size > 1 and all(map(is_sigmoid, last))):
+        return netlist, [Role(net=before_squashing(netlist, cell.name), kind="labels") for cell in last]
+    if len(last) > 1:
+        return _with_joined_outputs(netlist), [Role(net=_JOINED, kind="class")]
+    return netlist, [Role(net=before_squashing(netlist, last[0].name), kind="class")]
+
+
+def choose_goal(netlist: Netlist, agreement: None, error: None, output: str | None) -> Goal:
+    return Goal.with_roles(netlist, (), "class" if output or netlist.scores else "values")
 
 
 def class_indices(goal: Goal, labels: ArrayLike | None, count: int) -> Array | None:
-    """The index of each row's label among the classes, or None if the labels are not a classifier's classes."""
-    if labels is None or np.size(labels) != count or goal.output == "values" or goal.netlist.has_state:
-        return None
-
-    def as_text(label: object) -> str:
-        return f"{label:g}" if isinstance(label, float) else str(label)
-
-    classes = goal.netlist.classes or range(max(goal.netlist.output_size, 2))
-    index = {as_text(label): place for place, label in enumerate(classes)}
-    names, name_of_row = np.unique(np.ravel(labels), return_inverse=True)
-    found = [index.get(as_text(name)) for name in names.tolist()]
-    return None if None in found else np.array(found)[name_of_row]
+    return None if (truth := goal.truth(labels, count)) is None else truth[:, 0]

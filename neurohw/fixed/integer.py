@@ -11,7 +11,7 @@ from pydantic import Field
 from neurohw.errors import InputError
 from neurohw.fixed.cells import MAX_WIDTH
 from neurohw.fixed.ranges import Range, find_ranges
-from neurohw.netlist import Format, Netlist, Rounding
+from neurohw.netlist import Format, Netlist, Rounding, pick_class
 from neurohw.netlist.number_format import code_range, width_of
 from neurohw.netlist.values import Array, Document, Value
 from neurohw.sim.golden import simulate
@@ -138,6 +138,10 @@ class IntegerNetlist(Document):
         """The numbers that output codes stand for."""
         scales, offsets = _scales_and_offsets(self.outputs)
         return codes * scales + offsets
+
+    def class_of(self, codes: Array) -> Array:
+        """The class index for each row of a classifier's output codes."""
+        return codes[..., 0] if self.gives_class else pick_class(self.decode(codes))
 
     def reference(self, codes: ArrayLike) -> Array:
         """The output codes by the cells' own definitions: exact, but slower than the compiled simulator."""

@@ -9,17 +9,19 @@ from threadpoolctl import threadpool_limits
 
 from neurohw.errors import BudgetError, InputError
 from neurohw.files import PathLike
-from neurohw.fixed.budget import Budget, Judge, Verdict
+from neurohw.fixed.budget import Budget as Named
 from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.distil.search import distil
 from neurohw.fixed.fidelity import Fidelity, count_clipping, measure_accuracy
-from neurohw.fixed.goal import Goal, choose_goal, class_indices
+from neurohw.fixed.goal import Goal, class_indices
 from neurohw.fixed.hand_formats import Formats, apply_formats
 from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed.judge import Budget, Judge, Verdict
 from neurohw.fixed.lowering.context import NeedsDataError, Settings
 from neurohw.fixed.lowering.design import Lowered, lower
 from neurohw.fixed.lowering.inputs import InputPolicy
+from neurohw.fixed.ports import Ports
 from neurohw.fixed.prepare import prepare, sum_name
 from neurohw.fixed.search import Candidate, search_price
 from neurohw.netlist import Format, Gate, Iterate, Netlist, Quantise
@@ -39,21 +41,23 @@ def quantise(
     data: ArrayLike | None = None,
     *,
     cost: CostModel,
-    agreement: float | None = None,
-    error: float | None = None,
-    output: str | None = None,
-    input_format: Format | str | None = None,
-    input_range: tuple[float, float] | None = None,
+    budget: Named | None = None,
+    ports: Ports | None = None,
     formats: Formats | PathLike | None = None,
+    precision: Format | str | int | None = None,
     labels: ArrayLike | None = None,
-    accuracy_drop: float | None = None,
     seed: int = 0,
 ) -> Quantised:
     """Choose every format that the netlist and `formats` leave open. A netlist that is exact needs no `data`.
 
     The options are those of `neurohw build`. Raises `BudgetError` if no design is found that meets the budget.
     """
-    goal = choose_goal(netlist, agreement, error, output, accuracy_drop)
+    budget, ports = budget or Named(), ports or Ports()
+    goal = Goal.of(netlist, budget, ports)
+    goal = Goal.with_roles(netlist, (), "values") if goal.output == "heads" else goal
+    agreement, accuracy_drop, error = budget.agreement, budget.accuracy_drop, budget.rms and budget.rms.amount
+    input_format, input_range = ports.inputs, ports.limits
+    held_to = Budget(goal.limits.agreement, (error or 0.01) if goal.limits.rms else None, accuracy_drop)
     runs = None if data is None else _as_runs(data, netlist)
     rows = None if runs is None else runs.reshape(-1, runs.shape[-1])
     truth = None if rows is None else class_indices(goal, labels, len(rows))
@@ -76,11 +80,11 @@ def quantise(
         # Formats that the model or the user set answer to no budget, unless the user names one.
         has_no_budget = (agreement, error, accuracy_drop) == (None, None, None)
         is_excused = has_no_budget and (formats is not None or (exact is not None and input_format is None))
-        judge = judge_of(goal.netlist, Budget() if is_excused else goal.budget)
+        judge = judge_of(goal.netlist, Budget() if is_excused else held_to)
         if exact is not None:
             best = Candidate(exact, judge(exact.design))
         elif is_excused:
-            best = job.search(judge_of(formatted, goal.budget), seed)
+            best = job.search(judge_of(formatted, held_to), seed)
             best = Candidate(best.lowered, judge(best.lowered.design)) if best.passes else best
         else:
             best = job.search(judge, seed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.fixed.budget import Judge, Verdict
+from neurohw.fixed.judge import Judge, Verdict
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.progress import task
 

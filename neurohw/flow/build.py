@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike, output_folder
-from neurohw.fixed.goal import choose_goal
+from neurohw.fixed.budget import Budget
+from neurohw.fixed.goal import Goal
 from neurohw.fixed.hand_formats import Formats
+from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.flow.architecture import Request, choose_architecture
-from neurohw.flow.coverage import check_magnitudes, coverage_notes
+from neurohw.flow.coverage import label_notes
 from neurohw.flow.destination import Destination
 from neurohw.flow.folder import (
     FLOAT_NETLIST,
@@ -25,7 +27,18 @@ from neurohw.flow.folder import (
     Interface,
     open_build,
 )
-from neurohw.flow.sources import Model, Samples, Target, is_path, load_model, load_samples, with_column_names
+from neurohw.flow.sources import (
+    Header,
+    Model,
+    Samples,
+    Target,
+    input_files,
+    is_path,
+    load_model,
+    load_samples,
+    with_column_names,
+    with_layout,
+)
 from neurohw.flow.standard_cells import with_full_reset
 from neurohw.hdl.axi import emit_axi_wrapper
 from neurohw.hdl.boards.catalogue import UP5K
@@ -51,13 +64,19 @@ def build(
     *,
     data: Samples | None = None,
     target: Target = None,
+    header: Header = None,
+    decimal: str | None = None,
     labels: ArrayLike | None = None,
     agreement: float | None = None,
-    error: float | None = None,
+    error: float | str | None = None,
+    max_error: float | str | None = None,
     accuracy_drop: float | None = None,
+    keep_network: bool = False,
     output: str | None = None,
     input_format: Format | str | None = None,
-    input_range: tuple[float, float] | None = None,
+    input_range: tuple[float, float] | str | None = None,
+    output_format: Format | str | None = None,
+    precision: Format | str | int | None = None,
     formats: Formats | PathLike | None = None,
     fan_in: int | None = None,
     max_weight: int | None = None,
@@ -77,41 +96,35 @@ def build(
     If anything fails, the folder stays as it was.
     """
     check_options(name, stages, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
+    data = with_layout(data, header, decimal)
+    budget = Budget(agreement, error, max_error, accuracy_drop, keep_network)
+    ports = Ports(output, input_format, input_range, output_format)
     destination = Destination.of(board, clock, liberty)
     request = Request(arch, destination.board, stages, lanes, destination.clock)
-    with output_folder(folder) as fresh:
+    with output_folder(folder, "build", sources=input_files(model, data, formats, liberty, target=target)) as fresh:
         original = load_model(model, fan_in=fan_in, max_weight=max_weight)
         netlist, notes = clocked_form(original, stages)
-        goal = choose_goal(netlist, agreement, error, output, accuracy_drop)
+        goal = Goal.of(netlist, budget, ports)
         samples = None if data is None else load_samples(data, netlist, target)
-        if samples:
-            check_magnitudes(samples.rows)
+        truth = samples.targets if samples and labels is None else labels
+        notes += label_notes(goal, truth)
         if samples and samples.columns and not netlist.input_columns:
             netlist = with_column_names(netlist, samples.columns)
         quantise_for = partial(
             quantise,
             netlist,
             samples.rows if samples else None,
-            agreement=agreement,
-            error=error,
-            accuracy_drop=accuracy_drop,
-            output=output,
-            input_format=input_format,
-            input_range=input_range,
+            budget=budget,
+            ports=ports,
             formats=formats,
-            labels=samples.targets if samples and labels is None else labels,
+            precision=precision,
+            labels=truth,
             seed=seed,
         )
         choice = choose_architecture(goal.netlist, lambda cost: quantise_for(cost=cost), request)
         core, design = choice.core, choice.core.design
         rows = None if samples is None else samples.rows if samples.rows.ndim == 2 else samples.rows[0]
         codes = None if rows is None else design.encode(rows)
-        if rows is not None and not choice.quantised.fidelity.exact:
-            notes += coverage_notes(goal, rows)
-        if destination == Destination() and isinstance(core, ParallelCore) and core.plan.has_joined_chains:
-            notes.append(
-                "nextpnr-ice40 may never finish routing these joined adders; an iCE40 --board keeps them apart"
-            )
         netlist.save(fresh / FLOAT_NETLIST)
         written = _write_core(core, fresh, name, resets_all=liberty is not None)
         write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
@@ -134,7 +147,7 @@ def build(
         with task("Writing the report"):
             from neurohw.report.build_page import build_page
 
-            build_page(report, design, goal.netlist, rows).save(fresh / REPORT_PAGE)
+            build_page(report, design, goal, rows).save(fresh / REPORT_PAGE)
     return open_build(folder)
 
 

@@ -1,7 +1,6 @@
 """From a model to the front of size, speed and fidelity."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import product
@@ -14,12 +13,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import CheckError, InputError
-from neurohw.files import MANIFEST, PathLike
-from neurohw.fixed.goal import choose_goal
+from neurohw.files import PathLike
+from neurohw.fixed.budget import Budget
+from neurohw.fixed.goal import Goal
+from neurohw.fixed.ports import Ports
 from neurohw.flow.architecture import MOST_UNROLLED_PRODUCTS, Request, count_products
 from neurohw.flow.build import check_options, clocked_form
+from neurohw.flow.coverage import label_notes
 from neurohw.flow.folder import REPORT_PAGE
-from neurohw.flow.sources import Model, Samples, Target, is_path, load_model, load_samples
+from neurohw.flow.sources import (
+    Header,
+    Model,
+    Samples,
+    Target,
+    input_files,
+    is_path,
+    load_model,
+    load_samples,
+    with_layout,
+)
 from neurohw.flow.survey import Job, Study, Survey, survey
 from neurohw.formats.table import write_table
 from neurohw.hdl.boards.catalogue import find_board
@@ -30,6 +42,7 @@ from neurohw.netlist import Iterate, Netlist
 from neurohw.progress import task
 from neurohw.report.cells import describe_netlist
 from neurohw.report.front import Exploration, Figures, Miss, Options, Point, as_flags, on_front
+from neurohw.tools.run import command_line
 
 FRONT, POINTS = "front.json", "points.csv"
 MOST_POINTS = 10_000
@@ -45,13 +58,16 @@ def explore(
     *,
     data: Samples | None = None,
     target: Target = None,
+    header: Header = None,
+    decimal: str | None = None,
     labels: ArrayLike | None = None,
     agreement: Shares = None,
     error: Shares = None,
     accuracy_drop: Shares = None,
+    keep_network: bool = False,
     output: str | None = None,
     input_format: str | None = None,
-    input_range: tuple[float, float] | None = None,
+    input_range: tuple[float, float] | str | None = None,
     arch: str = "auto",
     stages: int | Sequence[int | None] | None = None,
     lanes: int | Sequence[int] | None = None,
@@ -65,21 +81,23 @@ def explore(
     The options are those of `neurohw explore`; among `stages`, None stands for `auto`. If anything fails, the
     folder stays as it was, and the same call later goes on from the jobs that finished.
     """
+    data, ports = with_layout(data, header, decimal), Ports(output, input_format, input_range)
     stage_counts, lane_counts = _counts(stages, "--stages"), _counts(lanes, "--lanes")
     for count in stage_counts or [None]:
         check_options("top", count, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
     where, board = Workers(workers, scheduler), None if board is None else find_board(board).name
-    if Path(folder, MANIFEST).exists() and not Path(folder, FRONT).exists():
-        raise InputError(f"{folder} holds the output of another command, which would be lost. Choose a new folder.")
     asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
     shares = {name: values for name, given in asked.items() if (values := _distinct(given))}
     with (
-        resumable_folder(folder, keep_results=True) as (fresh, store),
+        resumable_folder(folder, "explore", sources=input_files(model, data, target=target), keep_results=True) as (
+            fresh,
+            store,
+        ),
         where.started(survey, _most_jobs(shares, has_data=data is not None)) as where,
     ):
         original = load_model(model)
         netlist, _ = clocked_form(original, None)
-        budgets = _budgets(netlist, shares, output, has_data=data is not None)
+        budgets = _budgets(netlist, shares, ports, has_data=data is not None)
         forms = _forms(netlist, arch, stage_counts, lane_counts, has_board=board is not None)
         if (count := len(budgets) * len(forms)) > MOST_POINTS:
             raise InputError(f"that makes {count:,} points, and the limit is {MOST_POINTS:,}. Give shorter lists.")
@@ -87,14 +105,22 @@ def explore(
 
         samples = None if data is None else load_samples(data, netlist, target)
         truth = np.asarray(labels) if labels is not None else samples.targets if samples else None
-        span = None if input_range is None else tuple(map(float, input_range))
-        settings = _given(output=output, input_format=input_format, input_range=span, seed=seed or None)
-        study = Study(samples.rows if samples else None, truth, settings, board)
+        label_notes(Goal.of(netlist, Budget(**budgets[0]), ports), truth)
+        settings = _given(
+            output=output,
+            input_format=input_format,
+            input_range=ports.limits,
+            keep_network=keep_network or None,
+            seed=seed or None,
+        )
+        study = Study(samples.rows if samples else None, truth, ports, seed, keep_network, board)
         sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.front_page"))
         surveys = sweep.run("Quantising for each budget and architecture", survey, study, jobs, Survey, length=_length)
 
         cores, misses = _gather(jobs, surveys)
-        common = _given(target=[target] if isinstance(target, str) else list(target or ()) or None, board=board)
+        targets = [os.fspath(each) for each in ([target] if is_path(target) else target or ())]
+        header = ("yes" if header else "no") if isinstance(header, bool) else header
+        common = _given(target=targets or None, header=header, decimal=decimal, board=board)
         found = Exploration(
             source=Path(model).name if is_path(model) else original.name,
             model=describe_netlist(original),
@@ -122,16 +148,16 @@ def _counts(given: Any, option: str) -> list[int | None]:
     return counts
 
 
-def _budgets(netlist: Netlist, shares: dict[str, list[float]], output: str | None, *, has_data: bool) -> list[Options]:
+def _budgets(netlist: Netlist, shares: dict[str, list[float]], ports: Ports, *, has_data: bool) -> list[Options]:
     """Each combination of the shares asked for, or else a few around the default budget of a build."""
     if shares and not has_data:
         raise InputError("a budget is judged on data, and there is none. Add --data.")
     if not shares and has_data:
-        gives_class = choose_goal(netlist, None, None, output).output == "class"
+        gives_class = not len(Goal.of(netlist, ports=ports).value_columns)
         shares = {"agreement": list(DEFAULT_AGREEMENTS)} if gives_class else {"error": list(DEFAULT_ERRORS)}
     budgets = [dict(zip(shares, values, strict=True)) for values in product(*shares.values())]
     for budget in budgets:
-        choose_goal(netlist, budget.get("agreement"), budget.get("error"), output, budget.get("accuracy_drop"))
+        Goal.of(netlist, Budget(**budget), ports)
     return budgets
 
 
@@ -202,7 +228,7 @@ def _points(
     ranked = sorted(cores, key=lambda figures: (figures.needs.logic, figures.sample_time))
     for number, (figures, is_on_front) in enumerate(zip(ranked, on_front(ranked, measures), strict=True), 1):
         options = common | cores[figures]
-        command = shlex.join(["neurohw", "build", *sources, *as_flags(options), "-o", str(folder / f"point{number}")])
+        command = command_line(["neurohw", "build", *sources, *as_flags(options), "-o", str(folder / f"point{number}")])
         yield Point(**dict(figures), number=number, is_on_front=is_on_front, options=options, command=command)
 
 

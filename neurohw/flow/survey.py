@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from neurohw.errors import BudgetError, CheckError, InputError
+from neurohw.fixed.budget import Budget
 from neurohw.fixed.cost import CostModel
-from neurohw.fixed.goal import choose_goal
+from neurohw.fixed.goal import Goal
+from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import Quantised, quantise
 from neurohw.flow.architecture import Choice, Request, choose_architecture
 from neurohw.hdl.boards.catalogue import UP5K, find_board
@@ -26,11 +28,13 @@ _REGISTER_DELAY = 10 - DEFAULT_PERIOD
 
 @dataclass(frozen=True)
 class Study:
-    """What all jobs share. `settings` are options of the quantiser."""
+    """What all jobs share."""
 
     rows: Array | None
     labels: Array | None
-    settings: Options
+    ports: Ports
+    seed: int
+    keep_network: bool
     board: str | None
 
 
@@ -50,10 +54,20 @@ class Survey(Value):
 
 
 def survey(study: Study, job: Job) -> Survey:
+    budget = Budget(**job.budget, keep_network=study.keep_network)
+
     @cache
     def attempt(cost: CostModel) -> Quantised | BudgetError:
         try:
-            return quantise(job.netlist, study.rows, cost=cost, labels=study.labels, **study.settings, **job.budget)
+            return quantise(
+                job.netlist,
+                study.rows,
+                cost=cost,
+                budget=budget,
+                ports=study.ports,
+                labels=study.labels,
+                seed=study.seed,
+            )
         except BudgetError as error:
             return error
 
@@ -62,9 +76,7 @@ def survey(study: Study, job: Job) -> Survey:
             raise result
         return result
 
-    goal = choose_goal(
-        job.netlist, **{"agreement": None, "error": None, "output": study.settings.get("output")} | job.budget
-    )
+    goal = Goal.of(job.netlist, budget, study.ports)
     board = None if study.board is None else find_board(study.board)
     outcomes: list[Figures | str] = []
     for form in job.forms:

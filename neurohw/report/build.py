@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neurohw.fixed.budget import Measure
 from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.netlist.values import Document, Value
+from neurohw.report.fidelity import describe_function, fidelity_facts
 from neurohw.report.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck
-from neurohw.report.text import counted, listed, percent, span
+from neurohw.report.text import counted, span
 from neurohw.verify.contract import Verification
 
 
@@ -76,28 +76,6 @@ def net_formats(design: IntegerNetlist) -> list[NetFormat]:
     ]
 
 
-def describe_measure(measure: Measure, fidelity: Fidelity) -> str:
-    asked = "" if measure.asked is None else f" (asked: {100 * measure.asked:g}%)"
-    if fidelity.method == "later steps":
-        return f"{percent(measure.value)}{asked} over {counted(fidelity.samples, 'time step')}"
-    rows = counted(fidelity.rows, "held-back row" if fidelity.method == "held-back rows" else "row")
-    low, high = map(percent, measure.rows_interval)
-    return (
-        f"{percent(measure.value)}{asked} on {rows} and {fidelity.samples - fidelity.rows:,} blends of them\n"
-        f"{percent(measure.rows)} on the rows alone (95% interval: {low} to {high})"
-    )
-
-
-def _describe_function(report: BuildReport, design: IntegerNetlist) -> str:
-    count = len(design.outputs)
-    return {
-        "class": "a classifier that gives the class",
-        "scores": f"a classifier that gives {counted(count, 'score')}",
-        "ranking": f"a classifier that gives {counted(count, 'score')}, right only in their ranking",
-        "values": f"a function that gives {counted(count, 'value')}",
-    }[report.fidelity.output]
-
-
 def _describe_ports(ports: Sequence[Port], word: str) -> str:
     used = [port for port in ports if port.width]
     if not used:
@@ -120,37 +98,18 @@ def _describe_timing(timing: Timing) -> str:
     return f"{bound}{counted(timing.latency, 'cycle')}; a result {bound and 'at least '}{rate}"
 
 
-def _fidelity_facts(fidelity: Fidelity) -> dict[str, str]:
-    facts = {}
-    if fidelity.exact:
-        facts["formats"] = "all follow from the model and the options; none was chosen"
-    if fidelity.agreement:
-        facts["agreement"] = describe_measure(fidelity.agreement, fidelity)
-    if fidelity.error:
-        facts["RMS error"] = describe_measure(fidelity.error, fidelity)
-    if fidelity.accuracy_drop:
-        facts["accuracy drop"] = describe_measure(fidelity.accuracy_drop, fidelity)
-    if accuracy := fidelity.accuracy:
-        rows = counted(accuracy.rows, "labelled row")
-        facts["accuracy"] = f"{percent(accuracy.hardware)} on {rows} (float model: {percent(accuracy.model)})"
-    if fidelity.method:
-        clipping = [f"{percent(each.clipped / each.values)} of {each.net}" for each in fidelity.clipping]
-        facts["clipping"] = listed(clipping) or "none on the data"
-    return facts
-
-
 def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
     """The facts that a user wants first, by label. A value may have several lines."""
     size, measured = report.size, report.board or report.cells
     estimated = f"about {size.logic_cells:,} iCE40 logic cells; {counted(size.registers, 'flip-flop')}, "
     estimated += counted(size.weights, "weight")
     return {
-        "built": f"{report.name}, {_describe_function(report, design)} ({report.architecture})",
+        "built": f"{report.name}, {describe_function(report.fidelity, design)} ({report.architecture})",
         "from": ": ".join(filter(None, [report.source, report.model])),
         **({"note": "\n".join(report.notes)} if report.notes else {}),
         "inputs": _describe_ports(design.inputs, "x"),
         "outputs": _describe_ports(design.outputs, "y"),
-        **_fidelity_facts(report.fidelity),
+        **fidelity_facts(report.fidelity, design),
         **(report.folding.facts() if report.folding else {}),
         **(measured.facts() if measured else {"size": estimated}),
         "latency": _describe_timing(report.timing),

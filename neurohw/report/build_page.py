@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from neurohw.fixed.budget import class_of
+from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist, Port, port_range
+from neurohw.fixed.judge import class_of
 from neurohw.fixed.simulate import BitExact
 from neurohw.hdl.boards.resources import RESOURCE_NAMES
 from neurohw.netlist import Mac, Netlist, pick_class
@@ -24,8 +25,8 @@ from neurohw.sim.golden import simulate
 _MOST_ROWS, _MOST_CURVES, _MOST_STEPS = 2000, 4, 300
 
 
-def build_page(report: BuildReport, design: IntegerNetlist, reference: Netlist, rows: Array | None) -> Page:
-    """`reference` gives the values that `design` follows. `rows` is the build's data, if it had any."""
+def build_page(report: BuildReport, design: IntegerNetlist, goal: Goal, rows: Array | None) -> Page:
+    """`rows` is the build's data, if it had any."""
     page = Page(f"{report.name}.v", f"Built by neurohw from {report.source or 'a netlist'}")
     page.cards(_headlines(report))
     page.facts({label[0].upper() + label[1:]: text for label, text in summarise(report, design).items()})
@@ -33,7 +34,7 @@ def build_page(report: BuildReport, design: IntegerNetlist, reference: Netlist, 
         _board_section(page, report.board)
     if rows is not None:
         page.section("Against the float model")
-        page.plot(*_fidelity_plot(design, reference, rows))
+        page.plot(*_fidelity_plot(design, goal.netlist, rows))
     if report.fidelity.clipping:
         page.section("Clipping")
         page.text("Values on the data that reached the end of their format, and were saturated.")

@@ -83,7 +83,7 @@ def as_flags(options: Options) -> list[str]:
     for name, given in options.items():
         for value in given if isinstance(given, list) else [given]:
             text = ":".join(map(str, value)) if isinstance(value, tuple) else str(value)
-            words += [f"--{name.replace('_', '-')}", text]
+            words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
     return words
 
 

@@ -83,4 +83,4 @@ class Page:
 
     def save(self, path: PathLike) -> None:
         with output_file(path) as scratch:
-            scratch.write_text(self.html(), encoding="utf-8")
+            scratch.write_text(self.html(), encoding="utf-8", newline="\n")

@@ -8,12 +8,12 @@ import pytest
 
 from neurohw.errors import InputError
 from neurohw.fixed import quantise as quantiser
-from neurohw.fixed.budget import Budget, Judge, class_of
 from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.distil import search
 from neurohw.fixed.distil.anneal import anneal
 from neurohw.fixed.distil.kernel import BATCH, Moments, Network, train
 from neurohw.fixed.goal import choose_goal
+from neurohw.fixed.judge import Budget, Judge, class_of
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
 from neurohw.learning.backpropagation import Multilayer

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from neurohw.fixed.budget import Judge
 from neurohw.fixed.distil.kernel import BATCH
+from neurohw.fixed.judge import Judge
 from neurohw.fixed.samples import Mixture
 from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate

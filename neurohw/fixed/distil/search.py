@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from neurohw.fixed.budget import Judge
 from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.distil.emit import emit
 from neurohw.fixed.distil.imitate import ClampNetwork, as_clamps
@@ -21,6 +20,7 @@ from neurohw.fixed.distil.ports import Windows, fix_windows
 from neurohw.fixed.distil.shrink import cool, price_for, prune
 from neurohw.fixed.distil.student import Student
 from neurohw.fixed.distil.terms import fix_all, improve_all
+from neurohw.fixed.judge import Judge
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.samples import CLOSE, EDGES, WIDE
 from neurohw.fixed.search import Candidate
