@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from neurohw.progress import task
 _DIRECTIVES = (".i", ".o", ".p", ".ilb", ".ob", ".type")
 _TYPES = ("f", "fd", "fr", "fdr", "r", "dr")
 """The sets that a file lists: f the ones, d the don't-cares, r the zeros."""
-_SYNONYMS = str.maketrans("243", "-1~")
+_SYNONYMS = str.maketrans("243", "-10")
 
 
 class _Row(NamedTuple):
@@ -33,22 +35,39 @@ def _sort_statements(path: PathLike) -> tuple[dict[str, Statement], list[Stateme
     header: dict[str, Statement] = {}
     rows = []
     statements = read_statements(path)
+    last: Statement | None = None
     for place, statement in enumerate(statements):
         keyword = statement.words[0]
         if keyword in (".e", ".end"):
             if statements[place + 1 :]:
                 raise statements[place + 1].fault(f"the file goes on after {keyword}. Give one table.")
         elif not keyword.startswith("."):
-            rows.append(statement)
+            if last and _lacks_names(last, header) and not _is_row(statement):
+                last.words.extend(statement.words)
+            # Words before the first directive are a title.
+            elif header or _is_row(statement):
+                rows.append(statement)
         elif keyword not in _DIRECTIVES:
             raise statement.fault(f"the directive {quote(keyword)} is not supported. Use {', '.join(_DIRECTIVES)}, .e.")
         elif header.setdefault(keyword, statement) is not statement:
             raise statement.fault(f"{keyword} is also on line {header[keyword].line}. Give it once.")
+        else:
+            last = statement
     for keyword, ports in ((".i", "inputs"), (".o", "outputs")):
         if keyword not in header:
             cause = f"the table has no {keyword} line. Give the number of {ports}, as in {keyword} 3."
             raise statements[0].fault(cause) if statements else InputError(f"{path}: {cause}")
     return header, rows
+
+
+def _is_row(statement: Statement) -> bool:
+    return set("".join(statement.words)) <= set("01234-~|")
+
+
+def _lacks_names(labels: Statement, header: dict[str, Statement]) -> bool:
+    """Whether a list of names is still short, and so goes on in the next line."""
+    count = header.get({".ilb": ".i", ".ob": ".o"}.get(labels.words[0], ""))
+    return count is not None and len(labels.words) <= _number(count)
 
 
 def _number(statement: Statement) -> int:
@@ -72,6 +91,20 @@ def _port_names(count: Statement, labels: Statement | None, stem: str) -> list[s
     if uses > 1:
         raise labels.fault(f"{quote(name)} is listed {uses} times. Give each its own name.")
     return names
+
+
+def _joined_rows(statements: list[Statement], inputs: int, outputs: int) -> Iterator[Statement]:
+    """A row may run over several lines. Short rows must not join into one that nobody wrote."""
+    lines: list[list[str]] = []
+    length = 0
+    for place, statement in enumerate(statements):
+        lines.append(" ".join(statement.words).replace("|", " ").split())
+        length += sum(map(len, lines[-1]))
+        if length >= inputs + outputs or place == len(statements) - 1:
+            first = statements[place + 1 - len(lines)]
+            are_short_rows = all(len(words) == 2 for words in lines) and len({len(words[0]) for words in lines}) == 1
+            yield first if len(lines) == 1 or are_short_rows else first._replace(words=["".join(chain(*lines))])
+            lines, length = [], 0
 
 
 def _parse_row(statement: Statement, inputs: int, outputs: int) -> _Row:
@@ -128,7 +161,10 @@ def read_pla(path: PathLike, *, fan_in: int = DEFAULT_FAN_IN, max_weight: int | 
     kind = " ".join(header[".type"].words[1:]) if ".type" in header else "fd"
     if kind not in _TYPES:
         raise header[".type"].fault(f"the type {quote(kind)} is not supported. Use one of {', '.join(_TYPES)}.")
-    rows = [_parse_row(statement, len(inputs), len(outputs)) for statement in statements]
+    rows = [
+        _parse_row(statement, len(inputs), len(outputs))
+        for statement in _joined_rows(statements, len(inputs), len(outputs))
+    ]
     if ".p" in header and (promised := _number(header[".p"])) != len(rows):
         raise header[".p"].fault(f".p promises {promised} rows, but there are {len(rows)}. Is the file complete?")
     circuit = Circuit(inputs, fan_in=fan_in, max_weight=max_weight)

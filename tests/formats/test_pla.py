@@ -27,7 +27,13 @@ def test_names_and_values(read):
 
 
 def test_other_spellings_of_a_row(read):
-    assert read(".i 3\n.o 2\n1 2 0|43\n011 01\n") == read(".i 3\n.o 2\n1-0 1~\n01101\n")
+    assert read(".i 3\n.o 2\n1 2 0|43\n011 01\n") == read(".i 3\n.o 2\n1-0 10\n01101\n")
+    assert read(HEAD + ".type fr\n01 1\n00 3\n") == read(HEAD + ".type fr\n01 1\n00 0\n")
+
+
+def test_a_title_and_wrapped_lines(read):
+    wrapped = "half adder\n.i 2\n.o 2\n.ilb a\n b\n.ob\nsum\ncarry\n.type fr\n.p 4\n00\n00\n0\n1 10\n101\n0\n11 01\n"
+    assert read(wrapped) == read(EXAMPLE)
 
 
 @pytest.mark.parametrize("kind", ["f", "fd", "fr", "fdr", "r", "dr"])
@@ -57,6 +63,9 @@ def test_dont_cares_are_used(read):
     [
         (HEAD + "1 1\n", "line 3: the row '1 1' is malformed"),
         (HEAD + "1 11\n", "line 3: .* malformed"),
+        (".i 3\n.o 1\n1 1\n0 1\n", "line 3: the row '1 1' is malformed"),
+        (HEAD + "11\n01 1\n", "line 3: .* malformed"),
+        (HEAD + ".ilb a\n11 1\n", "line 3: there are 1 names"),
         (HEAD + "1x 1\n", "line 3: .* malformed"),
         (HEAD + "11 x\n", "line 3: .* malformed"),
         (HEAD + ".p 2\n11 1\n", "line 3: .p promises 2 rows, but there are 1"),

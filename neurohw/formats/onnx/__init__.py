@@ -9,6 +9,7 @@ from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.formats.onnx.assemble import assemble_netlist
 from neurohw.formats.onnx.check import check_netlist
+from neurohw.formats.onnx.legacy import upgraded
 from neurohw.formats.onnx.load import fixed_batch, load_model, opsets_of, ports_of
 from neurohw.formats.onnx.trace import trace_graph
 from neurohw.formats.onnx.tracer import Tracer
@@ -33,6 +34,7 @@ def convert_onnx(model: onnx.ModelProto, *, name: str = "", batched: bool | None
     `batched` says whether a first axis of fixed length counts samples. By default it does, unless the model turns
     out to mix values along it; then all of the input is one sample.
     """
+    model = upgraded(model)
     graph, opsets, ports = model.graph, opsets_of(model), ports_of(model.graph)
     batch = 1 if batched is False else fixed_batch(ports)
     try:

@@ -56,13 +56,16 @@ def assemble_netlist(tracer: Tracer, tensors: dict[str, Any], outputs: list[str]
 def _scores(tracer: Tracer, draft: Netlist, ranked: Net | None) -> str | None:
     """The logits of a classifier: the net before its final softmax or sigmoid."""
     if ranked is None:
-        heads = {
-            net.name for net in tracer.logits for out in draft.outputs if _decides(draft, net.name, out, ties=True)
-        }
+        # Of several nets that settle one output, the earliest costs least.
+        firsts = (
+            next((net.name for net in tracer.logits if _decides(draft, net.name, out, ties=True)), None)
+            for out in draft.outputs
+        )
+        heads = set(firsts) - {None}
         return heads.pop() if len(heads) == 1 else None
     singles = [name for name, net in tracer.nets.items() if net.size == 1]
     squashed = [cell.inputs[0] for cell in draft.cells if isinstance(cell, Activation) and cell.function == "sigmoid"]
-    candidates = [*squashed, *(net.name for net in tracer.logits), *singles]
+    candidates = [*squashed, *(net.name for net in reversed(tracer.logits)), *singles]
     return next((net for net in reversed(candidates) if _decides(draft, net, ranked.name)), ranked.name)
 
 

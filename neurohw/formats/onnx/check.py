@@ -19,7 +19,21 @@ from neurohw.formats.onnx.runtime import make_model, start
 from neurohw.formats.onnx.standard import standard_graph
 from neurohw.formats.onnx.trace import describe
 from neurohw.formats.onnx.tracer import ZERO
-from neurohw.netlist import Activation, Cell, Choose, Constant, Input, Mac, Product, Scale, Softmax, pick_class
+from neurohw.netlist import (
+    Activation,
+    Cell,
+    Choose,
+    Constant,
+    Gate,
+    Input,
+    Join,
+    Mac,
+    Product,
+    Scale,
+    Select,
+    Softmax,
+    pick_class,
+)
 from neurohw.netlist.values import Array, Shape
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 96, 4, 1 << 22
@@ -142,11 +156,17 @@ def _evaluate(
     if isinstance(cell, Input | Constant):
         count = len(next(iter(inputs.values())))
         value = inputs[cell.name] if isinstance(cell, Input) else np.tile(cell.values.ravel(), (count, 1))
-        return value, precision * np.abs(value)
+        return value, precision * np.abs(value) * isinstance(cell, Constant)
     x = [values[net] for net in cell.inputs]
     slack = [errors[net] + precision * np.abs(values[net]) for net in cell.inputs]
     value = cell.evaluate(*x)
     match cell:
+        case Select() | Join():
+            return value, cell.evaluate(*(errors[net] for net in cell.inputs))
+        case Gate():
+            # A tree compares without rounding, so an input that is exactly on a threshold must take the same branch.
+            sums, reach = x[0] @ cell.weights.T, errors[cell.inputs[0]] @ abs(cell.weights).T
+            return value, ((sums + reach >= cell.threshold) != (sums - reach >= cell.threshold)).astype(float)
         case Mac():
             return value, cell.replace(weights=abs(cell.weights), bias=precision * abs(cell.bias)).evaluate(*slack)
         case Scale():

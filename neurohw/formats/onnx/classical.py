@@ -3,11 +3,12 @@
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.formats.onnx.elementwise import at_least, equal, where
+from neurohw.formats.onnx.elementwise import at_least, equal, rounded, where
 from neurohw.formats.onnx.layers import dense
 from neurohw.formats.onnx.node import Node, operator
 from neurohw.formats.onnx.reductions import REDUCTIONS, arg_max, softmax
 from neurohw.formats.onnx.signal import Signal, concatenate
+from neurohw.netlist import Rounding
 from neurohw.netlist.values import Array
 
 
@@ -37,14 +38,32 @@ def _imputer(node: Node) -> Signal:
     return node.x if np.isnan(missing) else where(equal(node.x, missing), np.array(values), node.x)
 
 
+@operator("OneHotEncoder")
+def _one_hot(node: Node) -> Signal:
+    """A value that is no category gives all zeros, since hardware cannot raise an error."""
+    if "cats_int64s" not in node.attributes:
+        raise InputError("has text for categories. Number them outside the model.")
+    return equal(rounded(node.x, Rounding.TOWARD_ZERO)[..., None], np.array(node.attributes["cats_int64s"]))
+
+
 def _linear_model(node: Node) -> tuple[Signal, Array, Array]:
     x = node.x.reshape([-1, node.x.shape[-1]])
     weights = np.reshape(node.attributes["coefficients"], (-1, x.shape[1]))
     return x, weights, np.array(node.get("intercepts", [0.0] * len(weights)))
 
 
-def _transformed(node: Node, scores: Signal) -> Signal:
-    match transform := node.get("post_transform", "NONE"):
+def class_labels(node: Node) -> Array:
+    numbers = node.get("classlabels_ints") or node.get("classlabels_int64s")
+    return np.array(numbers) if numbers else np.array(node.attributes["classlabels_strings"], object)
+
+
+def label_of(scores: Signal, labels: Array) -> Signal:
+    index = arg_max(scores, axis=1)[:, 0]
+    return Signal(index.net, index.indices, labels)
+
+
+def transformed(scores: Signal, transform: str) -> Signal:
+    match transform:
         case "NONE":
             return scores
         case "LOGISTIC":
@@ -57,13 +76,13 @@ def _transformed(node: Node, scores: Signal) -> Signal:
 @operator("LinearRegressor")
 def _linear_regressor(node: Node) -> Signal:
     x, weights, bias = _linear_model(node)
-    return _transformed(node, dense(x, weights) + bias)
+    return transformed(dense(x, weights) + bias, node.get("post_transform", "NONE"))
 
 
 @operator("LinearClassifier")
 def _linear_classifier(node: Node) -> list[Signal]:
     x, weights, bias = _linear_model(node)
-    labels = np.array(node.get("classlabels_ints") or np.array(node.attributes["classlabels_strings"], object))
+    labels = class_labels(node)
     if len(weights) != len(labels):
         raise InputError(f"has {len(weights)} scores for {len(labels)} classes. Export it with a current skl2onnx.")
     if len(weights) == 2 and not weights.sum(axis=0).any() and not bias.sum():
@@ -72,5 +91,4 @@ def _linear_classifier(node: Node) -> list[Signal]:
         scores = concatenate([-score, score], axis=1)
     else:
         scores = dense(x, weights) + bias
-    index = arg_max(scores, axis=1)[:, 0]
-    return [Signal(index.net, index.indices, labels), _transformed(node, scores)]
+    return [label_of(scores, labels), transformed(scores, node.get("post_transform", "NONE"))]

@@ -40,7 +40,7 @@ def where(condition: Any, a: Any, b: Any) -> Signal:
     return combine(tracer.where, condition, a, b)
 
 
-def _rounded(x: Signal, rounding: Rounding) -> Signal:
+def rounded(x: Signal, rounding: Rounding) -> Signal:
     return x if x.net.name in x.tracer.whole else x.each(x.tracer.round_to, Format.fixed(32, rounding=rounding))
 
 
@@ -72,9 +72,9 @@ OPERATORS.update(
     Erfc=lambda node: 1 - node.x.apply("erf"),
     # Unlike the netlist's own sign, this one gives 0 for 0.
     Sign=lambda node: at_least(node.x, 0) - at_least(0, node.x),
-    Floor=lambda node: _rounded(node.x, Rounding.FLOOR),
-    Ceil=lambda node: _rounded(node.x, Rounding.CEILING),
-    Round=lambda node: _rounded(node.x, Rounding.HALF_EVEN),
+    Floor=lambda node: rounded(node.x, Rounding.FLOOR),
+    Ceil=lambda node: rounded(node.x, Rounding.CEILING),
+    Round=lambda node: rounded(node.x, Rounding.HALF_EVEN),
     GreaterOrEqual=lambda node: at_least(*node.inputs),
     LessOrEqual=lambda node: at_least(*node.inputs[::-1]),
     Less=lambda node: 1 - at_least(*node.inputs),
@@ -156,7 +156,7 @@ def _cast(node: Node) -> Signal:
     kind = NUMBER_TYPES[node.get("to")].kind
     if kind == "b":
         return 1 - equal(x, 0)
-    return x if kind == "f" else _rounded(x, Rounding.TOWARD_ZERO)
+    return x if kind == "f" else rounded(x, Rounding.TOWARD_ZERO)
 
 
 def along_axis(parameter: Array, axis: int, dimensions: int) -> Array:

@@ -114,6 +114,42 @@ def _convolution(node: Node) -> Signal:
     return _convolve("conv", node.x, window, kernels.reshape(len(kernels), -1), node.constant(2, default=0.0))
 
 
+@operator("ConvTranspose")
+def _transposed_convolution(node: Node) -> Signal:
+    """One convolution with a channel for each phase of the stride, so that no weight meets an inserted zero."""
+    x, kernels, groups = node.x, node.constant(1), node.get("group", 1)
+    axes, sizes = kernels.ndim - 2, np.array(x.shape[2:])
+    strides, dilations = (np.array(node.get(name, [1] * axes)) for name in ("strides", "dilations"))
+    spans = (np.array(kernels.shape[2:]) - 1) * dilations + 1
+    starts, lengths = _transposed_extent(node, (sizes - 1) * strides + spans, sizes * strides)
+    taps = -(-spans // strides)
+    after = np.maximum(-(-(starts + lengths) // strides) - sizes, 0)
+    window = Window(
+        input_shape=x.shape[1:], kernel=taps.tolist(), pads=[*(taps - 1).tolist(), *after.tolist()], groups=groups
+    )
+    spread = np.zeros((*kernels.shape[:2], *(taps * strides)))
+    spread[(..., *map(slice, 0 * spans, spans, dilations))] = kernels
+    # The axes are (group, input, output, tap, phase, tap, phase, ...).
+    spread = spread.reshape(groups, -1, kernels.shape[1], *np.column_stack([taps, strides]).ravel())
+    tap_axes, phase_axes = tuple(range(3, spread.ndim, 2)), range(4, spread.ndim, 2)
+    weights = np.flip(spread, tap_axes).transpose(0, 2, *phase_axes, 1, *tap_axes).reshape(-1, window.fan_in)
+    bias = np.repeat(node.constant(2, default=np.zeros(groups * kernels.shape[1])), strides.prod())
+    phases = _convolve("deconv", x, window, weights, bias).reshape([x.shape[0], -1, *strides, *window.positions])
+    woven = phases.indices.transpose(0, 1, *(2 + axis + shift for axis in range(axes) for shift in (axes, 0)))
+    whole = phases.view(woven.reshape(*woven.shape[:2], *(strides * window.positions)))
+    return whole[(..., *map(slice, starts, starts + lengths))]
+
+
+def _transposed_extent(node: Node, full: Array, same: Array) -> tuple[Array, Array]:
+    """Where the output starts in the `full` result, and its length, for each axis."""
+    full, mode = full + node.get("output_padding", 0), node.get("auto_pad", "NOTSET")
+    if "output_shape" not in node.attributes and not mode.startswith("SAME"):
+        pads = np.reshape(node.get("pads", [0, 0] * len(full)), (2, -1))
+        return pads[0], full - pads.sum(axis=0)
+    lengths = np.array(node.get("output_shape", same))[-len(full) :]
+    return (np.maximum(full - lengths, 0) + (mode != "SAME_UPPER")) // 2, lengths
+
+
 @operator("MaxPool")
 def _max_pool(node: Node) -> Signal:
     x = node.x

@@ -1,9 +1,14 @@
-"""Operators that only move values. They are run on the indices of a signal, and so cost no cell."""
+"""Operators that move values. Most are run on the indices of a signal, and so cost no cell."""
+
+from functools import reduce
 
 import numpy as np
+from scipy import sparse
 
 from neurohw.errors import InputError
+from neurohw.formats.onnx.elementwise import equal
 from neurohw.formats.onnx.node import Node, operator
+from neurohw.formats.onnx.reductions import total
 from neurohw.formats.onnx.signal import Signal, concatenate
 from neurohw.formats.onnx.tracer import ZERO
 from neurohw.netlist import ArgMax
@@ -62,6 +67,47 @@ def _gather(node: Node) -> Signal | list[Signal]:
     if table.ndim != 1 or not isinstance(index.tracer.driver(index.net), ArgMax):
         raise InputError("looks up a table by the data, as an embedding does. Do that outside the model.")
     return Signal(index.net, index.indices, labels=table)
+
+
+@operator("GatherElements")
+def _gather_elements(node: Node) -> Signal | list[Signal]:
+    table, index = node.inputs
+    if not isinstance(index, Signal):
+        return _move(node)
+    axis = node.get("axis", 0) % table.ndim
+    length = table.shape[axis]
+    table = table[tuple(slice(None if at == axis else size) for at, size in enumerate(index.shape))]
+    places = np.arange(length)
+    is_picked = equal(index[..., None], places)
+    if not isinstance(index.tracer.driver(index.net), ArgMax):
+        is_picked = is_picked + equal(index[..., None], places - length)
+    return total(is_picked * table[..., None].swapaxes(axis, -1), (index.ndim,))[..., 0]
+
+
+@operator("Resize", "Upsample")
+def _resize(node: Node) -> Signal:
+    if node.get("coordinate_transformation_mode") == "tf_crop_and_resize":
+        raise InputError("crops as it resizes. Crop with Slice first.")
+    x, settings = node.x, [node.constant(place) for place in range(1, len(node.inputs))]
+    if len(settings) == 3 and settings[2] is not None and len(settings[2]) == x.ndim:
+        settings[2] = settings[2] // np.where(np.equal(node.get("axes", range(x.ndim)), 0), node.batch, 1)
+    if node.get("mode", "nearest") == "nearest":
+        return _moved(node, x, *settings)[0]
+
+    def along(axis: int, line: Array) -> Array:
+        """What becomes of values that vary along one axis only."""
+        tensor = np.broadcast_to(line.reshape(-1, *(1,) * (x.ndim - 1 - axis)), x.shape).astype(np.float32)
+        return np.moveaxis(node.run(tensor, *settings)[0], axis, -1)[(0,) * (x.ndim - 1)]
+
+    # Interpolation is linear and treats each axis alone, so the runtime can be asked for its weights.
+    factors = []
+    for axis, length in enumerate(x.shape):
+        ramp = np.arange(length) ** 2.0
+        is_kept = len(result := along(axis, ramp)) == length and np.allclose(result, ramp)
+        weights = np.eye(length) if is_kept else np.column_stack([along(axis, line) for line in np.eye(length)])
+        factors.append(sparse.csr_array(weights.astype(float)))
+    matrix = reduce(lambda a, b: sparse.kron(a, b, format="csr"), factors)
+    return Signal.of(x.tracer.mac(x.as_net(), matrix, name="resize"), [factor.shape[0] for factor in factors])
 
 
 @operator("Concat")

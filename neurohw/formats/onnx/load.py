@@ -14,9 +14,9 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper
 
 from neurohw.errors import InputError
+from neurohw.formats.onnx.legacy import OLDEST_OPSET
 from neurohw.netlist.values import MAX_NET_SIZE, Shape
 
-OLDEST_OPSET = 7
 MAX_MODEL_BYTES = 1 << 29
 
 NUMBER_TYPES: dict[int, np.dtype[Any]] = {
@@ -74,17 +74,10 @@ def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
     opsets = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in model.opset_import}
     newest = onnx.defs.onnx_opset_version()
     version = opsets.setdefault("", OLDEST_OPSET)
-    # skl2onnx states the oldest opset that has its operators, however old that is.
-    if version < OLDEST_OPSET and all(node.domain or _is_unchanged(node.op_type, version) for node in model.graph.node):
-        return opsets | {"": OLDEST_OPSET}
     if not OLDEST_OPSET <= version <= newest:
         remedy = "Upgrade the onnx package." if version > newest else "Export it again with a newer opset."
-        raise InputError(f"uses opset {version}, and neurohw reads opsets {OLDEST_OPSET} to {newest}. {remedy}")
+        raise InputError(f"uses opset {version}, and neurohw reads opsets 1 to {newest}. {remedy}")
     return opsets
-
-
-def _is_unchanged(op: str, version: int) -> bool:
-    return onnx.defs.has(op, OLDEST_OPSET) and onnx.defs.get_schema(op, OLDEST_OPSET).since_version <= version
 
 
 @dataclass(frozen=True)

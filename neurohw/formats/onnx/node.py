@@ -19,6 +19,9 @@ Handler = Callable[["Node"], Any]
 
 OPERATORS: dict[str, Handler] = {}
 
+CHANNELS_LAST = "qonnx.custom_op.channels_last"
+"""The domain of QONNX's Conv, MaxPool and BatchNormalization for hls4ml."""
+
 
 def operator(*names: str) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:

@@ -1,8 +1,9 @@
 """Inputs that exercise a network whose data is not at hand."""
 
 import numpy as np
+from scipy import sparse
 
-from neurohw.netlist import Join, Netlist, Scale, Select
+from neurohw.netlist import Gate, Join, Netlist, Scale, Select
 from neurohw.netlist.values import Array, per_unit
 
 
@@ -14,21 +15,37 @@ def probe_rows(netlist: Netlist, count: int) -> Array:
     # Logarithms and roots are defined only on the rows that are all positive.
     rows = np.where(kinds % 2, rng.normal(size=shape), rng.uniform(size=shape))
     rows *= np.array([1, 1, 255, 4, 16, 0.05])[kinds % 6]
-    gain, offset = _input_scaling(netlist)
+    columns = _input_columns(netlist)
+    gain, offset = _input_scaling(netlist, columns)
     rows[::2] = (rows[::2] - offset) / gain
+    for cell in netlist.cells:
+        if isinstance(cell, Gate) and cell.inputs[0] in columns:
+            _put_on_thresholds(rows[count // 4 :], cell, columns[cell.inputs[0]][0], rng)
     return rows
 
 
-def _input_scaling(netlist: Netlist) -> tuple[Array, Array]:
-    """The gain and the offset that each input meets first."""
-    gain, offset = np.ones(netlist.input_size), np.zeros(netlist.input_size)
+def _put_on_thresholds(rows: Array, split: Gate, columns: Array, rng: np.random.Generator) -> None:
+    """Give the features of trees values just on either side of their thresholds, so that all leaves can be reached."""
+    features = columns[sparse.csr_array(split.weights).indices]
+    for column in np.unique(features):
+        edges = rng.choice(split.threshold[features == column], len(rows))
+        rows[:, column] = np.where(rng.random(len(rows)) < 0.5, edges, np.nextafter(edges, -np.inf))
+
+
+def _input_columns(netlist: Netlist) -> dict[str, Array]:
+    """For each net that only repeats inputs, their columns."""
     columns = netlist.split_inputs(np.arange(netlist.input_size)[None])
     for cell in netlist.cells:
-        if not all(net in columns for net in cell.inputs):
-            continue
-        if isinstance(cell, Select | Join):
+        if isinstance(cell, Select | Join) and all(net in columns for net in cell.inputs):
             columns[cell.name] = cell.evaluate(*(columns[net] for net in cell.inputs))
-        elif isinstance(cell, Scale):
+    return columns
+
+
+def _input_scaling(netlist: Netlist, columns: dict[str, Array]) -> tuple[Array, Array]:
+    """The gain and the offset that each input meets first."""
+    gain, offset = np.ones(netlist.input_size), np.zeros(netlist.input_size)
+    for cell in netlist.cells:
+        if isinstance(cell, Scale) and cell.inputs[0] in columns:
             (scaled,) = columns[cell.inputs[0]]
             gain[scaled], offset[scaled] = per_unit(cell.gain, len(scaled)), per_unit(cell.offset, len(scaled))
     return np.where(gain == 0, 1, gain), offset

@@ -14,7 +14,7 @@ from neurohw.netlist import Format, Rounding
 from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 
-QUANTISERS = frozenset({"BipolarQuant", "DequantizeLinear", "IntQuant", "Quant", "QuantizeLinear"})
+QUANTISERS = frozenset({"BipolarQuant", "DequantizeLinear", "IntQuant", "Quant", "QuantizeLinear", "Trunc"})
 """These are applied to constants here too, as the runtime would round each weight to float32."""
 
 _QONNX_ROUNDING = {
@@ -85,21 +85,47 @@ def _bipolar_quant(node: Node) -> Any:
     return _bipolar(node.inputs[0]) * node.constant(1).astype(float)
 
 
-@operator("Quant", "IntQuant")
-def _quant(node: Node) -> Any:
-    x, scale, zero, widths = node.inputs[0], node.constant(1), node.constant(2), node.constant(3)
-    mode = node.get("rounding_mode", "ROUND").upper()
-    if mode not in _QONNX_ROUNDING:
-        raise InputError(f"has the rounding mode {mode}. Use one of {', '.join(_QONNX_ROUNDING)}.")
+def _width(widths: Array) -> int:
     if np.ptp(widths) or widths.flat[0] not in range(1, 33):
         raise InputError("needs one whole bit width from 1 to 32. Give the whole tensor one width.")
-    width, signed, narrow = int(widths.flat[0]), node.get("signed", 1), node.get("narrow", 1)
-    if width == 1 and signed:
-        return (_bipolar(x / scale + zero) - zero) * scale.astype(float)
+    return int(widths.flat[0])
+
+
+def _codes(node: Node, width: int, default_mode: str) -> Format:
+    mode = node.get("rounding_mode", default_mode).upper()
+    if mode not in _QONNX_ROUNDING:
+        raise InputError(f"has the rounding mode {mode}. Use one of {', '.join(_QONNX_ROUNDING)}.")
+    signed, narrow = node.get("signed", 1), node.get("narrow", 0)
     low, high = code_range(width, signed)
     low, high = (low + narrow, high) if signed else (low, high - narrow)
-    codes = Format(low=low, high=high, rounding=_QONNX_ROUNDING[mode])
+    return Format(low=low, high=high, rounding=_QONNX_ROUNDING[mode])
+
+
+def _on_grid(x: Any, scale: Array, zero: Array, codes: Format) -> Any:
     if isinstance(x, Signal):
         return _snapped(x, scale, zero, codes)
     # The division is in the file's own type, so that each weight gets the code it was trained with.
     return (codes.encode((x / scale + zero).astype(float)) - zero.astype(float)) * scale.astype(float)
+
+
+@operator("Quant", "IntQuant")
+def _quant(node: Node) -> Any:
+    x, scale, zero, width = node.inputs[0], node.constant(1), node.constant(2), _width(node.constant(3))
+    if width == 1 and node.get("signed", 1):
+        return (_bipolar(x / scale + zero) - zero) * scale.astype(float)
+    return _on_grid(x, scale, zero, _codes(node, width, "ROUND"))
+
+
+@operator("Trunc")
+def _trunc(node: Node) -> Any:
+    """Rounds to the input's grid, and drops low bits. The first version neither saturates nor rescales."""
+    scale, zero = node.constant(1).astype(float), node.constant(2).astype(float)
+    x = _on_grid(node.inputs[0], scale, zero, Format.fixed(32, rounding=Rounding.HALF_EVEN))
+    if len(node.inputs) == 5:
+        step = 2.0 ** (_width(node.constant(3)) - _width(node.constant(4)))
+        kept = _on_grid(x, scale * step, zero / step, _codes(node, 32, "FLOOR"))
+        return kept / step + (zero / step - zero) * scale
+    output_scale = node.constant(4).astype(float)
+    step = 2.0 ** np.rint(np.log2(output_scale / scale))
+    kept = _on_grid(x, scale * step, zero / step, _codes(node, _width(node.constant(5)), "FLOOR"))
+    return kept * (output_scale / (scale * step))

@@ -62,6 +62,14 @@ def _product(x: Signal, axes: Axes) -> Signal:
     return reduce(Signal.__mul__, (rows[:, column] for column in range(rows.shape[1]))).reshape(_kept_shape(x, axes))
 
 
+def _log_sum_exp(x: Signal, axes: Axes) -> Signal:
+    if len(_rows(x, axes).indices) == 1:
+        # Taking this from each value is a log-softmax, as PyTorch's Categorical writes it.
+        x.tracer.logits.append(x.as_net())
+    largest = extremum(x, axes)
+    return largest + total((x - largest).apply("exp"), axes).apply("log")
+
+
 REDUCTIONS: dict[str, Callable[[Signal, Axes], Signal]] = {
     "ReduceSum": total,
     "ReduceMean": lambda x, axes: total(x, axes, mean=True),
@@ -70,6 +78,8 @@ REDUCTIONS: dict[str, Callable[[Signal, Axes], Signal]] = {
     "ReduceProd": _product,
     "ReduceL1": lambda x, axes: total(x.apply("abs"), axes),
     "ReduceL2": lambda x, axes: total(x.apply("square"), axes).apply("sqrt"),
+    "ReduceLogSum": lambda x, axes: total(x, axes).apply("log"),
+    "ReduceLogSumExp": _log_sum_exp,
     "ReduceSumSquare": lambda x, axes: total(x.apply("square"), axes),
 }
 
@@ -126,11 +136,39 @@ def _softmax(node: Node) -> Signal:
     return softmax(x, _axes(x, axes), logarithm=node.op == "LogSoftmax")
 
 
-@operator("LayerNormalization")
-def _layer_normalisation(node: Node) -> list[Signal]:
-    x = node.x
-    axes = tuple(range(node.get("axis", -1) % x.ndim, x.ndim))
+def _inverse_rms(node: Node, x: Signal, axes: Axes) -> Signal:
+    return (total(x.apply("square"), axes, mean=True) + node.get("epsilon", 1e-5)).apply("rsqrt")
+
+
+def _standardised(node: Node, x: Signal, axes: Axes) -> tuple[Signal, Signal, Signal]:
+    """`x` with no mean and unit variance along `axes`; then that mean, and the gain."""
     mean = total(x, axes, mean=True)
     centred = x - mean
-    gain = (total(centred.apply("square"), axes, mean=True) + node.get("epsilon", 1e-5)).apply("rsqrt")
-    return [(centred * gain).scaled(node.constant(1), node.constant(2, default=0)), mean, gain]
+    gain = _inverse_rms(node, centred, axes)
+    return centred * gain, mean, gain
+
+
+def _last_axes(node: Node) -> Axes:
+    return tuple(range(node.get("axis", -1) % node.x.ndim, node.x.ndim))
+
+
+@operator("LayerNormalization")
+def _layer_normalisation(node: Node) -> list[Signal]:
+    x, mean, gain = _standardised(node, node.x, _last_axes(node))
+    return [x.scaled(node.constant(1), node.constant(2, default=0)), mean, gain]
+
+
+@operator("RMSNormalization")
+def _rms_normalisation(node: Node) -> Signal:
+    return (node.x * _inverse_rms(node, node.x, _last_axes(node))).scaled(node.constant(1))
+
+
+@operator("GroupNormalization", "InstanceNormalization")
+def _group_normalisation(node: Node) -> Signal:
+    x = node.x
+    groups = x.reshape([x.shape[0], node.get("num_groups", x.shape[1]), -1])
+    # Before opset 21 there is one gain for each group, and from then on one for each channel.
+    gain, offset = node.constant(1)[:, None], node.constant(2)[:, None]
+    return (
+        _standardised(node, groups, (2,))[0].reshape([x.shape[0], len(gain), -1]).scaled(gain, offset).reshape(x.shape)
+    )

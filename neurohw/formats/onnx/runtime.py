@@ -43,20 +43,29 @@ def start(model: onnx.ModelProto) -> Callable[[dict[str, Array]], list[Any]]:
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     except Exception as refusal:
         # onnxruntime lags behind the newest opset, and lacks many kernels for float64.
-        from onnx.reference import ReferenceEvaluator
-
-        try:
-            session = ReferenceEvaluator(model)
-        except Exception:
-            raise _complaint(refusal) from None
+        session = _evaluator(model, refusal)
 
     def run(feeds: dict[str, Array]) -> list[Any]:
+        nonlocal session
         try:
             return session.run(None, feeds)
         except Exception as error:
-            raise _complaint(error) from None
+            # Some gaps show only in a run, such as dilations with SAME padding.
+            if not isinstance(session, onnxruntime.InferenceSession) or "not supported" not in str(error):
+                raise _complaint(error) from None
+            session = _evaluator(model, error)
+        return run(feeds)
 
     return run
+
+
+def _evaluator(model: onnx.ModelProto, refusal: Exception) -> Any:
+    from onnx.reference import ReferenceEvaluator
+
+    try:
+        return ReferenceEvaluator(model)
+    except Exception:
+        raise _complaint(refusal) from None
 
 
 def run_node(node: onnx.NodeProto, inputs: Sequence[Array | None], opsets: Mapping[str, int]) -> list[Array]:

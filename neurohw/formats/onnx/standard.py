@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from neurohw.formats.onnx.node import attributes_of
+from neurohw.formats.onnx.node import CHANNELS_LAST, attributes_of
 
 
 class _Writer:
@@ -45,16 +45,41 @@ class _Writer:
         is_odd = self("Sub", up, self("Mul", 2, self("Floor", self("Div", up, 2))))
         return self("Sub", up, self("Mul", is_odd, self("Sub", up, down)))
 
-    def quant(self, x: str, scale: str, zero: str, width: str, attributes: dict[str, Any]) -> str:
-        scaled, narrow = self("Add", self("Div", x, scale), zero), attributes.get("narrow", 1)
-        levels = self("Pow", 2, width)
-        if signed := attributes.get("signed", 1):
+    def clipped(self, x: str, width: str, attributes: dict[str, Any]) -> str:
+        levels, narrow = self("Pow", 2, width), attributes.get("narrow", 0)
+        if attributes.get("signed", 1):
             low, high = self("Sub", narrow, self("Div", levels, 2)), self("Sub", self("Div", levels, 2), 1)
         else:
             low, high = self("Mul", levels, 0), self("Sub", levels, 1 + narrow)
-        clipped = self("Min", self("Max", scaled, low), high)
-        codes = self.rounded(clipped, attributes.get("rounding_mode", "ROUND").upper())
-        if signed:
+        return self("Min", self("Max", x, low), high)
+
+    def trunc(self, inputs: list[str], attributes: dict[str, Any]) -> str:
+        x, scale, zero, width, *output = inputs
+        codes = self.rounded(self("Add", self("Div", x, scale), zero), "ROUND")
+        mode = attributes.get("rounding_mode", "FLOOR").upper()
+        if len(output) == 1:
+            kept = self.rounded(self("Div", codes, self("Pow", 2, self("Sub", width, output[0]))), mode)
+            return self("Mul", self("Sub", kept, zero), scale)
+        step = self("Pow", 2, self.rounded(self("Div", self("Log", self("Div", output[0], scale)), np.log(2)), "ROUND"))
+        kept = self.rounded(self.clipped(self("Div", codes, step), output[1], attributes), mode)
+        return self("Mul", self("Sub", kept, self("Div", zero, step)), output[0])
+
+    def channels_last(self, node: onnx.NodeProto) -> str:
+        attributes = attributes_of(node)
+        if node.op_type == "BatchNormalization":
+            x, gain, offset, mean, variance = node.input
+            deviation = self("Sqrt", self("Add", variance, attributes.get("epsilon", 1e-5)))
+            return self("Add", self("Mul", self("Div", self("Sub", x, mean), deviation), gain), offset)
+        last = len(attributes["kernel_shape"]) + 1
+        images = [self("Transpose", x, perm=[0, last, *range(1, last)]) for x in node.input[:2]]
+        return self(
+            "Transpose", self(node.op_type, *images, *node.input[2:], **attributes), perm=[0, *range(2, last + 1), 1]
+        )
+
+    def quant(self, x: str, scale: str, zero: str, width: str, attributes: dict[str, Any]) -> str:
+        scaled = self("Add", self("Div", x, scale), zero)
+        codes = self.rounded(self.clipped(scaled, width, attributes), attributes.get("rounding_mode", "ROUND").upper())
+        if attributes.get("signed", 1):
             is_bipolar = self.to_float(self("Less", width, 1.5))
             codes = self("Add", codes, self("Mul", is_bipolar, self("Sub", self.bipolar(scaled), codes)))
         return self("Mul", self("Sub", codes, zero), scale)
@@ -63,6 +88,13 @@ class _Writer:
 def _standard_nodes(node: onnx.NodeProto) -> list[onnx.NodeProto]:
     write = _Writer(node)
     match node.op_type:
+        case _ if node.domain == CHANNELS_LAST:
+            write.channels_last(node)
+        case "OneHotEncoder":
+            # Probes need not be categories.
+            write(node.op_type, node.input[0], domain=node.domain, **attributes_of(node) | {"zeros": 1})
+        case "Trunc":
+            write.trunc(list(map(write.to_float, node.input)), attributes_of(node))
         case "ZipMap":
             write("Identity", node.input[0])
         case "Erfc":

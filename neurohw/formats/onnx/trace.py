@@ -1,6 +1,8 @@
 """Walking a graph: constants are folded, and every other node adds its cells."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,10 @@ import onnx
 from onnx import numpy_helper
 
 from neurohw.errors import InputError
-from neurohw.formats.onnx import classical, elementwise, layers, reductions  # noqa: F401 (they fill OPERATORS)
+from neurohw.formats.onnx import classical, elementwise, layers, reductions, trees  # noqa: F401 (they fill OPERATORS)
 from neurohw.formats.onnx.layout import KEEP_LABELS
 from neurohw.formats.onnx.load import Port
-from neurohw.formats.onnx.node import OPERATORS, Node
+from neurohw.formats.onnx.node import CHANNELS_LAST, OPERATORS, Node
 from neurohw.formats.onnx.quantisers import QUANTISERS
 from neurohw.formats.onnx.signal import Signal
 from neurohw.formats.onnx.tracer import Tracer
@@ -19,6 +21,16 @@ from neurohw.netlist import BIT, Format
 
 _DOMAINS = {"", "ai.onnx", "ai.onnx.ml", "onnx.brevitas", "qonnx.custom_op.general", "finn.custom_op.general"}
 _EXACT_INPUTS = {"bool": BIT, "uint8": Format.parse("u8"), "int8": Format.parse("s8")}
+_REMEDIES = {
+    "QLinear.*|QGemm|DynamicQuant.*|.*Integer.*": "Give the float model, or quantise it statically in the QDQ format.",
+    "SVM.*": "Export a LinearSVC, or train an RBF network on the same data with `neurohw fit rbf`.",
+    "LSTM|GRU|RNN|Loop|Scan|Sequence.*|.*Sequence": "Export the steps unrolled, as ordinary layers.",
+    "Random.*|Multinomial|Bernoulli": "Hardware draws no random numbers. Export the model in its deterministic mode.",
+    "String.*|TfIdf.*|LabelEncoder|CategoryMapper|DictVectorizer": "Encode text and categories outside the model.",
+    "IsNaN|IsInf": "Hardware has no NaN or infinity. Fill in missing values outside the model.",
+    "TopK|NonZero|NonMaxSuppression|Unique|Compress": "End the model at its scores, and select outside it.",
+    "MultiThreshold|XnorPopcountMatMul|Im2Col": "Give the QONNX file from before FINN's transformations.",
+}
 
 
 def describe(node: onnx.NodeProto) -> str:
@@ -35,6 +47,7 @@ def trace_graph(
     # skl2onnx gives each column of a data frame an input of its own.
     are_columns = len(ports) > 1 and all(np.prod(shape) == 1 for shape in shapes)
     tensors: dict[str, Any] = {}
+    tracer.is_double = any(port.dtype == np.float64 for port in ports)
     for port, shape in zip(ports, shapes, strict=True):
         net = tracer.input(
             "x",
@@ -92,8 +105,10 @@ def _convert(node: Node) -> Any:
     signals = [x for x in node.inputs if isinstance(x, Signal)]
     if node.op == "Constant" and "value" in node.attributes:
         return node.attributes["value"]
+    if node.proto.domain == CHANNELS_LAST and node.op in ("Conv", "MaxPool", "BatchNormalization"):
+        return _channels_last(node)
     if node.proto.domain not in _DOMAINS or (signals and node.op not in OPERATORS):
-        raise InputError(f"this operator is not supported. {_remedy(node.op)}")
+        raise InputError(f"this operator is not supported. {_remedy(node)}")
     if not signals and node.op not in QUANTISERS:
         return node.run(*node.inputs)
     if node.op not in KEEP_LABELS and any(x.labels is not None for x in signals):
@@ -101,9 +116,20 @@ def _convert(node: Node) -> Any:
     return OPERATORS[node.op](node)
 
 
-def _remedy(op: str) -> str:
-    if op.startswith(("QLinear", "QGemm", "DynamicQuantize")) or op.endswith("Integer"):
-        return "Give the float model, or quantise it statically in the QDQ format."
-    if op.startswith(("Tree", "SVM")):
-        return "Train a neural network or a linear model instead."
-    return f"Replace the layer, or do that step outside the model. Supported: {', '.join(sorted(OPERATORS))}."
+def _channels_last(node: Node) -> Signal:
+    if node.op != "BatchNormalization" and "kernel_shape" not in node.attributes:
+        raise InputError("has no kernel_shape. Convert the model to channels last again.")
+    inputs = [node.x.view(np.moveaxis(node.x.indices, -1, 1)), *node.inputs[1:]]
+    if node.op == "Conv":
+        inputs[1] = np.moveaxis(node.constant(1), -1, 1)
+    result = OPERATORS[node.op](replace(node, inputs=inputs))
+    return result.view(np.moveaxis(result.indices, 1, -1))
+
+
+def _remedy(node: Node) -> str:
+    for pattern, remedy in _REMEDIES.items():
+        if re.fullmatch(pattern, node.op):
+            return remedy
+    if node.proto.domain not in _DOMAINS:
+        return "Export the model with standard operators only, before any runtime has optimised it."
+    return "Replace the layer, or do that step outside the model. docs/onnx.md lists the operators."

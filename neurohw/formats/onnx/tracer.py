@@ -46,6 +46,8 @@ class Tracer(Builder):
         """The nets that feed a softmax or a log-softmax."""
         self.whole: set[str] = set()
         """The nets that are known to hold whole numbers."""
+        self.is_double = False
+        """Whether the model computes in float64, and not float32."""
         self._selections: dict[tuple[str, bytes], Net] = {}
         self._curves: dict[str, dict[str, Array]] = {}
 
@@ -141,4 +143,6 @@ def _gives_whole_numbers(cell: Cell, reads_whole_numbers: bool) -> bool:
             return cell.format.scale.is_integer() and cell.format.offset.is_integer()
         case Scale():
             return reads_whole_numbers and not (cell.gain % 1).any() and not (cell.offset % 1).any()
-    return cell.kind == "argmax" or (reads_whole_numbers and cell.kind in ("select", "join", "extremum", "product"))
+    return cell.kind in ("argmax", "gate") or (
+        reads_whole_numbers and cell.kind in ("select", "join", "extremum", "product")
+    )

@@ -16,8 +16,10 @@ def model():
 @pytest.mark.parametrize(
     "inputs, nodes, message",
     [
-        ("float[N, 2] x", "[turn] y = Tan(x)", "the Tan node 'turn': this operator is not supported.*Supported: Abs"),
-        ("float[N, 2] x", "y = vendor.Relu(x)", "the vendor.Relu node that gives 'y': this operator is not supported"),
+        ("float[N, 2] x", "[turn] y = Tan(x)", "the Tan node 'turn': this operator is not supported. Replace.{,99}$"),
+        ("float[N, 2] x", "y = RandomNormalLike(x)", "deterministic mode"),
+        ("float[N, 2] x", "y = ai.onnx.ml.SVMRegressor(x)", "neurohw fit rbf"),
+        ("float[N, 2] x", "y = vendor.Relu(x)", "the vendor.Relu node that gives 'y': .*standard operators only"),
         ("float[N, 2] x", "y, a, b = DynamicQuantizeLinear(x)", "statically in the QDQ format"),
         ("float[N, 1, H, W] x", "y = Relu(x)", "the input 'x' has no fixed size"),
         ("string[N, 1] x", "y = Identity(x)", "the input 'x' is not a tensor of ordinary numbers"),
@@ -35,7 +37,7 @@ def test_refusals_name_the_cause(inputs, nodes, message):
         convert_onnx(graph(inputs, nodes, w=(2, 2), broken=np.full((2, 2), np.nan, np.float32), huge=[10**6, 10**6, 2]))
 
 
-@pytest.mark.parametrize("opset, remedy", [(6, "Export it again"), (999, "Upgrade the onnx package")])
+@pytest.mark.parametrize("opset, remedy", [(0, "Export it again"), (999, "Upgrade the onnx package")])
 def test_opsets_out_of_range(opset, remedy):
     with pytest.raises(InputError, match=f"uses opset {opset}.*{remedy}"):
         convert_onnx(graph("float[N, 2] x", "y = Add(x, x)", opset))

@@ -21,12 +21,12 @@ from neurohw.sim.golden import simulate
 
 WITHOUT_CASES = {
     "BipolarQuant", "Erfc", "Imputer", "IntQuant", "LinearClassifier", "LinearRegressor", "Normalizer", "Quant",
-    "Scaler", "ZipMap",
+    "OneHotEncoder", "Scaler", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "Trunc", "ZipMap",
 }  # fmt: skip
 
 ALL_INPUTS_MAY_VARY = {
-    "Add", "And", "Concat", "Div", "Equal", "Gemm", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "MatMul", "Max",
-    "Mean", "Min", "Mul", "Or", "Sub", "Sum", "Where",
+    "Add", "And", "Concat", "Div", "Equal", "Gemm", "Greater", "GreaterOrEqual", "Less",
+    "LessOrEqual", "MatMul", "Max", "Mean", "Min", "Mul", "Or", "Sub", "Sum", "Where",
 }  # fmt: skip
 
 REFUSED = re.compile(
@@ -37,6 +37,7 @@ REFUSED = re.compile(
             "(?i:bfloat|float[48]|int[24](_|$))|e[245]m[123]|string|sequence|_opt$",  # Unusual element types.
             r"div_u?int|mul_u?int8|mul_int16|sub_uint",  # Integers that are truncated or wrap round.
             "maxpool_with_argmax|pow(_example|_bcast_array|_types.*)?$",  # Indices; an exponent for each value.
+            "tf_crop_and_resize",
             "averagepool_1d_dilations_same",  # onnxruntime gives another shape than these cases do.
         ]
     )
@@ -73,7 +74,11 @@ def run_case(case, varying):
     row = np.concatenate([as_array(value).astype(float).ravel() for value in inputs[:varying]])
     # Constant outputs, such as the mask of a dropout, are not part of a netlist.
     expected = np.concatenate([as_array(value).astype(float).ravel() for value in outputs[: len(netlist.outputs)]])
-    np.testing.assert_allclose(simulate(netlist, row), expected, rtol=case.rtol, atol=1e-5, err_msg=case.name)
+    found = simulate(netlist, np.nan_to_num(row))
+    if np.isnan(row).any():
+        # Data never holds NaN, so a tree's sample that does is left out.
+        found, expected = (values.reshape(len(row), -1)[~np.isnan(row)] for values in (found, expected))
+    np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=1e-5, err_msg=case.name)
 
 
 @pytest.mark.parametrize("op", sorted(OPERATORS.keys() - WITHOUT_CASES - {"Shape"}))

@@ -43,6 +43,34 @@ def test_qonnx_ranges(signed, narrow, width, ends):
     assert simulate(quant(f"signed = {signed}, narrow = {narrow}", width), TIES)[[0, -1]].tolist() == ends
 
 
+def test_qonnx_is_not_narrow_unless_it_says_so():
+    assert simulate(quant("signed = 1"), TIES)[[0, -1]].tolist() == [-4, 3]
+
+
+@pytest.mark.parametrize(
+    "inputs, expected",
+    [("x, s, z, b8, b6", [-1.5, -0.5, 0, 0, 0.5, 12.5]), ("x, s, z, b8, out, b3", [-6, -2, 0, 0, 2, 6])],
+    ids=["version 1", "version 2"],
+)
+def test_qonnx_trunc(inputs, expected):
+    constants = {"s": 0.5, "z": 0.0, "b8": 8.0, "b6": 6.0, "b3": 3.0, "out": 2.0}
+    netlist = convert_onnx(graph("float[N, 6] x", f"y = qonnx.custom_op.general.Trunc({inputs})", 11, **constants))
+    assert simulate(netlist, [-4.5, -0.5, -0.2, 1.7, 1.8, 50]).tolist() == expected
+
+
+def test_qonnx_channels_last(rng):
+    constants = {"k": (3, 2, 2, 2), "b": (3,), "g": (3,), "v": np.float32([1, 2, 3])}
+    layers = """c = {0}Conv<kernel_shape = [2, 2], pads = [1, 0, 0, 0]>(i, w, b)
+        n = {0}BatchNormalization(c, g, b, g, v)  p = {0}MaxPool<kernel_shape = [2, 1]>(n)"""
+    first = "i = Transpose<perm = [0, 3, 1, 2]>(x)  w = Transpose<perm = [0, 3, 1, 2]>(k)  {}"
+    first = first.format(layers.format("")) + "  y = Transpose<perm = [0, 2, 3, 1]>(p)"
+    last = f"i = Identity(x)  w = Identity(k)  {layers.format('qonnx.custom_op.channels_last.')}  y = Identity(p)"
+    x = rng.normal(size=(5, 4, 5, 2)).astype(np.float32)
+    (expected,) = runtime_outputs(graph("float[N, 4, 5, 2] x", first, **constants), x)
+    netlist = convert_onnx(graph("float[N, 4, 5, 2] x", last, **constants))
+    np.testing.assert_allclose(simulate(netlist, x.reshape(5, -1)), expected.reshape(5, -1), atol=1e-4)
+
+
 def test_qonnx_adds_the_zero_point_before_rounding():
     assert simulate(quant("signed = 0, narrow = 0", zero=3.0), TIES).tolist() == [-3, -3, -1, -1, 0, 0, 1, 1, 3, 4]
 

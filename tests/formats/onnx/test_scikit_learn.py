@@ -37,6 +37,13 @@ REGRESSORS = {
     "mlp": make_pipeline(preprocessing.Normalizer(), mlp(neural_network.MLPRegressor, activation="logistic")),
     "linear": make_pipeline(impute.SimpleImputer(), preprocessing.MaxAbsScaler(), linear_model.LinearRegression()),
     "imputed": make_pipeline(impute.SimpleImputer(missing_values=3.0), linear_model.Ridge()),
+    "one hot": make_pipeline(
+        compose.make_column_transformer(
+            (make_pipeline(preprocessing.Binarizer(threshold=5), preprocessing.OneHotEncoder()), [0]),
+            remainder="passthrough",
+        ),
+        linear_model.Ridge(),
+    ),
     "columns": make_pipeline(
         compose.make_column_transformer(
             (preprocessing.StandardScaler(), [3, 1]), (preprocessing.Binarizer(threshold=5), [0])
