@@ -99,6 +99,12 @@ class _Grower:
         table = self.integers(-10, 20, (self.rng.choice([1, x.size]), (high - low).max() + 2))
         return self.builder.add(Lookup, x, table=np.sort(table) if self.integers(0, 1) else table, first=low - 1)
 
+    def truth_table(self):
+        x, units, count = self.join(), self.size(), int(self.integers(1, 8))
+        low, high = [(0, 1), (0, 1), (-5, 9)][self.integers(0, 2)]
+        table = self.integers(low, high, (self.rng.choice([1, units]), 1 << count))
+        return self.builder.truth_table(x, table, self.integers(0, x.size - 1, (units, count)))
+
     def product(self):
         a = self.pick()
         return self.builder.add(Product, a, self.pick(a.size))

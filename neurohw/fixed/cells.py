@@ -3,8 +3,9 @@
 from math import prod
 
 import numpy as np
+from scipy import sparse
 
-from neurohw.netlist import Cell, Rounding
+from neurohw.netlist import Cell, Iterate, Mac, Netlist, Rounding, TruthTable
 from neurohw.netlist.values import Array, Integers, Shape, per_unit
 
 MAX_WIDTH = 62
@@ -79,3 +80,23 @@ class Lookup(Cell):
     def evaluate(self, *values: Array) -> Array:
         (x,) = values
         return self.table[self.table_rows(x.shape[1]), x - per_unit(self.first, x.shape[1])]
+
+
+def with_lookups(netlist: Netlist) -> Netlist:
+    """The same integer netlist with each truth table as a sum that spells its address, and a lookup."""
+    cells: list[Cell] = []
+    for cell in netlist.cells:
+        if isinstance(cell, TruthTable):
+            (units, count), size = cell.pins.shape, netlist.size(cell.inputs[0])
+            places = np.tile(1 << np.arange(count), units), (np.repeat(np.arange(units), count), cell.pins.ravel())
+            bits = Threshold(name=_unused(f"{cell.name}.bits", netlist), inputs=cell.inputs, levels=[[1]])
+            weights = sparse.csr_array(places, shape=(units, size))
+            address = Mac(name=_unused(f"{cell.name}.address", netlist), inputs=[bits.name], weights=weights)
+            cells += [bits, address, Lookup(name=cell.name, inputs=[address.name], table=cell.table)]
+        else:
+            cells.append(cell.replace(body=with_lookups(cell.body)) if isinstance(cell, Iterate) else cell)
+    return netlist.replace(cells=cells)
+
+
+def _unused(name: str, netlist: Netlist) -> str:
+    return _unused(f"{name}_", netlist) if name in netlist.drivers else name

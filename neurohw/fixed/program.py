@@ -23,6 +23,7 @@ from neurohw.netlist import (
     Mac,
     Product,
     Rounding,
+    TruthTable,
 )  # fmt: skip
 from neurohw.netlist.values import Array, per_unit
 
@@ -85,6 +86,8 @@ def exact_type(cells: Sequence[Cell], ranges: Mapping[str, Range]) -> np.dtype:
             needed += [ranges[cell.inputs[0]].high.max() + room, room]
         elif isinstance(cell, Threshold):
             needed.append(ranges[cell.inputs[0]].low.min() - 1)
+        elif isinstance(cell, TruthTable):
+            needed.append(cell.table.shape[1] - 1)
         elif isinstance(cell, Iterate):
             inner = body_ranges(cell, [ranges[net] for net in cell.inputs])
             dtype = np.promote_types(dtype, exact_type(cell.body.cells, inner))
@@ -147,9 +150,12 @@ class _Lowering:
                 below = self._fitted(per_unit(cell.levels, len(x)) - 1)
                 return self.emit(Op.COUNT, np.broadcast_to(x[:, None], below.shape), below)
             case Lookup():
-                rows = sum(map(len, self.tables)) + cell.table_rows(len(x)) * cell.table.shape[1]
-                self.tables.append(cell.table.ravel())
-                return self.emit(Op.LOOKUP, x[:, None], constants=rows - per_unit(cell.first, len(x)))
+                return self._look_up(x, cell.table, cell.table_rows(len(x)), per_unit(cell.first, len(x)))
+            case TruthTable():
+                read, pins = np.unique(x[cell.pins], return_inverse=True)
+                bits = self.emit(Op.COUNT, read[:, None])[pins.reshape(cell.pins.shape)]
+                address = self.emit(Op.SUM, bits, 1 << np.arange(bits.shape[1]))
+                return self._look_up(address, cell.table, cell.table_rows)
             case Product():
                 return self.emit(Op.PRODUCT, _columns(*inputs))
             case Extremum():
@@ -161,6 +167,11 @@ class _Lowering:
             case Iterate():
                 return self._iterate(cell, *inputs)
         return cell.evaluate(*(each[None] for each in inputs))[0]
+
+    def _look_up(self, address: Array, table: Array, rows: Array, first: Array | int = 0) -> Array:
+        starts = sum(map(len, self.tables)) + rows * table.shape[1]
+        self.tables.append(table.ravel())
+        return self.emit(Op.LOOKUP, address[:, None], constants=starts - first)
 
     def _fitted(self, bounds: Array) -> Array:
         """Bounds that no value reaches, moved to the end of the type."""

@@ -21,6 +21,7 @@ from neurohw.netlist import (
     Netlist,
     Product,
     Select,
+    TruthTable,
 )  # fmt: skip
 from neurohw.netlist.values import Array, per_unit
 
@@ -98,6 +99,9 @@ def cell_range(cell: Cell, inputs: Sequence[Range]) -> Range:
             return _product_range(cell, *inputs)
         case Lookup():
             return _lookup_range(cell, *inputs)
+        case TruthTable():
+            _check_magnitude(cell, np.abs(cell.table.astype(float)))
+            return Range(cell.table.min(axis=1)[cell.table_rows], cell.table.max(axis=1)[cell.table_rows])
         case ArgMax():
             return Range(np.array([0]), np.array([len(inputs[0].low) - 1]))
         case Choose():

@@ -17,7 +17,7 @@ from neurohw.netlist.cells import (
     Scale,
     Softmax,
 )
-from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select
+from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select, TruthTable
 from neurohw.netlist.iterate import Iterate
 from neurohw.netlist.netlist import Netlist, pick_class
 from neurohw.netlist.number_format import BIPOLAR, BIT, Format, Rounding
@@ -27,5 +27,5 @@ __all__ = [
     "BIPOLAR", "BIT", "Activation", "Amplifier", "ArgMax", "Builder", "Cell", "Choose", "Circuit", "Constant", "Dc",
     "Delay", "Distance", "Drive", "Extremum", "Format", "Gate", "Input", "Iterate", "Join", "Mac", "Net", "Netlist",
     "Piecewise", "Product", "Pulse", "Quantise", "RcNode", "Resistors", "Rounding", "Sample", "Scale", "Select",
-    "Sine", "Softmax", "Source", "Window", "pick_class",
+    "Sine", "Softmax", "Source", "TruthTable", "Window", "pick_class",
 ]  # fmt: skip

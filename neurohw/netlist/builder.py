@@ -23,7 +23,7 @@ from neurohw.netlist.cells import (
     Scale,
     Softmax,
 )
-from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select
+from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select, TruthTable
 from neurohw.netlist.iterate import Iterate
 from neurohw.netlist.netlist import Netlist
 from neurohw.netlist.number_format import Format
@@ -205,6 +205,12 @@ class Builder:
         fires = self.add(Gate, *inputs, name=name and self.fresh_name(f"{name}_fires"), **fields)
         at_rest = np.broadcast_to(-int(bipolar) if initial is None else initial, fires.shape)
         return self.add(Delay, fires, name=name, initial=at_rest, of_gate=True)
+
+    def truth_table(self, x: Nets, table: ArrayLike, pins: ArrayLike | None = None, *, name: str | None = None) -> Net:
+        """A LUT for each row of `table` or of `pins`. With no `pins`, each reads all of `x`, its first value lowest."""
+        x, table = self._one(x), np.atleast_2d(table)
+        pins = np.tile(np.arange(x.size), (len(table), 1)) if pins is None else np.atleast_2d(pins)
+        return self.add(TruthTable, x, name=name, pins=pins, table=table)
 
     def activation(self, x: Net, function: str, *parameters: float, name: str | None = None) -> Net:
         return self.add(Activation, x, name=name or self.fresh_name(function), function=function, parameters=parameters)

@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import PositiveInt
 
 from neurohw.netlist.cell import Cell
-from neurohw.netlist.values import Array, Integers, Shape
+from neurohw.netlist.values import Array, Integers, Shape, per_unit
 from neurohw.netlist.window import Window
+
+MAX_PINS = 12
 
 
 class Product(Cell):
@@ -66,6 +68,42 @@ class ArgMax(Cell):
 
     def evaluate(self, *values: Array) -> Array:
         return values[0].argmax(axis=1, keepdims=True).astype(values[0].dtype)
+
+
+class TruthTable(Cell):
+    """Any function of a few bits: the general form of a McCulloch-Pitts gate, and an FPGA's LUT.
+
+    A unit reads the inputs that its row of `pins` names, each as 1 if it is above zero. They spell an address, the
+    first pin lowest, in the unit's row of `table`. The entries are whole numbers.
+    """
+
+    kind = "truth_table"
+
+    pins: Integers
+    table: Integers
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        size = prod(shapes[0])
+        if self.pins.ndim != 2 or not self.pins.size or self.pins.shape[1] > MAX_PINS:
+            raise self.fault(f"has pins of shape {self.pins.shape}. Give a row of 1 to {MAX_PINS} for each unit.")
+        if self.pins.min() < 0 or self.pins.max() >= size:
+            raise self.fault(f"needs pins from 0 to {size - 1}, for {self.inputs[0]!r}.")
+        units, count = self.pins.shape
+        self.expect_per_unit(units, "table", dimensions=2)
+        if self.table.shape[1] != 1 << count:
+            raise self.fault(f"has {count} pins but {self.table.shape[1]} entries in a row. Give {1 << count}.")
+        return (units,)
+
+    @property
+    def table_rows(self) -> Array:
+        """The row of `table` that each unit uses."""
+        return per_unit(np.arange(len(self.table)), len(self.pins))
+
+    def evaluate(self, *values: Array) -> Array:
+        bits, address = values[0] > 0, np.zeros((len(values[0]), len(self.pins)), np.uint16)
+        for place, pins in enumerate(self.pins.T):
+            address |= np.take(bits, pins, axis=1).astype(np.uint16) << place
+        return self.table[self.table_rows, address].astype(values[0].dtype)
 
 
 class Select(Cell):

@@ -21,6 +21,7 @@ from neurohw.netlist import (
     Mac,
     Netlist,
     Quantise,
+    TruthTable,
     Window,
 )
 from neurohw.report.text import counted, listed, span
@@ -94,6 +95,8 @@ def _details(cell: Cell) -> str:
             return f"shift {span(cell.shift)}, {cell.rounding}, saturating"
         case Threshold():
             return counted(cell.levels.shape[1], "level")
+        case TruthTable():
+            return f"{counted(cell.pins.shape[1], 'pin')}, gives {span(cell.table)}"
         case Lookup():
             return f"{counted(len(cell.table), 'table')} of {cell.table.shape[1]:,}"
     return ""
