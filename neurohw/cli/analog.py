@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from neurohw.cli.options import Data, Scheduler, Seed, WorkerCount
+from neurohw.cli.options import Data, Decimal, Header, Scheduler, Seed, WorkerCount
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -20,6 +20,8 @@ def sim(
     time: Time = None,
     steps: Steps = None,
     data: Data = None,
+    header: Header = None,
+    decimal: Decimal = None,
     probe: Annotated[
         list[str] | None, _option("NET", "A net to record; may be repeated. By default, the ports and the analog nets.")
     ] = None,
@@ -28,7 +30,12 @@ def sim(
     """Simulate an analog, mixed or clocked netlist, and write its waveforms."""
     from neurohw.flow.waves import record_waves
 
-    print(record_waves(model, output, time=time, steps=steps, data=data, probes=probe or (), seed=seed))
+    probes = probe or ()
+    print(
+        record_waves(
+            model, output, time=time, steps=steps, data=data, header=header, decimal=decimal, probes=probes, seed=seed
+        )
+    )
 
 
 def spice(
@@ -37,13 +44,19 @@ def spice(
     time: Time = None,
     steps: Steps = None,
     data: Data = None,
+    header: Header = None,
+    decimal: Decimal = None,
     check: Annotated[bool, typer.Option("--check", help="Also run ngspice, and compare its waveforms.")] = False,
     seed: Seed = 0,
 ) -> None:
     """Write an analog netlist as a deck for ngspice."""
     from neurohw.flow.spice import export_spice
 
-    print(export_spice(model, output, time=time, steps=steps, data=data, check=check, seed=seed))
+    print(
+        export_spice(
+            model, output, time=time, steps=steps, data=data, header=header, decimal=decimal, check=check, seed=seed
+        )
+    )
 
 
 def adc(

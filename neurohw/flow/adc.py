@@ -2,7 +2,6 @@
 
 import shutil
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,8 +60,6 @@ def design_converter(
     exact = Converter(_netlist(bits, netlist, design), threads=workers, seed=seed)
     if bits not in (None, exact.bits):
         raise InputError(f"the netlist converts to {exact.bits} bits, not {bits}. Leave --bits out.")
-    if series and is_path(netlist) and Path(netlist).resolve() == Path(folder, "netlist.json").resolve():
-        raise InputError(f"{netlist} would be replaced by its {series} values. Choose another folder.")
     share = _worst_case_grade(exact.levels) if tolerance is None else parse_tolerance(tolerance)
     trials = _default_trials(exact) if trials is None else trials
     if trials or tolerance is not None:
@@ -70,7 +67,7 @@ def design_converter(
     stocked, choices = buyable(exact.netlist, series or _DEFAULT_SERIES, _ERROR_PER_RESISTOR / exact.levels)
     bought = Converter(stocked, threads=workers, seed=seed)
     nominal = bought if series else exact
-    with resumable_folder(folder) as (fresh, store):
+    with resumable_folder(folder, "adc", sources=[netlist] if series else []) as (fresh, store):
         if is_path(netlist) and not series:
             shutil.copyfile(netlist, fresh / "netlist.json")
         else:
@@ -90,7 +87,7 @@ def design_converter(
         with task("Writing the report"):
             from neurohw.report.adc_page import converter_page
 
-            (fresh / "adc.cir").write_text(deck, encoding="ascii")
+            (fresh / "adc.cir").write_text(deck, encoding="ascii", newline="\n")
             write_table(fresh / "parts.csv", PARTS_COLUMNS, [list(map(np.array, zip(*parts, strict=True)))])
             report.save(fresh / "report.json")
             converter_page(report, nominal, performance, outcomes, parts).save(fresh / "report.html")

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike, output_file, output_suffix
-from neurohw.flow.sources import Model, Samples, is_path, load_model
+from neurohw.flow.sources import Header, Model, Samples, is_path, load_model, with_layout
 from neurohw.flow.stimulus import choose_stimulus
 from neurohw.formats.table import write_table
 from neurohw.formats.vcd import Trace, write_vcd
@@ -75,10 +75,13 @@ def record_waves(
     time: Quantity | None = None,
     steps: int | None = None,
     data: Samples | None = None,
+    header: Header = None,
+    decimal: str | None = None,
     probes: Sequence[str] = (),
     seed: int = 0,
 ) -> Recording:
     """Simulate any model, and write its waveforms to `output` if that is given. The options are `neurohw sim`'s."""
+    data = with_layout(data, header, decimal)
     if output is not None:
         output_suffix(output, _SUFFIXES, "waveforms")
     netlist = load_model(model)

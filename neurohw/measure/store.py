@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
@@ -71,18 +72,21 @@ class Store:
     def save(self, key: str, result: pydantic.BaseModel) -> None:
         for folder in self.destinations:
             with output_file(folder / f"{key}.json") as scratch:
-                scratch.write_text(result.model_dump_json(), encoding="utf-8")
+                scratch.write_text(result.model_dump_json(), encoding="utf-8", newline="\n")
 
 
 @contextmanager
-def resumable_folder(path: PathLike, *, keep_results: bool = False) -> Iterator[tuple[Path, Store]]:
+def resumable_folder(
+    path: PathLike, command: str | None = None, *, sources: Iterable[object] = (), keep_results: bool = False
+) -> Iterator[tuple[Path, Store]]:
     """`output_folder`, with a store that outlives a failure: it lies beside `path` until the block succeeds.
 
     With `keep_results` the output holds the results too, so that a later, wider sweep runs only its new jobs.
     """
     target = Path(path).resolve()
-    unfinished = target.parent / f".{target.name}.neurohw-sweep"
-    with output_folder(path) as fresh:
+    is_parent_closed = target.exists() and not os.access(target.parent, os.W_OK)
+    unfinished = (target if is_parent_closed else target.parent) / f".{target.name}.neurohw-sweep"
+    with output_folder(path, command, sources=sources) as fresh:
         if keep_results:
             yield fresh, Store((unfinished, target / KEPT_RESULTS), (unfinished, fresh / KEPT_RESULTS))
         else:
