@@ -21,7 +21,9 @@ def _require(is_present, reason):
 
 @pytest.fixture(scope="session")
 def shared():
-    _require(SHARED.is_dir(), "needs the folder ../shared")
+    """Other people's models and data. They are no part of the repository, so even CI may lack them."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the folder ../shared")
     return SHARED
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.fixed.budget import class_of
-from neurohw.fixed.goal import choose_goal, class_indices
-from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed.goal import Goal
+from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.fixed.simulate import BitExact
 from neurohw.flow.folder import Build, as_build
 from neurohw.flow.sources import (
@@ -94,6 +94,10 @@ class _Job:
     def columns(self) -> list[str]:
         return [f"y{index}" for index in range(self.value_count)] + ["class"] * self.gives_class
 
+    @cached_property
+    def goal(self) -> Goal:
+        return Goal.with_roles(self.reference, (), "class")
+
     def results(self, chunks: Iterator[Data]) -> Iterator[list[Array]]:
         for chunk in chunks:
             values, indices = self.evaluate(chunk.rows)
@@ -108,10 +112,19 @@ class _Job:
                     blocks.append(np.asarray(self.reference.classes)[indices] if self.reference.classes else indices)
             yield blocks
 
+    def typed(self, blocks: list[Array]) -> list[Array]:
+        """Where a build gives decisions beside values, the decisions are written as whole numbers."""
+        if self.design is None or not self.value_count or blocks[0].dtype.kind != "f":
+            return blocks
+        are_whole = list(map(_is_whole, self.design.outputs))
+        starts = np.flatnonzero(np.diff(are_whole)) + 1
+        parts = zip(np.split(blocks[0], starts, axis=1), [0, *starts], strict=True)
+        return [part.astype(np.int64) if are_whole[start] else part for part, start in parts] + blocks[1:]
+
     def _count_hits(self, indices: Array, labels: Array | None) -> None:
-        truth = class_indices(choose_goal(self.reference, None, None, None), labels, len(indices))
+        truth = self.goal.truth(labels, len(indices))
         if truth is not None:
-            self.hits += int((indices == truth).sum())
+            self.hits += int((indices == truth[:, 0]).sum())
             self.labelled_rows += len(truth)
         elif labels is not None or self.labelled_rows:
             fault = label_fault(self.reference, [""] if labels is None else labels)
@@ -134,6 +147,10 @@ class _Job:
         for port, count in zip(self.design.inputs, self.design.clipped(rows).sum(axis=0).tolist(), strict=True):
             if count:
                 self.clipped[port.name] = self.clipped.get(port.name, 0) + count
+
+
+def _is_whole(port: Port) -> bool:
+    return port.scale % 1 == 0 == port.offset % 1
 
 
 def run(
@@ -182,7 +199,9 @@ def _run_job(
         blocks = [np.concatenate(parts) for parts in zip(*job.results(chunks), strict=True)]
         values, classes = blocks[0] if job.value_count else None, blocks[-1] if job.gives_class else None
     else:
-        write_table(output, job.columns, job.results(chunks), sources=input_files(data, source, target=target))
+        write_table(
+            output, job.columns, map(job.typed, job.results(chunks)), sources=input_files(data, source, target=target)
+        )
     accuracy = job.hits / job.rows if job.labelled_rows == job.rows else None
     target_error = None if job.squared_error is None or job.target_fault else (job.squared_error / job.rows) ** 0.5
     return Run(engine, job.rows, values, classes, accuracy, target_error, job.clipped, job.target_fault)
@@ -202,7 +221,7 @@ def _golden(netlist: Netlist) -> Evaluate:
 def _model_job(netlist: Netlist) -> _Job:
     if netlist.is_analog:
         raise InputError("the netlist has analog cells, which have no steps. Run it with `neurohw sim`, or build it.")
-    reference = choose_goal(netlist, None, None, None).netlist
+    reference = Goal.with_roles(netlist, (), "class" if netlist.scores else "values").netlist
     return _Job(reference, _golden(netlist), netlist.output_size, netlist.scores is not None)
 
 
@@ -212,12 +231,12 @@ def _build_job(build: Build, compute: Callable[[Array], Array] | None) -> _Job:
     value_count = 0 if design.gives_class else len(design.outputs)
     if compute is None:
         return _Job(reference, _golden(reference), value_count, design.gives_class)
-    is_whole = all(port.scale % 1 == 0 == port.offset % 1 for port in design.outputs)
+    is_whole = all(map(_is_whole, design.outputs))
 
     def evaluate(rows: Array) -> tuple[Array, Array | None]:
         codes = compute(design.encode(rows))
         values = design.decode(codes)
-        return values.astype(np.int64) if is_whole else values, class_of(design, codes) if reference.scores else None
+        return values.astype(np.int64) if is_whole else values, design.class_of(codes) if reference.scores else None
 
     return _Job(reference, evaluate, value_count, design.gives_class, design)
 

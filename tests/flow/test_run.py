@@ -35,6 +35,25 @@ def test_accuracy_of_a_model_that_ends_in_an_arg_max(tmp_path):
     assert neurohw.run(builder.build(builder.argmax(builder.input("x", 3))), table, target="kind").accuracy == 1
 
 
+def test_labels_that_are_not_the_models_classes_are_reported(built, tmp_path):
+    rows, labels = labelled_rows()
+    np.save(tmp_path / "labels.npy", labels)
+    assert neurohw.run(built, rows, target=tmp_path / "labels.npy", engine="golden").accuracy == 1
+    with pytest.raises(InputError, match="also an input"):
+        neurohw.run(built, rows, tmp_path / "labels.npy", target=tmp_path / "labels.npy")
+    np.save(tmp_path / "labels.npy", np.append(labels[1:], "yew"))
+    result = neurohw.run(built, rows, target=tmp_path / "labels.npy")
+    assert result.accuracy is None and "yew, which is not among the model's classes" in result.summary
+
+
+def test_an_array_in_memory_is_held_to_the_models_axes():
+    builder = Builder()
+    netlist = builder.build(builder.input("x", (3, 4, 4)))
+    with pytest.raises(InputError, match=r"transpose\(0, 3, 1, 2\)"):
+        neurohw.run(netlist, np.ones((5, 4, 4, 3)))
+    assert neurohw.run(netlist, np.ones((5, 3, 4, 4))).rows == 5
+
+
 def test_columns_are_matched_by_name(built, tmp_path):
     rows, _ = labelled_rows()
     turned = write_csv(tmp_path / "turned.csv", COLUMNS[::-1], rows[:, ::-1])
