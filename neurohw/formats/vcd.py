@@ -29,7 +29,10 @@ def write_vcd(path: Path, traces: Sequence[Trace], end: float) -> None:
     # A billion ticks or more resolve any run, and fit 64 bits.
     exponent = min(max(3 * math.floor(math.log10(end) / 3) - 9, -15), 0)
     unit = {0: "s", -3: "ms", -6: "us", -9: "ns", -12: "ps", -15: "fs"}[exponent]
-    with path.open("w", encoding="ascii") as file, VCDWriter(file, timescale=f"1 {unit}", date="") as writer:
+    with (
+        path.open("w", encoding="ascii", newline="\n") as file,
+        VCDWriter(file, timescale=f"1 {unit}", date="") as writer,
+    ):
         variables, ticks, owners, values = [], [], [], []
         for trace, name in zip(traces, identifiers([trace.name for trace in traces]), strict=True):
             is_whole = (

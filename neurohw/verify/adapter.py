@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from neurohw.errors import InputError
 from neurohw.fixed.integer import IntegerNetlist, Port
-from neurohw.verify.circuit import Circuit, Wire
+from neurohw.verify.circuit import FlatModule, Wire
 
 HANDSHAKE = ("x_valid", "x_ready", "y_valid", "y_ready")
 _CONTROLS = ("clk", "rst", *HANDSHAKE)
@@ -28,7 +28,7 @@ class Wiring(NamedTuple):
     y: str
 
 
-def find_controls(circuit: Circuit, renamed: Mapping[str, str]) -> dict[str, str]:
+def find_controls(circuit: FlatModule, renamed: Mapping[str, str]) -> dict[str, str]:
     """For each control port of a core that the module has, its name there; `!` marks an active-low reset."""
     controls = {name: name for name in _CONTROLS if name in circuit.inputs | circuit.outputs} | dict(renamed)
     for name, own in controls.items():
@@ -90,7 +90,7 @@ def _joined(parts: list[str]) -> str:
 
 def connect(
     design: IntegerNetlist,
-    circuit: Circuit,
+    circuit: FlatModule,
     inputs: Sequence[str] | None,
     outputs: Sequence[str] | None,
     controls: Mapping[str, str],

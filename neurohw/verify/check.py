@@ -6,67 +6,77 @@ from numpy.typing import ArrayLike
 from neurohw.errors import InputError
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.netlist.values import Array
-from neurohw.verify.builtin import Bench
-from neurohw.verify.circuit import Circuit, Sources, read_verilog
-from neurohw.verify.contract import Contract, Verification
+from neurohw.verify.bench import Bench
+from neurohw.verify.campaign import Campaign
+from neurohw.verify.circuit import FlatModule, Sources, read_verilog
+from neurohw.verify.contract import Contract
+from neurohw.verify.framing import Bus
 from neurohw.verify.testbench import check_externally
 from neurohw.verify.vectors import checked_codes
+from neurohw.verify.verification import Verification
 
 
 def check_verilog(
     design: IntegerNetlist,
-    verilog_path: Sources | Circuit,
+    verilog_path: Sources | FlatModule,
     *,
     top: str = "top",
     latency: int,
     interval: int,
+    bus: Bus | None = None,
     codes: ArrayLike | None = None,
     simulator: str = "builtin",
     vectors: int | None = None,
+    seconds: float = 0,
     seed: int = 0,
 ) -> Verification:
     """Check every output bit, the handshake, reset, `latency` and `interval` of a core; raise `CheckError` if wrong.
 
     The vectors are rows of input `codes` plus extreme and random ones, or every input where that is few. Their
-    number follows from the work that a sample takes, unless `vectors` sets it. `simulator` is `builtin`, `icarus`
-    or `verilator`; the first also takes a `Circuit` that has been read already.
+    number follows from the work that a sample takes, unless `vectors` sets it. With `seconds` the check goes on for
+    about that long, with long runs, long stalls and vectors aimed at the netlist's edge cases. A core whose samples
+    move in beats needs its `bus`. `simulator` is `builtin`, `icarus` or `verilator`; the first also takes a
+    `FlatModule` that has been read already.
     """
-    return check_contract(
-        Contract.of_core(design, top, latency, interval), verilog_path, codes, simulator, vectors, seed
-    )
+    contract = Contract.of_core(design, top, latency, interval, bus)
+    return check_contract(contract, verilog_path, codes, simulator, vectors, seconds, seed)
 
 
 def check_contract(
     contract: Contract,
-    verilog: Sources | Circuit,
+    verilog: Sources | FlatModule,
     codes: ArrayLike | None,
     simulator: str,
     vectors: int | None,
+    seconds: float,
     seed: int,
 ) -> Verification:
     if vectors is not None and vectors < 2:
         raise InputError(f"{vectors} vectors are too few for a check. Ask for two or more.")
+    if not 0 <= seconds < np.inf:
+        raise InputError(f"a search cannot take {seconds} s. Give a time of zero or more.")
     if simulator == "builtin":
-        return Bench(contract, as_circuit(verilog, contract.top), seed).check(codes, vectors)
-    if isinstance(verilog, Circuit):
+        return Campaign(Bench(contract, as_circuit(verilog, contract.top), seed), seconds).run(codes, vectors)
+    if isinstance(verilog, FlatModule):
         raise InputError(f"{simulator} needs Verilog files. Give their paths, or use the builtin simulator.")
-    return check_externally(contract, verilog, simulator, codes, vectors, seed)
+    return check_externally(contract, verilog, simulator, codes, vectors, seconds > 0, seed)[0]
 
 
 def run_verilog(
     design: IntegerNetlist,
-    verilog_path: Sources | Circuit,
+    verilog_path: Sources | FlatModule,
     codes: ArrayLike,
     *,
     top: str = "top",
     latency: int,
     interval: int,
+    bus: Bus | None = None,
 ) -> Array:
     """The core's row of output codes for each row of input `codes`, which are time steps if it has state."""
     rows = checked_codes(design, codes)
-    bench = Bench(Contract.of_core(design, top, latency, interval), as_circuit(verilog_path, top))
+    bench = Bench(Contract.of_core(design, top, latency, interval, bus), as_circuit(verilog_path, top))
     return bench.run(rows) if len(rows) else np.zeros((0, len(design.outputs)), np.int64)
 
 
-def as_circuit(verilog: Sources | Circuit, top: str) -> Circuit:
-    return verilog if isinstance(verilog, Circuit) else read_verilog(verilog, top)
+def as_circuit(verilog: Sources | FlatModule, top: str) -> FlatModule:
+    return verilog if isinstance(verilog, FlatModule) else read_verilog(verilog, top)

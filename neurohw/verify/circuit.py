@@ -25,7 +25,7 @@ _MAX_DEPTH = 100
 _COLLECT_MEMORIES = "opt_expr -keepdc t:$meminit*", "memory_collect"
 
 
-class Part(NamedTuple):
+class RtlCell(NamedTuple):
     """A Yosys cell. `place` is its file and line."""
 
     kind: str
@@ -39,18 +39,21 @@ class Part(NamedTuple):
 
 
 @dataclass(eq=False)
-class Circuit:
+class FlatModule:
     """A module with its sub-modules dissolved. Their nets are named `instance.net`. Bit 0 comes first."""
 
     name: str
     inputs: dict[str, list[Wire]] = field(default_factory=dict)
     outputs: dict[str, list[Wire]] = field(default_factory=dict)
     nets: dict[str, list[Wire]] = field(default_factory=dict)
-    parts: list[Part] = field(default_factory=list)
+    parts: list[RtlCell] = field(default_factory=list)
     initial: dict[Wire, str] = field(default_factory=dict)
 
     def name_of(self, wire: Wire) -> str:
         return next((name for name, wires in self.nets.items() if wire in wires), "an unnamed net")
+
+
+Circuit = FlatModule
 
 
 class _Unelaborated(Exception):
@@ -95,8 +98,8 @@ def with_real_names(text: str, copies: Mapping[str, Path]) -> str:
 def read_command(name: str, folder: Path) -> str:
     """Ready a copied source for Yosys, and return the command that reads it."""
     verilog = (folder / name).read_text(encoding="latin-1")
-    (folder / name).write_text(move_tables_to_files(verilog, Path(name).stem, folder), encoding="latin-1")
-    return f"read_verilog {'-sv ' * name.endswith('.sv')}{name}"
+    (folder / name).write_text(move_tables_to_files(verilog, Path(name).stem, folder), "latin-1", newline="\n")
+    return f"read_verilog -DNEUROHW_NO_PRIMITIVES {'-sv ' * name.endswith('.sv')}{name}"
 
 
 def read_modules(commands: Sequence[str], folder: Path, copies: Mapping[str, Path], *, full: bool) -> Modules:
@@ -112,7 +115,7 @@ def read_modules(commands: Sequence[str], folder: Path, copies: Mapping[str, Pat
     return json.loads((folder / "modules.json").read_text(encoding="utf-8", errors="replace"))["modules"]
 
 
-def read_verilog(sources: Sources, top: str | None = None) -> Circuit:
+def read_verilog(sources: Sources, top: str | None = None) -> FlatModule:
     """The module `top` of one or more Verilog files; by default, the only one that no other instantiates."""
     with task("Reading the Verilog"), work_folder() as folder:
         copies = copy_sources(sources, folder)
@@ -141,7 +144,7 @@ def choose_top(modules: Modules, top: str | None, copies: Mapping[str, Path]) ->
     raise InputError(f"{files}: holds {wanted}. Name one of {', '.join(roots or modules)}.")
 
 
-def flatten(modules: Modules, top: str, copies: Mapping[str, Path]) -> Circuit:
+def flatten(modules: Modules, top: str, copies: Mapping[str, Path]) -> FlatModule:
     return _Flattener(modules, copies).flatten(top)
 
 
@@ -152,8 +155,8 @@ class _Flattener:
         self.driver_of: dict[Wire, Wire] = {}
         self.files = {name: str(path) for name, path in copies.items()}
 
-    def flatten(self, top: str) -> Circuit:
-        circuit = self.circuit = Circuit(top)
+    def flatten(self, top: str) -> FlatModule:
+        circuit = self.circuit = FlatModule(top)
         for name, port in self.modules[top]["ports"].items():
             if port["direction"] == "inout":
                 raise InputError(f"the port {name} of {top} is an inout. Split it into an input and an output.")
@@ -199,7 +202,7 @@ class _Flattener:
             if cell["type"].startswith("$") and cell["type"] not in self.modules:
                 directions = cell.get("port_directions", {})
                 outputs = {port: wires.pop(port) for port in list(wires) if directions.get(port) == "output"}
-                self.circuit.parts.append(Part(cell["type"], cell["parameters"], wires, outputs, place))
+                self.circuit.parts.append(RtlCell(cell["type"], cell["parameters"], wires, outputs, place))
             else:
                 self._add_instance(cell, wires, f"{prefix}{name}.", place, depth + 1)
 

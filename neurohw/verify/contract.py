@@ -1,15 +1,16 @@
-"""What a module promises, and what the check found."""
+"""What a module promises."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.fixed.simulate import BitExact
 from neurohw.netlist import Iterate
-from neurohw.netlist.values import Array, Value
-from neurohw.verify.circuit import Circuit
-from neurohw.verify.streams import packed_width
+from neurohw.verify.circuit import FlatModule
+from neurohw.verify.framing import Bus, Framing
+from neurohw.verify.specification import Exact, Specification
+from neurohw.verify.verification import Verification as Verification
 
 _START_UP_CYCLES = 100_000
 """What a core may spend beyond its latency before it counts as hung, as when it clears memories after a reset."""
@@ -17,50 +18,76 @@ _START_UP_CYCLES = 100_000
 
 @dataclass(frozen=True)
 class Contract:
-    """The module `top` computes `design`, on the ports of a core.
+    """The module `top` meets `spec`, on the ports of a core.
 
-    Without `can_wait` it needs a sample in every cycle. Without `has_reset` it starts from its initial values.
-    Without `is_timed` the latency and the interval are only estimates.
+    The latency runs from a sample's last beat to its result's first, and the interval from one sample's last beat to
+    the next one's. Each is only an estimate unless it is checked. Without `can_wait` the module needs a sample in every
+    cycle, and without `can_stall` it cannot hold a result. Without `has_reset` it starts from its initial values.
     """
 
-    design: IntegerNetlist
+    spec: Specification
     top: str
     latency: int
     interval: int
     is_clocked: bool
+    bus: Bus | None = None
+    """None if a sample and a result are one transfer each, packed as the ports of `spec` say."""
     can_wait: bool = True
+    can_stall: bool = True
     has_reset: bool = True
-    is_timed: bool = True
+    checks_latency: bool = True
+    checks_interval: bool = True
+    rule: str | None = None
+    """What has gone wrong if the further output `broken` is high."""
+    caveats: tuple[str, ...] = ()
+    """What the check assumes, or leaves out."""
+    inner: str | None = None
+    """The user's module, if `top` is an adapter around it."""
 
     @classmethod
-    def of_core(cls, design: IntegerNetlist, top: str, latency: int, interval: int) -> Self:
+    def of_core(cls, design: IntegerNetlist, top: str, latency: int, interval: int, bus: Bus | None = None) -> Self:
         if latency < 0 or interval < 0:
             raise InputError(f"a core cannot have the latency {latency} and the interval {interval}. Give its own.")
-        if not latency and design.netlist.has_state:
-            design = design.replace(netlist=design.netlist.without_gate_delays())
-            if design.netlist.has_state:
-                raise InputError("the netlist has state, which a combinational module cannot hold. Give a clocked one.")
-        return cls(design, top, latency, max(interval, 1), is_clocked=latency > 0)
+        if bus and (len(bus.x.slots), len(bus.y.slots)) != (len(design.inputs), len(design.outputs)):
+            raise InputError("the slots of the bus do not match the netlist's inputs and outputs. Give one for each.")
+        is_clocked = latency > 0 or bus is not None
+        return cls(
+            Exact(design if is_clocked else combinational(design)), top, latency, max(interval, 1), is_clocked, bus
+        )
+
+    @property
+    def name(self) -> str:
+        return self.inner or self.top
+
+    @property
+    def design(self) -> IntegerNetlist:
+        assert isinstance(self.spec, Exact)
+        return self.spec.design
+
+    @cached_property
+    def x(self) -> Framing:
+        return self.bus.x if self.bus else Framing.whole(self.spec.inputs)
+
+    @cached_property
+    def y(self) -> Framing:
+        return self.bus.y if self.bus else Framing.whole(self.spec.outputs)
 
     @property
     def has_exact_latency(self) -> bool:
         """A pipeline's latency is exact. That of a core which works on a sample for many cycles is a bound."""
-        return self.interval == 1 and not any(isinstance(cell, Iterate) for cell in self.design.netlist.cells)
+        cells = self.spec.netlist.cells if self.spec.netlist else ()
+        return self.interval == 1 and not any(isinstance(cell, Iterate) for cell in cells)
 
     @property
     def patience(self) -> int:
         return 2 * (self.latency + self.interval) + _START_UP_CYCLES
 
-    def expected(self, codes: Array) -> Array:
-        """The output codes for rows, or for runs of the shape (run, step, column)."""
-        return BitExact(self.design, len(codes) if codes.ndim == 3 else 1).run(codes)
-
-    def check_ports(self, circuit: Circuit) -> None:
-        """Further inputs are held at zero, and further outputs are not read."""
-        inputs, outputs = {"x": packed_width(self.design.inputs)}, {"y": packed_width(self.design.outputs)}
+    def check_ports(self, circuit: FlatModule) -> None:
+        """Further inputs are held at zero."""
+        inputs, outputs = {"x": self.x.width}, {"y": self.y.width}
         if self.is_clocked:
-            inputs |= dict.fromkeys(("clk", "rst", "x_valid", "y_ready"), 1)
-            outputs |= dict.fromkeys(("x_ready", "y_valid"), 1)
+            inputs |= dict.fromkeys(("clk", "rst", "x_valid", "y_ready", *self.x.ports("x")[1:]), 1)
+            outputs |= dict.fromkeys(("x_ready", "y_valid", *self.y.ports("y")[1:], *["broken"] * bool(self.rule)), 1)
         elif "x_valid" in circuit.inputs:
             raise CheckError(f"{self.top} has handshakes, but a latency of 0 means that it is combinational.")
         for kind, wanted, ports in (("input", inputs, circuit.inputs), ("output", outputs, circuit.outputs)):
@@ -68,35 +95,27 @@ class Contract:
                 if len(ports.get(name, ())) != width:
                     has = f"has {len(ports[name])} bits" if name in ports else "is missing"
                     raise CheckError(f"the {kind} {name} of {self.top} {has}, but the netlist needs it with {width}.")
+        if further := [name for name in circuit.outputs if name not in outputs]:
+            raise CheckError(f"{self.top} has the output {further[0]}, which a core has not, so nothing checks it.")
 
     def check_timing(self, least_latency: int, latency: int, interval: int) -> None:
         """The figures are those seen with a sample always on offer and the output always ready."""
-        if not self.is_timed:
-            return
-        if latency > self.latency or (self.has_exact_latency and least_latency < self.latency):
+        is_early = self.has_exact_latency and least_latency < self.latency
+        if self.checks_latency and (latency > self.latency or is_early):
             seen = latency if latency > self.latency else least_latency
-            raise CheckError(f"{self.top} gave a result after {seen} cycles, but its stated latency is {self.latency}.")
-        if interval > self.interval:
             raise CheckError(
-                f"{self.top} took samples {interval} cycles apart, but its stated interval is {self.interval}."
+                f"{self.name} gave a result after {seen} cycles, but its stated latency is {self.latency}."
+            )
+        if self.checks_interval and interval > self.interval:
+            raise CheckError(
+                f"{self.name} took samples {interval} cycles apart, but its stated interval is {self.interval}."
             )
 
 
-class Verification(Value):
-    """A check that passed. `data_rows` of the `vectors` were the caller's.
-
-    `exhaustive` means that they held every input of a design without state. The built-in simulator also gives the
-    longest `latency` and `interval` that it saw.
-    """
-
-    simulator: str
-    vectors: int
-    data_rows: int
-    exhaustive: bool
-    latency: int | None = None
-    interval: int | None = None
-
-    def __str__(self) -> str:
-        which = f"all {self.vectors:,} inputs" if self.exhaustive else f"{self.vectors:,} vectors"
-        data = f", {self.data_rows:,} of them from the data" if self.data_rows and not self.exhaustive else ""
-        return f"the Verilog equals the integer netlist on {which}{data} ({self.simulator} simulator)"
+def combinational(design: IntegerNetlist) -> IntegerNetlist:
+    """What a module with no clock can compute of `design`."""
+    if design.netlist.has_state:
+        design = design.replace(netlist=design.netlist.without_gate_delays())
+        if design.netlist.has_state:
+            raise InputError("the netlist has state, which a combinational module cannot hold. Give a clocked one.")
+    return design

@@ -14,13 +14,15 @@ from neurohw.hdl.parallel import PARALLEL_COST
 from neurohw.netlist import Netlist
 from neurohw.tools.run import work_folder
 from neurohw.verify.adapter import connect, find_controls
-from neurohw.verify.builtin import Bench
+from neurohw.verify.bench import Bench
+from neurohw.verify.campaign import DEFAULT_SECONDS
 from neurohw.verify.check import check_contract
 from neurohw.verify.circuit import Sources, Wire, read_verilog, source_paths
 from neurohw.verify.contract import Contract, Verification
 from neurohw.verify.formal.prove import DEFAULT_TIME_LIMIT, Proof, prove_contract
+from neurohw.verify.framing import packed_width
 from neurohw.verify.lower import lower
-from neurohw.verify.streams import packed_width
+from neurohw.verify.specification import Exact
 from neurohw.verify.templates import render
 from neurohw.verify.vectors import make_vectors
 
@@ -36,10 +38,12 @@ def assert_equivalent(
     outputs: Sequence[str] | None = None,
     controls: Mapping[str, str] | None = None,
     tied: Mapping[str, int] | None = None,
+    unchecked: Sequence[str] = (),
     latency: int | None = None,
     interval: int | None = None,
     codes: ArrayLike | None = None,
     vectors: int | None = None,
+    seconds: float = DEFAULT_SECONDS,
     simulator: str = "builtin",
     formal: bool = False,
     time_limit: float = DEFAULT_TIME_LIMIT,
@@ -71,9 +75,17 @@ def assert_equivalent(
         controls.setdefault("clk", clock)
     controls = find_controls(circuit, controls)
     wiring = connect(design, circuit, inputs, outputs, controls, tied or {})
-    is_core = wiring.design.outputs == design.outputs and _is_core(wiring.connections, controls, design, circuit.inputs)
+    for port in circuit.outputs:
+        if port not in wiring.connections and port not in unchecked:
+            raise InputError(f"nothing checks the output {port}. List it in `outputs` or `unchecked`.")
+    is_core = (
+        not unchecked
+        and wiring.design.outputs == design.outputs
+        and _is_core(wiring.connections, controls, design, circuit.inputs)
+    )
     name = circuit.name if is_core else re.sub(r"\W|^(?=\d)", "_", circuit.name, flags=re.ASCII) + "_adapted"
     contract = _contract(wiring.design, name, controls, latency, interval)
+    contract = replace(contract, caveats=tuple(f"{port} is not checked" for port in unchecked))
     adapter = render(
         "adapter",
         **wiring._asdict(),
@@ -89,14 +101,14 @@ def assert_equivalent(
         sources = source_paths(verilog) + [folder / "adapter.v"] * (not is_core)
         if not is_core and (simulator == "builtin" or formal):
             circuit = read_verilog(sources, name)
-        if not contract.is_timed and (simulator == "builtin" or formal):
+        if not contract.checks_latency and (simulator == "builtin" or formal):
             contract = _with_measured_timing(Bench(contract, circuit, seed))
         found = check_contract(
-            contract, circuit if simulator == "builtin" else sources, codes, simulator, vectors, seed
+            contract, circuit if simulator == "builtin" else sources, codes, simulator, vectors, seconds, seed
         )
     if not formal:
         return found
-    if not contract.is_timed and found.latency and found.interval:
+    if not contract.checks_latency and found.latency and found.interval:
         contract = replace(contract, latency=found.latency, interval=found.interval)
     return prove_contract(contract, circuit, time_limit, seed)
 
@@ -149,12 +161,13 @@ def _contract(
     if (latency or 0) < 0:
         raise InputError(f"a module cannot have the latency {latency}. Give zero or more.")
     return Contract(
-        design, name, latency or 0, max(interval or 1, 1),
-        is_clocked=True, can_wait=can_wait, has_reset="rst" in controls, is_timed=latency is not None,
+        Exact(design), name, latency or 0, max(interval or 1, 1),
+        is_clocked=True, can_wait=can_wait, has_reset="rst" in controls, can_stall=can_wait,
+        checks_latency=latency is not None, checks_interval=latency is not None,
     )  # fmt: skip
 
 
 def _with_measured_timing(bench: Bench) -> Contract:
     """The number of vectors and the length of the waits follow from the timing, so a short run estimates it."""
-    bench.run(make_vectors(bench.design, _TIMED_SAMPLES, np.random.default_rng(0)))
+    bench.run(make_vectors(bench.spec, _TIMED_SAMPLES, np.random.default_rng(0)))
     return replace(bench.contract, latency=max(bench.latencies), interval=max(bench.intervals))

@@ -17,6 +17,8 @@ RUNNING, FINISHED, UNASKED, WITHDRAWN, SILENT = range(5)
 STATUS, SENT, RECEIVED, GAP_LEFT, STALLED, QUIET, ENDED_AT, LANE_FIELDS = range(8)
 """The columns in which `run_streams` keeps each lane's place."""
 
+_ROWS_IN_CACHE = 32
+
 
 @njit(cache=True, nogil=True)
 def execute(code: Array, values: Array, tables: Array, lanes: int) -> None:
@@ -81,6 +83,26 @@ def execute(code: Array, values: Array, tables: Array, lanes: int) -> None:
 
 
 @njit(cache=True, nogil=True)
+def pack(codes: Array, pieces: Array, words: Array) -> None:
+    for first in range(0, len(codes), _ROWS_IN_CACHE):
+        for i in range(len(pieces)):
+            column, done, word, place, mask = pieces[i, 0], pieces[i, 1], pieces[i, 2], pieces[i, 3], pieces[i, 4]
+            for row in range(first, min(first + _ROWS_IN_CACHE, len(codes))):
+                words[uint64(row), uint64(word)] |= (codes[uint64(row), uint64(column)] >> done & mask) << place
+
+
+@njit(cache=True, nogil=True)
+def unpack(words: Array, pieces: Array, signs: Array, codes: Array) -> None:
+    for first in range(0, len(codes), _ROWS_IN_CACHE):
+        for i in range(len(pieces)):
+            column, done, word, place, mask = pieces[i, 0], pieces[i, 1], pieces[i, 2], pieces[i, 3], pieces[i, 4]
+            sign = signs[column]
+            for row in range(first, min(first + _ROWS_IN_CACHE, len(codes))):
+                bits = (words[uint64(row), uint64(word)] >> place & mask) << done
+                codes[uint64(row), uint64(column)] += bits - 2 * (bits & sign)
+
+
+@njit(cache=True, nogil=True)
 def run_cycles(
     settle: Array, edge: Array, values: Array, tables: Array, lanes: int,
     driven: Array, inputs: Array, watched: Array, outputs: Array,
@@ -100,12 +122,14 @@ def run_cycles(
 @njit(cache=True, nogil=True)
 def run_streams(
     settle: Array, edge: Array, values: Array, tables: Array, handshake: Array, x_rows: Array, y_rows: Array,
-    x: Array, gaps: Array, taken_at: Array, y: Array, stalls: Array, shown_at: Array,
-    places: Array, first_cycle: int, last_cycle: int, patience: int, linger: int, one_for_one: bool,
+    x: Array, x_masks: Array, gaps: Array, taken_at: Array, y: Array, stalls: Array, shown_at: Array,
+    watched: Array, trace: Array, places: Array, x_beats: int, y_beats: int, patience: int, linger: int,
+    first_cycle: int, last_cycle: int,
 ) -> int:  # fmt: skip
     """Offer `x[lane]` and collect `y[lane]` until every lane has ended; returns the next cycle.
 
-    A sample waits for its gap before it is offered, and a result for its stall before it is taken.
+    A beat waits for its gap before it is offered, and for its stall before it is taken. A result's `y_beats` are due
+    once the first of its sample's `x_beats` is in. The rows `watched` go into `trace` for as long as that has room.
     """
     lanes, samples, results = x.shape[0], x.shape[1], y.shape[1]
     x_valid, x_ready, y_valid, y_ready = handshake[0], handshake[1], handshake[2], handshake[3]
@@ -114,13 +138,16 @@ def run_streams(
             sent, received = places[lane, SENT], places[lane, RECEIVED]
             offers = sent < samples and places[lane, GAP_LEFT] == 0
             if samples and (offers != values[x_valid + lane] or places[lane, QUIET] == 0):
-                # Between samples `x` shows some other sample, which the core must ignore.
-                source, index = (lane, sent) if offers else ((lane + 1) % lanes, (sent + cycle) % samples)
+                # Between beats `x` shows the inverse of the next, which the core must ignore.
                 for word in range(len(x_rows)):
-                    values[x_rows[word] + lane] = x[source, index, word]
+                    beat = x[lane, min(sent, samples - 1), word]
+                    values[x_rows[word] + lane] = beat if offers else beat ^ x_masks[word]
             values[x_valid + lane] = offers
             values[y_ready + lane] = received >= results or places[lane, STALLED] >= stalls[lane, received]
         execute(settle, values, tables, lanes)
+        for word in range(len(watched) if cycle < len(trace) else 0):
+            for lane in range(lanes):
+                trace[cycle, lane, word] = values[watched[word] + lane]
         running = 0
         for lane in range(lanes):
             if places[lane, STATUS] != RUNNING:
@@ -138,7 +165,7 @@ def run_streams(
             if not values[y_valid + lane]:
                 if places[lane, STALLED]:
                     status = WITHDRAWN
-            elif received >= (sent if one_for_one else results):
+            elif received >= results or (y_beats and sent <= received // y_beats * x_beats):
                 status = UNASKED
             else:
                 for word in range(len(y_rows)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.netlist.values import Array
-from neurohw.verify.circuit import Circuit, Part, Wire
+from neurohw.verify.circuit import FlatModule, RtlCell, Wire
 from neurohw.verify.operators import BITWISE, compute
 from neurohw.verify.words import WORD, Bits, Node, Op, Words, chunks, constant_bits, extend
 
@@ -55,8 +55,8 @@ class Logic:
     memories: list[Memory] = field(default_factory=list)
 
 
-@lru_cache(maxsize=2)
-def lower(circuit: Circuit, watch: tuple[str, ...] = ()) -> Logic:
+@lru_cache(maxsize=4)
+def lower(circuit: FlatModule, watch: tuple[str, ...] = ()) -> Logic:
     """The logic behind the circuit's outputs and the nets in `watch`."""
     for name in watch:
         if name not in circuit.nets:
@@ -64,7 +64,7 @@ def lower(circuit: Circuit, watch: tuple[str, ...] = ()) -> Logic:
     return _Lowering(circuit).run(circuit.outputs | {name: circuit.nets[name] for name in watch})
 
 
-def _read_ports(memory: Part) -> Iterator[Part]:
+def _read_ports(memory: RtlCell) -> Iterator[RtlCell]:
     """A part for each read port, as one port's address may come from another's data."""
     width, address_width = memory.number("WIDTH"), memory.number("ABITS")
     for port in range(memory.number("RD_PORTS")):
@@ -73,7 +73,7 @@ def _read_ports(memory: Part) -> Iterator[Part]:
         yield memory._replace(inputs=memory.inputs | {"RD_ADDR": address}, outputs={"Y": data})
 
 
-def _single_bits(part: Part) -> Iterator[Part]:
+def _single_bits(part: RtlCell) -> Iterator[RtlCell]:
     """A bitwise part, one bit at a time."""
     signed = part.number("A_SIGNED") and ("B" not in part.inputs or part.number("B_SIGNED"))
     for index, wire in enumerate(part.outputs["Y"]):
@@ -84,18 +84,18 @@ def _single_bits(part: Part) -> Iterator[Part]:
         yield part._replace(inputs=inputs, outputs={"Y": [wire]})
 
 
-def _followed_at_once(part: Part) -> list[list[Wire]]:
+def _followed_at_once(part: RtlCell) -> list[list[Wire]]:
     if part.kind in _FLIP_FLOPS:
         return [wires for port, wires in part.inputs.items() if port not in ("CLK", "D")]
     return [part.inputs["RD_ADDR"]] if part.kind == "$mem_v2" else list(part.inputs.values())
 
 
 class _Lowering:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: FlatModule) -> None:
         self.circuit, self.words = circuit, Words()
         self.logic = Logic(circuit.name, self.words.nodes)
         self.bit_of: dict[Wire, int] = {"0": 0, "1": 1}
-        self.driver: dict[Wire, Part] = {}
+        self.driver: dict[Wire, RtlCell] = {}
         self.at_clock_edge: list[Callable[[], None]] = []
         self.banks: dict[int, list[int]] = {}
         self.input_of: dict[int, str] = {}
@@ -103,7 +103,7 @@ class _Lowering:
             for each in _read_ports(part) if part.kind == "$mem_v2" else [part]:
                 self._note_driver(each)
 
-    def _note_driver(self, part: Part) -> None:
+    def _note_driver(self, part: RtlCell) -> None:
         for wires in part.outputs.values():
             self.driver.update(dict.fromkeys(wires, part))
 
@@ -143,7 +143,7 @@ class _Lowering:
 
     def _signal(self, wires: Sequence[Wire]) -> Bits:
         """Lower all that `wires` follow, depth first and without recursion, since chains can be long."""
-        path: list[tuple[Part, Iterator[Wire]]] = []
+        path: list[tuple[RtlCell, Iterator[Wire]]] = []
         on_path: set[int] = set()
         roots = self._waiting([wires])
         while (wire := next(path[-1][1] if path else roots, None)) is not None or path:
@@ -160,7 +160,7 @@ class _Lowering:
                 path.append((part, self._waiting(_followed_at_once(part))))
         return self._known_bits(wires)
 
-    def _open_loop(self, loop: list[Part], wire: Wire) -> None:
+    def _open_loop(self, loop: list[RtlCell], wire: Wire) -> None:
         """A vector that feeds itself, like a ripple carry, is no loop when it is taken bit by bit."""
         wide = [
             part for part in loop if part.kind in (*BITWISE, "$xnor", "$not", "$pos", "$mux") and part.outputs["Y"][1:]
@@ -173,7 +173,7 @@ class _Lowering:
             for single in _single_bits(part):
                 self._note_driver(single)
 
-    def _lower_part(self, part: Part) -> None:
+    def _lower_part(self, part: RtlCell) -> None:
         bits: Bits | None
         if part.kind in _FLIP_FLOPS:
             bits = self._register(part)
@@ -187,10 +187,10 @@ class _Lowering:
         (wires,) = part.outputs.values()
         self.bit_of.update(zip(wires, bits, strict=True))
 
-    def _unsupported(self, part: Part, construct: str) -> InputError:
+    def _unsupported(self, part: RtlCell, construct: str) -> InputError:
         return InputError(f"{part.place}: the built-in simulator does not support {construct}.")
 
-    def _is_clocked(self, part: Part, clock: Wire, on_rising_edge: bool) -> bool:
+    def _is_clocked(self, part: RtlCell, clock: Wire, on_rising_edge: bool) -> bool:
         """False if the clock is tied off. Any other must be the one clock input."""
         (bit,) = self._signal([clock])
         if bit < 2:
@@ -204,7 +204,7 @@ class _Lowering:
         self.logic.clock = name
         return True
 
-    def _overridden(self, part: Part, value: Bits) -> Bits:
+    def _overridden(self, part: RtlCell, value: Bits) -> Bits:
         """`value`, unless an asynchronous reset or load is active."""
         if part.kind == "$dff":
             return value
@@ -215,7 +215,7 @@ class _Lowering:
         choices = (value, forced) if part.number(f"{control}_POLARITY") else (forced, value)
         return self.words.mux(self._known_bits(part.inputs[control])[0], *choices)
 
-    def _register(self, part: Part) -> Bits:
+    def _register(self, part: RtlCell) -> Bits:
         wires = part.outputs["Q"]
         nodes, held = self._sources(len(wires))
 
@@ -230,21 +230,21 @@ class _Lowering:
         self.at_clock_edge.append(connect)
         return self._overridden(part, held)
 
-    def _address(self, memory: Part, bits: Bits) -> int:
+    def _address(self, memory: RtlCell, bits: Bits) -> int:
         """Counted from the first word."""
         if offset := memory.number("OFFSET"):
             width = max(len(bits), offset.bit_length()) + 1
             bits = self.words.add(extend(bits, width), constant_bits(offset, width), Op.SUB)
         return self.words.word([*bits[: WORD - 1], self.words.any_set(bits[WORD - 1 :])])
 
-    def _read(self, part: Part) -> Bits:
+    def _read(self, part: RtlCell) -> Bits:
         if part.number("RD_CLK_ENABLE"):
             raise self._unsupported(part, "a memory cell with a clocked read port. Give it as Verilog")
         address = self._address(part, self._known_bits(part.inputs["RD_ADDR"]))
         reads = (Node(Op.ROM, self.logic.memories[bank].width, (address,), bank) for bank in self._banks(part))
         return [bit for read in reads for bit in self.words.bits(self.words.node(read))]
 
-    def _banks(self, memory: Part) -> list[int]:
+    def _banks(self, memory: RtlCell) -> list[int]:
         """The numbers of the memories, side by side, that hold this one. Its read ports share one list of clocks."""
         key = id(memory.inputs["WR_CLK"])
         if key in self.banks:
@@ -260,7 +260,7 @@ class _Lowering:
         self.at_clock_edge.append(lambda: self._connect_writes(memory, banks))
         return banks
 
-    def _connect_writes(self, memory: Part, banks: list[int]) -> None:
+    def _connect_writes(self, memory: RtlCell, banks: list[int]) -> None:
         for port in range(memory.number("WR_PORTS")):
             if not memory.number("WR_CLK_ENABLE") >> port & 1:
                 raise self._unsupported(memory, "a memory that is written without a clock. Write it at posedge")

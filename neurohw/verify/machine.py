@@ -8,10 +8,10 @@ import numpy as np
 from neurohw.errors import InputError
 from neurohw.fixed.simulate import aligned_zeros
 from neurohw.netlist.values import Array
-from neurohw.verify.circuit import Circuit
+from neurohw.verify.bytecode import assemble
+from neurohw.verify.circuit import FlatModule
 from neurohw.verify.kernel import execute, run_cycles
 from neurohw.verify.lower import lower
-from neurohw.verify.program import assemble
 from neurohw.verify.words import WORD, Op
 
 _STEPS_PER_CALL = 1 << 26
@@ -42,7 +42,15 @@ class Machine:
     63 bits, and Python integers beyond.
     """
 
-    def __init__(self, circuit: Circuit, lanes: int = 1, *, watch: Sequence[str] = (), seed: int = 0) -> None:
+    def __init__(
+        self,
+        circuit: FlatModule,
+        lanes: int = 1,
+        *,
+        watch: Sequence[str] = (),
+        seed: int = 0,
+        inverts_noise: bool = False,
+    ) -> None:
         if lanes < 1:
             raise InputError(f"{lanes} lanes cannot be simulated. Ask for one or more.")
         self.logic = lower(circuit, tuple(watch))
@@ -53,16 +61,16 @@ class Machine:
         self._grid = self.values.reshape(-1, lanes)
         ports = self.logic.outputs | self.logic.inputs
         self._rows = {name: np.array([self._program.row_of[node] for node in ports[name]], int) for name in ports}
-        self.tables = self._power_up(np.random.default_rng(seed))
+        self.tables = self._power_up(np.random.default_rng(seed), inverts_noise)
         self.is_settled = False
 
-    def _power_up(self, rng: np.random.Generator) -> Array:
+    def _power_up(self, rng: np.random.Generator, inverts_noise: bool) -> Array:
         """Fill the rows, and return the contents of the ROMs."""
         logic, row_of, grid = self.logic, self._program.row_of, self._grid
         fixed = [(row, logic.nodes[number]) for number, row in row_of.items() if logic.nodes[number].op >= Op.CONSTANT]
         free = np.array([(1 << node.width) - 1 if node.op == Op.SOURCE else 0 for _, node in fixed], np.int64)
         given = np.array([node.mask for _, node in fixed], np.int64)
-        noise = rng.integers(1 << WORD, size=(len(fixed), self.lanes))
+        noise = rng.integers(1 << WORD, size=(len(fixed), self.lanes)) ^ -inverts_noise
         grid[[row for row, _ in fixed]] = noise & free[:, None] | given[:, None]
         for register in logic.registers:
             grid[row_of[register.node]] = grid[row_of[register.node]] & ~register.known | register.initial
@@ -72,6 +80,7 @@ class Machine:
         for memory, start in zip(logic.memories, self._program.start_of, strict=True):
             known, initial = (np.append(part, 0)[:, None] for part in (memory.known, memory.initial))
             noise = rng.integers(1 << memory.width, size=(len(known), self.lanes if memory.writes else 1))
+            noise ^= inverts_noise * ((1 << memory.width) - 1)
             if memory.writes:
                 grid[start : start + len(known)] = noise & ~known | initial
             else:
@@ -94,6 +103,9 @@ class Machine:
         if name not in self._rows:
             raise InputError(f"{name!r} is not a port of {self.logic.name}. To read an inner net, list it in `watch`.")
         return self._rows[name] * self.lanes
+
+    def rows_of(self, names: Sequence[str]) -> Array:
+        return np.concatenate([np.zeros(0, int), *map(self.output_rows, names)])
 
     def _to_words(self, name: str, value: Any) -> Array:
         width, value = self.logic.widths[name], np.asarray(value, None if isinstance(value, np.ndarray) else object)
@@ -150,9 +162,7 @@ class Machine:
 
     def play_words(self, inputs: Mapping[str, Array], watch: Sequence[str], cycles: int) -> list[Array]:
         """`play` on arrays of the shape (cycle, lane, word)."""
-        nothing = np.zeros(0, int)
-        driven = np.concatenate([nothing, *map(self.input_rows, inputs)])
-        watched = np.concatenate([nothing, *map(self.output_rows, watch)])
+        driven, watched = np.concatenate([np.zeros(0, int), *map(self.input_rows, inputs)]), self.rows_of(watch)
         shape = cycles, self.lanes
         parts = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in inputs.values()]
         given = np.ascontiguousarray(np.concatenate([np.zeros((*shape, 0), np.int64), *parts], axis=2))

@@ -9,10 +9,10 @@ from neurohw.fixed.integer import Port
 from neurohw.hdl.parallel import ParallelCore, Probe
 from neurohw.netlist.values import Array
 from neurohw.sim.golden import probe
-from neurohw.verify.circuit import Circuit
+from neurohw.verify.circuit import FlatModule
 from neurohw.verify.contract import Contract
+from neurohw.verify.framing import pack
 from neurohw.verify.machine import Machine
-from neurohw.verify.streams import pack
 
 _MOST_SHOWN = 64
 _STEPS_TRACED = 256
@@ -26,11 +26,11 @@ class Mismatch(CheckError):
     """
 
     def __init__(
-        self, contract: Contract, history: Array, actual: Array | None, circuit: Circuit | None, when: str = ""
+        self, contract: Contract, history: Array, actual: Array | None, circuit: FlatModule | None, when: str = ""
     ) -> None:
         design = contract.design
         self.history = history = history if design.netlist.has_state else history[-1:]
-        self.expected, self.actual = contract.expected(history)[-1], actual
+        self.expected, self.actual = contract.spec.expected(history)[-1], actual
         step = f" at step {len(history) - 1:,} after reset" if design.netlist.has_state else ""
         lines = [
             f"{contract.top} differs from the netlist{step}{when}.",
@@ -56,9 +56,10 @@ def _first_output(ports: Sequence[Port], expected: Array, actual: Array) -> list
     ]
 
 
-def _find_probes(contract: Contract, circuit: Circuit) -> Mapping[tuple[str, int], Probe]:
+def _find_probes(contract: Contract, circuit: FlatModule) -> Mapping[tuple[str, int], Probe]:
     """Those of the parallel core that the circuit was written from. No other module has nets to compare."""
     is_parallel = "advance" in circuit.nets if contract.is_clocked else len(circuit.nets) > 2
+    is_parallel &= contract.bus is None
     for stages in (None, contract.latency) if is_parallel else ():
         try:
             core = ParallelCore(contract.design, stages if contract.is_clocked else 0)
@@ -70,7 +71,7 @@ def _find_probes(contract: Contract, circuit: Circuit) -> Mapping[tuple[str, int
     return {}
 
 
-def _first_net(contract: Contract, circuit: Circuit, history: Array) -> tuple[tuple[str, int] | None, list[str]]:
+def _first_net(contract: Contract, circuit: FlatModule, history: Array) -> tuple[tuple[str, int] | None, list[str]]:
     netlist = contract.design.netlist
     order = {cell.name: place for place, cell in enumerate(netlist.order)}
     probes = {key: each for key, each in _find_probes(contract, circuit).items() if key[0] in order}
@@ -90,7 +91,7 @@ def _first_net(contract: Contract, circuit: Circuit, history: Array) -> tuple[tu
     return (net, unit), [f"  first net that differs{when}: {net}[{unit}] (signal {signal}) is {actual}, not {expected}"]
 
 
-def _trace(contract: Contract, circuit: Circuit, history: Array, probes: list[Probe]) -> dict[str, Array]:
+def _trace(contract: Contract, circuit: FlatModule, history: Array, probes: list[Probe]) -> dict[str, Array]:
     """Each probe's signal for the last steps of `history`, with the samples sent one at a time."""
     watch = [each.name for each in probes] + ["advance"] * contract.is_clocked
     machine, x = Machine(circuit, watch=watch), pack(history, contract.design.inputs)[:, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from neurohw.verify.circuit import Part
+from neurohw.verify.circuit import RtlCell
 from neurohw.verify.words import Bits, Op, Words, chunks, extend
 
 BITWISE = {"$and": Op.AND, "$or": Op.OR, "$xor": Op.XOR}
@@ -11,7 +11,7 @@ Unknown = Callable[[int], Bits]
 """Gives that many bits which may have any value."""
 
 
-def compute(words: Words, part: Part, inputs: dict[str, Bits], unknown: Unknown) -> Bits | None:
+def compute(words: Words, part: RtlCell, inputs: dict[str, Bits], unknown: Unknown) -> Bits | None:
     """The output Y of `part`, or None for a kind of cell that is not supported."""
     kind, width = part.kind, len(part.outputs.get("Y", ()))
     a, b = inputs.get("A", []), inputs.get("B", [])
@@ -95,7 +95,7 @@ def _divide(words: Words, kind: str, a: Bits, b: Bits, signed: bool) -> Bits:
     return words.negate_if(a_sign, words.negate_if(b_sign, quotient))
 
 
-def _shift(words: Words, part: Part, a: Bits, amount: Bits, width: int, unknown: Unknown) -> Bits:
+def _shift(words: Words, part: RtlCell, a: Bits, amount: Bits, width: int, unknown: Unknown) -> Bits:
     signed = bool(part.number("A_SIGNED"))
     if part.kind == "$shiftx":
         fill = unknown(width)

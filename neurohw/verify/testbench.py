@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import CheckError, InputError, NeurohwError
 from neurohw.files import PathLike, output_file
-from neurohw.fixed.integer import IntegerNetlist, Port
+from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.verilog import check_module_name
 from neurohw.netlist import Mac
 from neurohw.netlist.values import Array
@@ -16,12 +17,15 @@ from neurohw.progress import task
 from neurohw.tools.run import ToolError, work_folder
 from neurohw.tools.simulators import SIMULATORS
 from neurohw.verify.circuit import Sources, copy_sources, read_verilog, with_real_names
-from neurohw.verify.contract import Contract, Verification
+from neurohw.verify.contract import Contract
+from neurohw.verify.edges import EdgeFinder
+from neurohw.verify.framing import Bus, Framing
 from neurohw.verify.machine import from_words, to_words
 from neurohw.verify.mismatch import Mismatch
-from neurohw.verify.streams import pack, packed_width, unpack
+from neurohw.verify.specification import Exact
 from neurohw.verify.templates import render
 from neurohw.verify.vectors import Vectors, choose_vectors
+from neurohw.verify.verification import Verification
 
 _EFFORT = {"icarus": 1 << 19, "verilator": 1 << 27}
 """In weights visited: some seconds of each simulator."""
@@ -38,6 +42,7 @@ def write_testbench(
     top: str = "top",
     latency: int,
     interval: int,
+    bus: Bus | None = None,
     codes: ArrayLike | None = None,
     vectors: int | None = None,
     seed: int = 0,
@@ -47,60 +52,75 @@ def write_testbench(
     By default there are as many vectors as Icarus runs in seconds. Up to half are rows of `codes`.
     """
     check_module_name(top)
-    contract = Contract.of_core(design, top, latency, interval)
+    contract = Contract.of_core(design, top, latency, interval, bus)
     files = _files(contract, _rows(_choose(contract, "icarus", codes, vectors, seed)))
     for name, text in files.items():
         with output_file(Path(folder) / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+            scratch.write_text(text, encoding="utf-8", newline="\n")
     return [Path(folder) / name for name in files]
 
 
-def _choose(contract: Contract, simulator: str, codes: ArrayLike | None, vectors: int | None, seed: int) -> Vectors:
-    netlist = contract.design.netlist
-    weights = sum(cell.unrolled[0].nnz if isinstance(cell, Mac) else netlist.size(cell.name) for cell in netlist.cells)
-    cost = max(weights, _WEIGHTS_PER_CYCLE * contract.interval)
+def _choose(
+    contract: Contract, simulator: str, codes: ArrayLike | None, vectors: int | None, seed: int, aims: bool = False
+) -> Vectors:
+    spec, rng = contract.spec, np.random.default_rng(seed)
+    cost = _WEIGHTS_PER_CYCLE * contract.interval
+    if netlist := spec.netlist:
+        sizes = (cell.unrolled[0].nnz if isinstance(cell, Mac) else netlist.size(cell.name) for cell in netlist.cells)
+        cost = max(cost, sum(sizes))
     count = vectors or int(np.clip(_EFFORT[simulator] // cost, _LEAST_VECTORS, _MOST_VECTORS[simulator]))
-    return choose_vectors(contract.design, codes, count, count // 2, np.random.default_rng(seed))
+    chosen = choose_vectors(spec, codes, count, count // 2, rng)
+    if aims and isinstance(spec, Exact) and not chosen.is_exhaustive and not spec.has_state:
+        finder = EdgeFinder(spec, rng, chosen.data)
+        if len(finder.edges):
+            aimed = finder.find(lambda: False)[: len(chosen.made) // 2, 0]
+            chosen.made[-len(aimed) or len(chosen.made) :] = aimed
+    return chosen
 
 
 def _rows(chosen: Vectors) -> Array:
     return chosen.made if chosen.is_exhaustive else np.vstack([chosen.data, chosen.made])
 
 
-def _hex_lines(codes: Array, ports: tuple[Port, ...]) -> str:
-    digits = -(-packed_width(ports) // 4)
-    return "".join(f"{value:0{digits}x}\n" for value in from_words(pack(codes, ports)).tolist()) + "1\n"
+def hex_beats(codes: Array, framing: Framing) -> list[str]:
+    words = framing.to_beats(codes)
+    data = from_words(words[:, : words.shape[1] - framing.has_last])
+    return [f"{value:0{-(-framing.width // 4)}x}" for value in data.tolist()]
 
 
-def _files(contract: Contract, rows: Array) -> dict[str, str]:
-    design, top, y_width = contract.design, contract.top, packed_width(contract.design.outputs)
-    bench = render(
-        "testbench",
-        top=top,
-        contract=contract,
-        count=len(rows),
-        x_width=packed_width(design.inputs),
-        y_width=y_width,
-        y_slices=[
-            f"{min(low + _DISPLAY_BITS, y_width) - 1}:{low}" for low in reversed(range(0, y_width, _DISPLAY_BITS))
-        ],
-    )
-    return {
-        f"{top}_tb.v": bench,
-        f"{top}_x.hex": _hex_lines(rows, design.inputs),
-        f"{top}_y.hex": _hex_lines(contract.expected(rows), design.outputs),
-    }
+def _files(contract: Contract, rows: Array, records: bool = False) -> dict[str, str]:
+    """A bench that `records` prints each beat of `y`, and leaves the verdict on its value to the caller."""
+    top, width = contract.top, contract.y.width
+    slices = [f"{min(low + _DISPLAY_BITS, width) - 1}:{low}" for low in reversed(range(0, width, _DISPLAY_BITS))]
+    bench = render("testbench", top=top, contract=contract, count=len(rows), y_slices=slices, records=records)
+    files = {f"{top}_tb.v": bench, f"{top}_x.hex": "\n".join([*hex_beats(rows, contract.x), "1\n"])}
+    if not records:
+        files[f"{top}_y.hex"] = "\n".join([*hex_beats(contract.spec.expected(rows), contract.y), "1\n"])
+    return files
+
+
+class Recording(NamedTuple):
+    """The samples that were sent, and the results of each run through them."""
+
+    rows: Array
+    results: list[Array]
 
 
 def check_externally(
-    contract: Contract, sources: Sources, simulator: str, codes: ArrayLike | None, vectors: int | None, seed: int
-) -> Verification:
+    contract: Contract,
+    sources: Sources,
+    simulator: str,
+    codes: ArrayLike | None,
+    vectors: int | None,
+    aims: bool,
+    seed: int,
+) -> tuple[Verification, Recording]:
     if simulator not in SIMULATORS:
         raise InputError(f"there is no simulator {simulator!r}. Use builtin, {' or '.join(SIMULATORS)}.")
     check_module_name(contract.top)
-    chosen = _choose(contract, simulator, codes, vectors, seed)
+    chosen = _choose(contract, simulator, codes, vectors, seed, aims)
     rows, bench = _rows(chosen), f"{contract.top}_tb"
-    with task(f"Checking the Verilog in {simulator}"), work_folder(_files(contract, rows)) as folder:
+    with task(f"Checking the Verilog in {simulator}"), work_folder(_files(contract, rows, records=True)) as folder:
         copies = copy_sources(sources, folder)
         try:
             log = SIMULATORS[simulator]([*copies, f"{bench}.v"], bench, folder)
@@ -108,23 +128,41 @@ def check_externally(
             if "FAIL at vector" not in error.log:
                 raise ToolError(with_real_names(str(error), copies), error.log) from None
             log = error.log
+    expected = contract.spec.expected(rows)
+    results = [_read_results(contract, run) for run in log.split("run starts")[1:]]
+    for actual in results:
+        wrong = (contract.spec.excess(expected[: len(actual)], actual) > 0).any(axis=1)
+        if wrong.any():
+            step = int(wrong.argmax())
+            raise _mismatch(contract, sources, rows[: step + 1], actual[step], f" in {simulator}")
     if failure := re.search(r"FAIL at vector (\d+): (.*)", log):
-        received = re.search(r"(?m)^received (\w+)$", log)
-        if received is None:
-            raise CheckError(f"{contract.top} fails in {simulator} at vector {failure[1]}: {failure[2]}.")
-        raise _mismatch(contract, sources, rows[: int(failure[1]) + 1], received[1], f" in {simulator}")
-    if f"PASS: {len(rows)} vectors" not in log:
-        raise CheckError(f"{simulator} ended before the test bench did. Remove any $finish from {contract.top}.")
-    return Verification(
-        simulator=simulator, vectors=len(rows), data_rows=len(chosen.data), exhaustive=chosen.is_exhaustive
+        if "unknown result" in failure[2]:
+            raise Mismatch(contract, rows[: int(failure[1]) + 1], None, None, f" in {simulator}")
+        raise CheckError(f"{contract.name} fails in {simulator} at vector {failure[1]}: {failure[2]}.")
+    if f"PASS: {len(rows)} vectors" not in log or len(results[0]) != len(rows):
+        raise CheckError(f"{simulator} ended before the test bench did. Remove any $finish from {contract.name}.")
+    verification = Verification(
+        simulator=simulator,
+        vectors=len(rows),
+        data_rows=len(chosen.data),
+        exhaustive=chosen.is_exhaustive,
+        clocked=contract.is_clocked,
+        caveats=contract.caveats,
     )
+    return verification, Recording(rows, results)
 
 
-def _mismatch(contract: Contract, sources: Sources, history: Array, received: str, when: str) -> Mismatch:
-    ports = contract.design.outputs
-    if not re.fullmatch("[0-9a-f]+", received):
-        return Mismatch(contract, history, None, None, when)
-    actual = unpack(to_words(np.array(int(received, 16), object), packed_width(ports)), ports)
+def _read_results(contract: Contract, log: str) -> Array:
+    framing = Framing(contract.y.slots, contract.y.width)
+    beats = [int(digits, 16) for digits in re.findall(r"result beat ([0-9a-f]+)$", log, re.MULTILINE)]
+    words = to_words(np.array(beats[: len(beats) - len(beats) % framing.beats], object), framing.width)
+    codes = framing.from_beats(words)
+    if (framing.to_beats(codes) != words).any():
+        raise CheckError(f"{contract.name} set a bit of y that belongs to no number.")
+    return codes
+
+
+def _mismatch(contract: Contract, sources: Sources, history: Array, actual: Array, when: str) -> Mismatch:
     try:
         return Mismatch(contract, history, actual, read_verilog(sources, contract.top), when)
     except NeurohwError:

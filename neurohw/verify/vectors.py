@@ -8,28 +8,37 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
-from neurohw.fixed.integer import IntegerNetlist, port_range
-from neurohw.netlist import Choose, Delay, Extremum, Iterate, Join, Mac, Select
-from neurohw.netlist.values import Array
+from neurohw.fixed.integer import IntegerNetlist
+from neurohw.netlist import Activation, Choose, Delay, Extremum, Iterate, Join, Mac, Netlist, Quantise, Scale, Select
+from neurohw.netlist.values import Array, per_unit
+from neurohw.verify.specification import Exact, Specification
 
-_MOST_CODES = 1 << 23
+MOST_CODES = 1 << 23
 """The limit on made rows times inputs, which bounds the memory used."""
 _MOST_SLOPES = 1 << 22
 """The limit on sums that are driven to their ends, times the units of the netlist."""
 
 
-def every_input(design: IntegerNetlist) -> Array:
-    low, high = port_range(design.inputs)
-    sizes = high - low + 1
-    return low + np.arange(1 << design.input_width)[:, None] // (np.cumprod(sizes) // sizes) % sizes
+def _as_specification(design: IntegerNetlist | Specification) -> Specification:
+    return Exact(design) if isinstance(design, IntegerNetlist) else design
 
 
-def directions(design: IntegerNetlist, count: int, rng: np.random.Generator) -> Array:
+def every_input(design: IntegerNetlist | Specification, start: int = 0, stop: int | None = None) -> Array:
+    """The samples numbered from `start` up to `stop`."""
+    spec = _as_specification(design)
+    numbers = np.arange(start, spec.input_count if stop is None else min(stop, spec.input_count))
+    rows = np.empty((len(numbers), len(spec.inputs)), np.int64)
+    for column, (low, high) in enumerate(zip(*(end.tolist() for end in spec.box), strict=True)):
+        rest = numbers // (high - low + 1)
+        rows[:, column], numbers = numbers - rest * (high - low + 1) + low, rest
+    return rows
+
+
+def directions(netlist: Netlist, count: int, rng: np.random.Generator) -> Array:
     """For up to `count` sums, the sign of each input's effect on it.
 
     That is exact for a first layer. Deeper sums are followed back as if the cells before them were linear.
     """
-    netlist = design.netlist
     macs = [cell.name for cell in netlist.order if isinstance(cell, Mac)]
     ends = np.cumsum([0, *map(netlist.size, macs)])
     units = sum(netlist.size(cell.name) for cell in netlist.cells)
@@ -60,19 +69,29 @@ def _slopes_before(cell: object, slope: Array, sizes: list[int]) -> list[tuple[s
             return [(cell.inputs[0], spread.T)]
         case Choose():
             return [(net, slope) for net in cell.inputs[1:]]
-        case Narrow() | Threshold() | Lookup() | Delay() | Iterate():
+        case Scale():
+            return [(cell.inputs[0], slope * per_unit(cell.gain, sizes[0]))]
+        case Narrow() | Threshold() | Lookup() | Delay() | Iterate() | Activation() | Quantise():
             return [(cell.inputs[0], slope[:, : sizes[0]])]
     return []
 
 
-def make_vectors(design: IntegerNetlist, count: int, rng: np.random.Generator, data: Array | None = None) -> Array:
+def make_vectors(
+    design: IntegerNetlist | Specification, count: int, rng: np.random.Generator, data: Array | None = None
+) -> Array:
     """`count` rows. The first third start with the corners that drive each sum to its limits, and go on between
     those corners; then come random codes of every magnitude, and rows of `data` with some codes changed."""
-    low, high = port_range(design.inputs)
-    signs = np.concatenate([np.ones((1, len(low))), directions(design, count // 6, rng)]).astype(np.int8)
+    spec = _as_specification(design)
+    low, high = spec.box
+    slopes = [] if spec.netlist is None else [directions(spec.netlist, count // 6, rng)]
+    signs = np.concatenate([np.ones((1, len(low))), *slopes]).astype(np.int8)
     rows = rng.integers(1 << 62, size=(count, len(low)))
     chance = (rows >> 54).astype(np.uint8)
-    rows &= high - low
+    is_whole_bits = not ((high - low) & (high - low + 1)).any()
+    if is_whole_bits:
+        rows &= high - low
+    else:
+        rows %= high - low + 1
     rows += low
     third = count // 3
     extreme, small = rows[:third], rows[third : third + count // 6]
@@ -80,12 +99,37 @@ def make_vectors(design: IntegerNetlist, count: int, rng: np.random.Generator, d
     leaning = np.where(index < 2 * len(signs), index % 2 * 256, rng.integers(257, size=third))
     sign = signs[index // 2 % len(signs)]
     np.copyto(extreme, np.where((chance[:third] < leaning[:, None]) == (sign > 0), high, low), where=sign != 0)
-    small >>= rng.integers(max([1, *(port.width for port in design.inputs)]), size=(len(small), 1))
+    small >>= rng.integers(max([1, *(port.width for port in spec.inputs)]), size=(len(small), 1))
+    np.clip(small, low, high, out=small)
     if data is not None and len(data):
         near = slice(count - count // 4, count)
         keeps = chance[near] >= 256 >> rng.integers(1, 7, size=(count // 4, 1))
         np.copyto(rows[near], data[rng.integers(len(data), size=count // 4)], where=keeps)
     return rows
+
+
+def special_codes(spec: Specification, count: int, rng: np.random.Generator) -> Array:
+    """Rows of the codes at which arithmetic goes wrong: zero, the ends, powers of two, and the neighbours of those."""
+    (low, high), shape = spec.box, (count, len(spec.inputs))
+    powers = 1 << rng.integers(np.array([port.width for port in spec.inputs]) + 1, size=shape)
+    centres = np.choose(rng.integers(5, size=shape), [0, low, high, powers, -powers])
+    return np.clip(centres + rng.integers(-1, 2, size=shape) * rng.integers(2, size=(count, 1)), low, high)
+
+
+def mutate(spec: Specification, rows: Array, rng: np.random.Generator) -> Array:
+    """`rows` with some codes changed. In each they are nudged, drawn anew, made special or made equal to another."""
+    (low, high), (count, columns) = spec.box, rows.shape
+    changed = np.empty_like(rows)
+    kinds = rng.integers(5, size=count)
+    nudged, fresh, special, copied = (np.flatnonzero(kinds.clip(1) == kind) for kind in range(1, 5))
+    reach = ((high - low) ** rng.random((len(nudged), 1)) / 2).clip(1)
+    changed[nudged] = rows[nudged] + np.rint(reach * rng.uniform(-1, 1, reach.shape)).astype(np.int64)
+    changed[fresh] = rng.integers(low, high, size=(len(fresh), columns), endpoint=True)
+    changed[special] = special_codes(spec, len(special), rng)
+    changed[copied] = rows[copied, rng.integers(columns, size=len(copied))][:, None]
+    chances = rng.random(rows.shape, np.float32)
+    chances[np.arange(count), rng.integers(columns, size=count)] = 0
+    return np.where(chances < (1 / columns) ** rng.random((count, 1)) / 2, np.clip(changed, low, high), rows)
 
 
 def as_runs(rows: Array, runs: int, rng: np.random.Generator) -> Array:
@@ -113,21 +157,21 @@ class Vectors(NamedTuple):
 
 
 def choose_vectors(
-    design: IntegerNetlist, codes: ArrayLike | None, count: int, most_data: int, rng: np.random.Generator
+    spec: Specification, codes: ArrayLike | None, count: int, most_data: int, rng: np.random.Generator
 ) -> Vectors:
     """About `count` rows in all, or more if there are more `codes`, of which up to `most_data` are used."""
-    data = checked_codes(design, np.zeros((0, len(design.inputs)), int) if codes is None else codes)
-    if not design.netlist.has_state and 1 << design.input_width <= count:
-        return Vectors(data, rng.permutation(every_input(design)), is_exhaustive=True)
+    data = checked_codes(spec, np.zeros((0, len(spec.inputs)), int) if codes is None else codes)
+    if not spec.has_state and spec.input_count <= count:
+        return Vectors(data, rng.permutation(every_input(spec)), is_exhaustive=True)
     if len(data) > most_data:
         # Time steps must stay together; samples are better spread, as data is often sorted by class.
-        data = data[:most_data] if design.netlist.has_state else data[np.arange(most_data) * len(data) // most_data]
-    made = min(max(count - len(data), count // 2), _MOST_CODES // max(len(design.inputs), 1))
-    return Vectors(data, make_vectors(design, made, rng, data), is_exhaustive=False)
+        data = data[:most_data] if spec.has_state else data[np.arange(most_data) * len(data) // most_data]
+    made = min(max(count - len(data), count // 2), MOST_CODES // max(len(spec.inputs), 1))
+    return Vectors(data, make_vectors(spec, made, rng, data), is_exhaustive=False)
 
 
-def checked_codes(design: IntegerNetlist, codes: ArrayLike) -> Array:
-    rows, (low, high) = np.asarray(codes), port_range(design.inputs)
+def checked_codes(design: IntegerNetlist | Specification, codes: ArrayLike) -> Array:
+    rows, (low, high) = np.asarray(codes), _as_specification(design).box
     if rows.ndim != 2 or rows.shape[1] != len(low) or rows.dtype.kind not in "biu":
         raise InputError(
             f"the codes are {rows.dtype} of the shape {rows.shape}, but the design takes rows of {len(low)} integers. "

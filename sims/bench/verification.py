@@ -22,8 +22,8 @@ from neurohw.hdl.verilog import emit_verilog
 from neurohw.tools.run import Program, system_program, work_folder
 from neurohw.verify.check import check_verilog
 from neurohw.verify.formal import prove_verilog
+from neurohw.verify.framing import pack
 from neurohw.verify.machine import from_words
-from neurohw.verify.streams import pack
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from tests.random_netlists import random_classifier, random_codes  # noqa: E402

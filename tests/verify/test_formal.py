@@ -15,9 +15,9 @@ from neurohw.verify.formal import Undecided, prove_verilog
 from neurohw.verify.formal.aig import Aig
 from neurohw.verify.formal.reference import Reference
 from neurohw.verify.formal.solver import Solver
+from neurohw.verify.framing import pack, packed_width
 from neurohw.verify.machine import from_words
 from neurohw.verify.mismatch import Mismatch
-from neurohw.verify.streams import pack, packed_width
 from neurohw.verify.words import constant_bits
 from tests.random_netlists import random_codes, random_design
 

@@ -10,22 +10,25 @@ from neurohw.netlist import Iterate
 from neurohw.netlist.values import Value
 from neurohw.progress import task
 from neurohw.tools.run import require_package
-from neurohw.verify.builtin import Bench
+from neurohw.verify.bench import Bench, Stimulus
+from neurohw.verify.campaign import Campaign
 from neurohw.verify.check import as_circuit
-from neurohw.verify.circuit import Circuit, Sources
+from neurohw.verify.circuit import FlatModule, Sources
 from neurohw.verify.contract import Contract
+from neurohw.verify.failure import explained
 from neurohw.verify.formal.aig import FALSE, TRUE, Aig, Vector
 from neurohw.verify.formal.design import Cycle, Frames, to_gates
 from neurohw.verify.formal.induction import ENUMERABLE_BITS, Argument, OneAtATime, Pipeline, Unproved
 from neurohw.verify.formal.reference import Reference
 from neurohw.verify.formal.solver import Solver, Undecided
 from neurohw.verify.formal.sweep import Sweeper
+from neurohw.verify.framing import Bus, unpack
 from neurohw.verify.lower import lower
 from neurohw.verify.machine import to_words
-from neurohw.verify.streams import unpack
 
 DEFAULT_TIME_LIMIT = 120.0
 _TRIAL_VECTORS = 4096
+_POWER_UP_STATES = 16
 _CORE_INPUTS = ("x", "rst", "x_valid", "y_ready")
 
 
@@ -43,11 +46,12 @@ class Proof(Value):
 
 def prove_verilog(
     design: IntegerNetlist,
-    verilog_path: Sources | Circuit,
+    verilog_path: Sources | FlatModule,
     *,
     top: str = "top",
     latency: int,
     interval: int,
+    bus: Bus | None = None,
     time_limit: float = DEFAULT_TIME_LIMIT,
     seed: int = 0,
 ) -> Proof:
@@ -55,17 +59,19 @@ def prove_verilog(
 
     Raises `Mismatch` with a counterexample, or `Undecided`, at the latest soon after `time_limit` seconds.
     """
-    contract = Contract.of_core(design, top, latency, interval)
+    contract = Contract.of_core(design, top, latency, interval, bus)
     return prove_contract(contract, as_circuit(verilog_path, top), time_limit, seed)
 
 
-def prove_contract(contract: Contract, circuit: Circuit, time_limit: float, seed: int) -> Proof:
+def prove_contract(contract: Contract, circuit: FlatModule, time_limit: float, seed: int) -> Proof:
     if not time_limit > 0:
         raise InputError(f"nothing can be proved in {time_limit} s. Give a time limit above zero.")
     require_package("pysat", "pip install python-sat")
     # Simulation finds most faults sooner, and says more about them.
     bench = Bench(contract, circuit, seed)
-    bench.check(None, min(_TRIAL_VECTORS, bench.affordable))
+    Campaign(bench).run(None, min(_TRIAL_VECTORS, bench.affordable))
+    if contract.bus is not None:
+        raise Undecided(f"{contract.top} moves its samples in beats, and proofs do not cover those")
     with task("Proving"):
         solver = Solver(Aig(), time_limit, seed)
         cycle, reference = to_gates(lower(circuit, ()), solver), Reference(contract.design, solver)
@@ -140,4 +146,6 @@ def _search_from_reset(argument: Argument) -> list[list[int]]:
 def _replay(bench: Bench, samples: Sequence[list[int]]) -> None:
     """Raises `Mismatch` if the simulator confirms that these values of `x` give a wrong result."""
     packed = np.array([sum(bit << place for place, bit in enumerate(bits)) for bits in samples], object)
-    bench.check_rows(unpack(to_words(packed, len(samples[0])), bench.design.inputs))
+    rows = unpack(to_words(packed, len(samples[0])), bench.spec.inputs)
+    with explained(bench):
+        bench.check(Stimulus(rows[None]).repeated(_POWER_UP_STATES))

@@ -27,7 +27,7 @@ from neurohw.netlist.number_format import code_range, width_of
 from neurohw.netlist.values import per_unit
 from neurohw.verify.formal.aig import FALSE, TRUE, Vector, weighted
 from neurohw.verify.formal.solver import Solver
-from neurohw.verify.streams import packed_width
+from neurohw.verify.framing import packed_width
 from neurohw.verify.words import constant_bits, extend
 
 Match = Callable[[int], int]

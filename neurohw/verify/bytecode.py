@@ -10,7 +10,7 @@ from neurohw.verify.lower import Logic
 from neurohw.verify.words import Op
 
 
-class Program(NamedTuple):
+class Bytecode(NamedTuple):
     """`settle` computes every net from the inputs and the state, and `edge` is a clock edge.
 
     `row_of` gives the row of each node, `start_of` the first row of each RAM or the first table entry of each ROM.
@@ -36,8 +36,8 @@ def _last_uses(logic: Logic) -> dict[int, int]:
     return last_use
 
 
-@lru_cache(maxsize=2)
-def assemble(logic: Logic) -> Program:
+@lru_cache(maxsize=4)
+def assemble(logic: Logic) -> Bytecode:
     nodes, last_use = logic.nodes, _last_uses(logic)
     start_of, ends = [], {Op.ROM: 0, Op.RAM: 0}
     for memory in logic.memories:
@@ -72,7 +72,7 @@ def assemble(logic: Logic) -> Program:
             source, rows = rows, rows + 1
         loads.append(_instruction(Op.COPY, row_of[register.node], [source]))
     settle_code, edge_code = (np.array(code, np.int64).reshape(-1, 8) for code in (settle, edge + loads))
-    return Program(settle_code, edge_code, rows, row_of, start_of)
+    return Bytecode(settle_code, edge_code, rows, row_of, start_of)
 
 
 def _instruction(op: Op, target: int, operands: list[int], setting: int = 0, mask: int = 0) -> list[int]:

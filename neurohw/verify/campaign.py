@@ -1,0 +1,221 @@
+"""The plan of a check on the built-in simulator: which stimulus, in which order, and for how long."""
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurohw.netlist.values import Array
+from neurohw.progress import task
+from neurohw.verify import traffic
+from neurohw.verify.bench import EFFORT, LEAST_VECTORS, Bench, Outcome, Stimulus
+from neurohw.verify.edges import EdgeFinder
+from neurohw.verify.failure import explained
+from neurohw.verify.machine import Machine
+from neurohw.verify.specification import Exact
+from neurohw.verify.vectors import (
+    MOST_CODES,
+    as_runs,
+    choose_vectors,
+    every_input,
+    make_vectors,
+    mutate,
+    special_codes,
+)
+from neurohw.verify.verification import Verification
+from neurohw.verify.words import Op
+
+DEFAULT_SECONDS = 3.0
+_DATA_EFFORT = 8
+"""How many times the work of the made vectors the caller's data may take."""
+_MOST_VECTORS, _MOST_INPUTS, _FIRST_VECTORS = 100_000, 1 << 20, 1 << 13
+_RUNS, _LEAST_TRAFFIC = 32, 1024
+_SOAK, _SOAK_LANES = 66_000, 8
+"""Enough samples, and cycles of one wait, to wrap a 16-bit counter."""
+_ENUMERATION_SHARE = 4
+"""Trying every input may take this many times as long as a search, since it settles the matter."""
+_ROUND_CODES, _MOST_KEPT = 1 << 16, 4096
+
+
+class Stopwatch:
+    """This thread's CPU time, so that a busy machine checks no less; but a reference may also wait for something."""
+
+    def __init__(self) -> None:
+        self._cpu, self._wall = time.thread_time(), time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return max(time.thread_time() - self._cpu, (time.monotonic() - self._wall) / 8)
+
+
+class Campaign:
+    """With no `seconds` it makes one quick pass of a fixed size. Otherwise it goes on to search for about that long."""
+
+    def __init__(self, bench: Bench, seconds: float = 0) -> None:
+        self.bench, self.contract, self.spec, self.rng = bench, bench.contract, bench.spec, bench.rng
+        self.seconds = seconds
+        self.vectors = self.longest_run = self.longest_stall = 0
+        self.is_exhaustive = False
+        self.data = np.zeros((0, len(self.spec.inputs)), np.int64)
+        self.kept = self.data
+        """Samples that met a rare condition, from which others are bred."""
+        self.edges: EdgeFinder | None = None
+        self.round = max(min(bench.affordable // 16, _ROUND_CODES * 2 // (len(self.spec.inputs) + 1)), LEAST_VECTORS)
+
+    def run(self, codes: ArrayLike | None, vectors: int | None) -> Verification:
+        bench, is_thorough = self.bench, self.seconds > 0 and vectors is None
+        with explained(bench, thorough=self.seconds > 0):
+            self._first_pass(codes, vectors)
+            if is_thorough:
+                with task("Searching for faults"):
+                    self._search()
+        if bench.latencies:
+            self.contract.check_timing(min(bench.latencies), max(bench.latencies), max(bench.intervals))
+        edges = self.edges
+        return Verification(
+            simulator="builtin",
+            vectors=self.vectors,
+            data_rows=len(self.data),
+            exhaustive=self.is_exhaustive,
+            samples=self.spec.input_count if self.is_exhaustive else None,
+            clocked=self.contract.is_clocked,
+            latency=max(bench.latencies, default=0),
+            interval=max(bench.intervals),
+            longest_run=self.longest_run if is_thorough and self.contract.is_clocked else None,
+            longest_stall=self.longest_stall if is_thorough else None,
+            edges=(int(edges.is_met.sum()), len(edges.edges)) if edges and len(edges.edges) else None,
+            caveats=self.contract.caveats,
+        )
+
+    def check(self, stimulus: Stimulus, machine: Machine | None = None) -> Outcome:
+        outcome = self.bench.check(stimulus, machine)
+        lanes, steps, _ = stimulus.rows.shape
+        self.vectors += lanes * steps
+        self.longest_run = max(self.longest_run, steps)
+        if stimulus.stalls is not None:
+            self.longest_stall = max(self.longest_stall, int(stimulus.stalls.max()))
+        return outcome
+
+    def _first_pass(self, codes: ArrayLike | None, vectors: int | None) -> None:
+        bench, spec, rng = self.bench, self.spec, self.rng
+        most = _FIRST_VECTORS if self.seconds else _MOST_VECTORS
+        is_few = spec.input_count <= min(bench.affordable, most if self.seconds else _MOST_INPUTS)
+        count = vectors or (spec.input_count if is_few and not spec.has_state else min(bench.affordable, most))
+        chosen = choose_vectors(spec, codes, count, vectors or _DATA_EFFORT * bench.affordable, rng)
+        self.data, self.is_exhaustive = chosen.data, chosen.is_exhaustive
+        if spec.has_state:
+            runs = as_runs(chosen.made, int(np.clip(len(chosen.made) // 8, 1, _RUNS)), rng)
+            total, half = runs.shape[0] * runs.shape[1] + len(chosen.data), (len(runs) + 1) // 2
+            steady, rough = [chosen.data[None], runs[:half]], runs[-half:]
+        else:
+            total, least = chosen.total, min(bench.affordable, _LEAST_TRAFFIC)
+            rows = chosen.made if chosen.is_exhaustive else np.vstack([chosen.data, chosen.made])
+            # However few the inputs are, the handshake needs some traffic.
+            rows = rows if len(rows) >= least else np.resize(rows, (least, rows.shape[1]))
+            steady, rough = [bench.in_lanes(rows[::2])], bench.in_lanes(rows[1::2])
+        with task("Checking the Verilog", total) as advance:
+            bench.advance = advance
+            for part in steady:
+                if part.shape[1]:
+                    self.check(Stimulus(part))
+            self.check(traffic.rough(self.contract, rough, rng))
+        bench.advance, self.vectors = lambda results: None, total
+
+    def _search(self) -> None:
+        clock, is_clocked = Stopwatch(), self.contract.is_clocked
+        if is_clocked:
+            self._soak()
+        if not self.spec.has_state:
+            self._enumerate()
+        if self.is_exhaustive and not is_clocked:
+            return
+        # Only the order of the samples is left to try.
+        seconds = self.seconds / 3 if self.is_exhaustive else self.seconds
+        seconds = max(seconds, clock.seconds + seconds / 2)
+        if isinstance(self.spec, Exact) and not self.is_exhaustive:
+            self.edges = EdgeFinder(self.spec, self.rng, self.data)
+        moves = [self._breed, *[self._aim_at_edges] * bool(self.edges and len(self.edges.edges)), *self.further_moves()]
+        spent = dict.fromkeys(moves, 0.0)
+        self.is_late = lambda: clock.seconds > 2 * seconds
+        while clock.seconds < seconds or (self._has_untried_edges() and not self.is_late()):
+            # The kinds of search share the time equally.
+            move = self._aim_at_edges if clock.seconds >= seconds else min(moves, key=spent.__getitem__)
+            before = clock.seconds
+            move()
+            spent[move] += clock.seconds - before
+
+    def further_moves(self) -> list:
+        return []
+
+    def _has_untried_edges(self) -> bool:
+        return self.edges is not None and not self.edges.tries.all()
+
+    def _enumerate(self) -> None:
+        """Try every sample, if the speed of the first ones says that it will not take long."""
+        bench, total, size = self.bench, self.spec.input_count, self.round // 128 * 128 or self.round
+        if total > min(bench.affordable * self.seconds * _ENUMERATION_SHARE * 4, 1 << 40):
+            return
+        logic = bench.logic
+        held = len(logic.registers) + sum(map(len, logic.inputs.values()))
+        has_unknowns = sum(node.op == Op.SOURCE for node in logic.nodes) > held or bool(logic.memories)
+        clock = Stopwatch()
+        for number, start in enumerate(range(0, total, size)):
+            if number == 4 and clock.seconds / start * total > self.seconds * _ENUMERATION_SHARE:
+                return
+            stimulus = Stimulus(bench.in_lanes(every_input(self.spec, start, start + size)))
+            lanes = len(stimulus.rows)
+            self.check(stimulus, bench.start(lanes, start))
+            if has_unknowns and not self.contract.is_clocked:
+                # An x could be right by luck, but not both ways.
+                bench.check(stimulus, bench.start(lanes, start, inverts_noise=True))
+        self.is_exhaustive = True
+
+    def _soak(self) -> None:
+        """Long runs with long waits, cut to what the time allows."""
+        contract, columns = self.contract, len(self.spec.inputs) + len(self.spec.outputs)
+        cycles = int(self.seconds * EFFORT / 16 / (self.bench.operations + 64))
+        longest = max(min(_SOAK, cycles // (contract.interval + 1)), 2)
+        steps = max(min(_SOAK, cycles // (contract.interval + 1), MOST_CODES // columns), 2)
+        longest = min(_SOAK, max(longest, cycles - steps * contract.interval))
+        lanes = int(np.clip(MOST_CODES // (columns * steps), 2, _SOAK_LANES))
+        rows = make_vectors(self.spec, min(lanes * steps, self.round), self.rng, self.data)
+        rows = rows[self.rng.integers(len(rows), size=lanes * steps)]
+        runs = as_runs(rows, lanes, self.rng) if self.spec.has_state else rows.reshape(lanes, steps, -1)
+        self.check(traffic.soak(contract, runs, longest, self.rng))
+
+    def send(self, rows: Array) -> tuple[Stimulus, Outcome]:
+        """Run samples in any order, in one of several kinds of traffic."""
+        contract, rng = self.contract, self.rng
+        if self.spec.has_state or (contract.is_clocked and rng.random() < 0.3):
+            lanes = min(self.bench.most_lanes >> int(rng.integers(4)), math.isqrt(len(rows)))
+            runs = as_runs(rows, max(lanes, 1), rng)
+        else:
+            runs = self.bench.in_lanes(rows)
+        is_rough = rng.random() < 0.6
+        stimulus = traffic.rough(contract, runs, rng, runs.shape[1] * contract.interval) if is_rough else Stimulus(runs)
+        return stimulus, self.check(stimulus)
+
+    def send_cases(self, cases: Array) -> None:
+        """Run each case from a reset if there is state, and go on until its last sample has had its effect."""
+        count, steps, columns = cases.shape
+        kept = np.vstack([cases[:, -1], self.kept])
+        self.kept = kept if len(kept) <= _MOST_KEPT else self.rng.permutation(kept)[:_MOST_KEPT]
+        if not self.spec.has_state:
+            self.check(Stimulus(self.bench.in_lanes(cases.reshape(count * steps, columns))))
+            return
+        tail = make_vectors(self.spec, count * steps, self.rng)
+        self.check(Stimulus(np.hstack([cases, self.rng.permutation(tail).reshape(cases.shape)])))
+
+    def _breed(self) -> None:
+        spec, rng, share = self.spec, self.rng, max(self.round // 8, 1)
+        parts = [make_vectors(spec, 6 * share, rng, self.data), special_codes(spec, share, rng)]
+        if spec.inputs:
+            parents = self.kept if len(self.kept) else parts[0]
+            parts.append(mutate(spec, parents[rng.integers(len(parents), size=share)], rng))
+        rows = np.vstack(parts)
+        self.send(rows[rng.permutation(len(rows))] if self.contract.is_clocked else rows)
+
+    def _aim_at_edges(self) -> None:
+        assert self.edges is not None
+        self.send_cases(self.edges.find(self.is_late))

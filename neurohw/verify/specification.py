@@ -1,0 +1,81 @@
+"""What a module must compute, and how far its results may be from that."""
+
+from functools import cached_property
+
+from neurohw.fixed.integer import IntegerNetlist, Port, port_range
+from neurohw.fixed.ranges import Range
+from neurohw.fixed.simulate import BitExact
+from neurohw.netlist import Netlist
+from neurohw.netlist.values import Array
+
+
+class Specification:
+    """A reference model and a scoreboard in one. Codes are rows, or runs of the shape (run, step, column)."""
+
+    name: str
+    """What messages call the reference."""
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    has_state: bool
+    netlist: Netlist | None
+
+    @cached_property
+    def box(self) -> Range:
+        """The input codes that may be sent."""
+        return port_range(self.inputs)
+
+    @cached_property
+    def input_count(self) -> int:
+        """How many different samples there are."""
+        count = 1
+        for size in (self.box.high - self.box.low + 1).tolist():
+            count *= size
+        return count
+
+    def expected(self, codes: Array) -> Array:
+        raise NotImplementedError
+
+    def excess(self, expected: Array, actual: Array) -> Array:
+        """By how much the output codes `actual` miss, along a last axis of any length. Above zero is wrong."""
+        raise NotImplementedError
+
+    def values(self, expected: Array) -> Array:
+        """`expected` in real units."""
+        return expected
+
+    def condition(self, expected: Array, results: list[str]) -> str:
+        """A Verilog expression that is true if the signed `results` are right for one row of `expected`."""
+        raise NotImplementedError
+
+
+class Exact(Specification):
+    """Every bit is that of an integer netlist."""
+
+    name = "the netlist"
+    netlist: Netlist
+
+    def __init__(self, design: IntegerNetlist) -> None:
+        self.design, self.netlist = design, design.netlist
+        self.inputs, self.outputs, self.has_state = design.inputs, design.outputs, design.netlist.has_state
+
+    @cached_property
+    def _stateless(self) -> BitExact:
+        return BitExact(self.design)
+
+    def expected(self, codes: Array) -> Array:
+        simulator = BitExact(self.design, len(codes) if codes.ndim == 3 else 1) if self.has_state else self._stateless
+        return simulator.run(codes)
+
+    def excess(self, expected: Array, actual: Array) -> Array:
+        return expected != actual
+
+    def values(self, expected: Array) -> Array:
+        return self.design.decode(expected)
+
+    def condition(self, expected: Array, results: list[str]) -> str:
+        pairs = zip(results, expected.tolist(), strict=True)
+        return " && ".join(f"{result} == {literal(code)}" for result, code in pairs)
+
+
+def literal(code: int) -> str:
+    return f"{'-' * (code < 0)}64'sd{abs(code)}"
