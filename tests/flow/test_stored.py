@@ -15,4 +15,4 @@ def test_a_build_of_the_first_release_opens_runs_and_verifies():
     assert BoardFiles(FOLDER, "top").read()[0].clock == 50e6
     for engine in ("golden", "verilog"):
         assert neurohw.run(built, [[3, 2]], engine=engine).values.tolist() == [[7]]
-    assert neurohw.verify_build(built)[0].vectors == 16
+    assert neurohw.verify_build(built, seconds=0.1)[0].samples == 16

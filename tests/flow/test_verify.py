@@ -21,9 +21,9 @@ def test_a_proof_finds_what_simulation_misses(tmp_path):
     built = neurohw.build(builder.build(builder.input("x", 2, format="u20")[0]), tmp_path, stages=0)
     fault = "x == 40'h123455a5a5"
     built.verilog.write_text(f"module top(input [39:0] x, output [19:0] y); assign y = x[19:0] ^ ({fault}); endmodule")
-    neurohw.verify_build(built)
+    neurohw.verify_build(built, seconds=0.1)
     with pytest.raises(CheckError, match=str(0x5A5A5)):
-        neurohw.verify_build(built, formal=True)
+        neurohw.verify_build(built, seconds=0.1, formal=True)
 
 
 def test_a_missing_core_is_named(built_accumulator, tmp_path):

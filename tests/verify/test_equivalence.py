@@ -37,7 +37,9 @@ def test_a_pipeline_without_a_handshake(verilog_file, need_tool, simulator):
     if simulator == "icarus":
         need_tool("iverilog")
     path = verilog_file(PIPELINED)
-    assert assert_equivalent(neuron(), path, latency=2, simulator=simulator, **OPTIONS).simulator == simulator
+    assert (
+        assert_equivalent(neuron(), path, latency=2, seconds=0.2, simulator=simulator, **OPTIONS).simulator == simulator
+    )
     with pytest.raises(Mismatch):
         assert_equivalent(neuron(), path, latency=1, simulator=simulator, **OPTIONS)
 
@@ -50,7 +52,7 @@ def test_a_state_machine_with_no_reset_is_proved(verilog_file, need_package):
     text = """module cell2(input tick, input [1:0] a, output reg q = 1);
       always @(posedge tick) case (a) 1: q <= 1; 2: q <= 0; endcase
     endmodule"""
-    assert assert_equivalent(builder.build(held), verilog_file(text), latency=0, formal=True).induction
+    assert assert_equivalent(builder.build(held), verilog_file(text), latency=0, seconds=0.2, formal=True).induction
 
 
 def test_an_emitted_core_needs_no_options(written):

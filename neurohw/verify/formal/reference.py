@@ -22,6 +22,7 @@ from neurohw.netlist import (
     Product,
     Rounding,
     Select,
+    TruthTable,
 )
 from neurohw.netlist.number_format import code_range, width_of
 from neurohw.netlist.values import per_unit
@@ -158,6 +159,10 @@ class Reference:
             case Lookup():
                 for number, row, first in zip(x, cell.table_rows(len(x)), per_unit(cell.first, len(x)), strict=True):
                     yield self._look_up(number, cell.table[row].tolist(), int(first))
+            case TruthTable():
+                bits = [self._less(Number.of(0), number) for number in x]
+                for pins, row in zip(cell.pins.tolist(), cell.table_rows, strict=True):
+                    yield self._look_up(Number([bits[pin] for pin in pins], False), cell.table[row].tolist(), 0)
             case Extremum():
                 yield from (self._best([x[i] for i in group], cell.largest)[0] for group in cell.members(len(x)))
             case ArgMax():
