@@ -1,31 +1,38 @@
 """Lowering a chain that ends in a set format, so that every code is the one that the netlist prescribes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from neurohw.fixed.cells import Threshold
 from neurohw.fixed.lowering.chains import Chain, Clamp
 from neurohw.fixed.lowering.circuit import Circuit, Coded, compact
-from neurohw.fixed.lowering.grids import LARGE_MULTIPLE, common_steps, integers, power_of_two
+from neurohw.fixed.lowering.functions import as_function, value_range
+from neurohw.fixed.lowering.grids import (
+    LARGE_MULTIPLE,
+    SMALL_MULTIPLE,
+    WIDE_MULTIPLE,
+    common_steps,
+    integers,
+    power_of_two,
+)
 from neurohw.fixed.lowering.regrid import onto
-from neurohw.fixed.lowering.tables import changing_part, lookup, tabulate
+from neurohw.fixed.lowering.tables import Curve, changing_part, lookup, tabulate
 from neurohw.fixed.ranges import Range
-from neurohw.netlist import Format, Net, Quantise, Rounding
-from neurohw.netlist.values import Array
+from neurohw.netlist import Format, Mac, Net, Quantise, Rounding, Scale
+from neurohw.netlist.values import Array, per_unit
 
 _FEW_LEVELS = 15
 _MOST_LEVELS = 255
-_MOST_TABLE_BITS = 12
+_MOST_TABLE_BITS, _MOST_SHARED_TABLE_BITS = 12, 14
+_FINE_BITS = 13
 
 Codes = Callable[[Array], Array]
 
 
 def lower_formatted(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Coded:
-    def codes_at(codes: Array) -> Array:
-        # The chain has already rounded, so its values are on the grid.
-        return integers((chain.at_codes(x, codes) - format.offset) / format.scale)
-
+    codes_at = _codes_at(chain, x, format)
     levels, name = format.high - format.low, chain.name
     clamp = chain.as_clamp(x.net.size) if isinstance(chain.cells[-1], Quantise) else None
     line = None if clamp is None else _in_codes(clamp, x, format)
@@ -35,7 +42,7 @@ def lower_formatted(circuit: Circuit, chain: Chain, x: Coded, format: Format) ->
     if net is None and line is not None:
         net = _by_multiplier(circuit, x, line, codes_at, format, name)
     if net is None:
-        net = _by_table(circuit, chain, x, codes_at, format)
+        net = _by_table(circuit, chain, _on_one_scale(circuit, x), format)
     return Coded(net, np.full(net.size, format.scale), np.full(net.size, format.offset), True)
 
 
@@ -65,20 +72,19 @@ def first_reaching(codes_at: Codes, reach: Range, levels: Array) -> Array:
     return low
 
 
-def _rising(circuit: Circuit, x: Net, codes_at: Codes, name: str) -> tuple[Net, Codes]:
-    """`x`, negated in the units where the function falls, and the function of that."""
-    at_low, at_high = codes_at(np.stack(circuit.range(x)))
+def _by_thresholds(
+    circuit: Circuit, x: Net, codes_at: Codes, format: Format, name: str, reach: Range | None = None
+) -> Net:
+    """Units with the same function share their levels if they are given one `reach`."""
+    ends = np.stack(reach or circuit.range(x))
+    at_low, at_high = codes_at(ends)
     sign = np.where(at_high < at_low, -1, 1)
-    return circuit.affine(x, sign, 0, name), lambda codes: codes_at(codes * sign)
-
-
-def _by_thresholds(circuit: Circuit, x: Net, codes_at: Codes, format: Format, name: str) -> Net:
-    x, codes_at = _rising(circuit, x, codes_at, name)
-    reach = circuit.range(x)
+    x, reach = circuit.affine(x, sign, 0, name), Range(*np.sort(ends * sign, axis=0))
     if len(x.shape) > 1:
         # The edges of a padded map reach less far, which must not give them thresholds of their own.
         reach = Range(np.full(x.size, reach.low.min()), np.full(x.size, reach.high.max()))
-    levels = first_reaching(codes_at, reach, np.arange(format.low, max(format.high, format.low + 1)) + 1)
+    wanted = np.arange(format.low, max(format.high, format.low + 1)) + 1
+    levels = first_reaching(lambda codes: codes_at(codes * sign), reach, wanted)
     counts = circuit.add(Threshold, x, name=name, levels=compact(levels.T, x.shape))
     return circuit.affine(counts, 1, format.low, name)
 
@@ -113,24 +119,94 @@ def _nudge(rounding: Rounding) -> float:
     return {Rounding.FLOOR: 0.0, Rounding.TOWARD_ZERO: 0.0, Rounding.CEILING: 1.0}.get(rounding, 0.5)
 
 
-def _by_table(circuit: Circuit, chain: Chain, x: Coded, codes_at: Codes, format: Format) -> Net:
-    net, name, window = x.net, chain.name, circuit.range(x)
-    if chain.is_monotonic:
-        window = changing_part(codes_at, window)
-    entries = int((window.high - window.low).max()) + 1
-    if entries <= 1 << _MOST_TABLE_BITS:
-        inputs = np.minimum(window.low + np.arange(entries)[:, None], window.high)
-        return lookup(circuit, circuit.narrow(net, 0, *window, f"{name}_index"), codes_at(inputs), name, window.low)
-    if chain.is_monotonic and format.high - format.low <= _MOST_LEVELS:
-        return _by_thresholds(circuit, net, codes_at, format, name)
+def _codes_at(chain: Chain, x: Coded, format: Format) -> Codes:
+    # The chain has already rounded, so its values are on the grid.
+    return lambda codes: integers((chain.at_codes(x, codes) - format.offset) / format.scale)
 
-    # No table or comparator bank of a sane size is exact here; segments come within a code or two.
-    unrounded = Chain(chain.source, chain.cells[:-1])
 
-    def curve(codes: Array) -> Array:
-        steps = (unrounded.at_codes(x, codes) - format.offset) / format.scale + _nudge(format.rounding) - 0.5
+def _window(chain: Chain, x: Coded, reach: Range, format: Format) -> Range:
+    """The codes of `x` that a table must tell apart."""
+    if not chain.is_monotonic:
+        return reach
+    low, high = changing_part(_codes_at(chain, x, format), *(end.astype(float) for end in reach))
+    return Range(integers(np.floor(low)), integers(np.ceil(high)))
+
+
+def _entries(window: Range) -> int:
+    return int((window.high - window.low).max()) + 1
+
+
+def _on_one_scale(circuit: Circuit, x: Coded) -> Coded:
+    """A sum whose rows were each divided by their common factor gets it back, if the weights grow no wider."""
+    mac, scales = circuit.builder.driver(x.net), np.abs(x.scale)
+    step = common_steps(scales[None], SMALL_MULTIPLE)
+    if not isinstance(mac, Mac) or step is None or not np.ptp(scales):
+        return x
+    rows = mac.weights.shape[0]
+    gains = integers(scales / step[0])[:: x.net.size // rows]
+    weights = mac.weights * gains[:, None]
+    if abs(weights).max() > 2 * abs(mac.weights).max() or not np.allclose(
+        per_unit(gains, x.net.size) * step, scales, atol=0
+    ):
+        return x
+    fields = {"bias": gains * per_unit(mac.bias, rows), "window": mac.window, "padding": mac.padding}
+    net = circuit.add(Mac, circuit.sources(x.net)[0], name=mac.name, weights=weights, **fields)
+    return replace(x, net=replace(net, shape=x.net.shape), scale=np.where(x.scale < 0, -step, step))
+
+
+def _on_one_grid(circuit: Circuit, x: Coded, name: str) -> Coded | None:
+    """`x` with one scale and no offset but a common one, if that changes no exact value and takes few more bits."""
+    scales = np.abs(x.scale)
+    if not scales.any():
+        return None
+    if not x.exact:
+        return None if np.ptp(scales) else onto(circuit, x, scales, 0.0, name)
+    step = common_steps(np.append(scales, x.offset - x.offset[0])[None], WIDE_MULTIPLE)
+    if step is None or scales.max() > step[0] * x.net.size:
+        return None
+    return onto(circuit, x, step[0], x.offset[0] % step[0], name)
+
+
+def _by_table(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Net:
+    name, reach = chain.name, circuit.range(x)
+    window = _window(chain, x, reach, format)
+    fits = _entries(window) <= 1 << _MOST_TABLE_BITS
+    if not fits and not (chain.is_monotonic and format.high - format.low <= _MOST_LEVELS):
+        return _by_segments(circuit, chain, x, format)
+
+    is_alike = all(len(cell.gain) == len(cell.offset) == 1 for cell in chain.cells if isinstance(cell, Scale))
+    if is_alike and x.net.size > 1 and (common := _on_one_grid(circuit, x, f"{name}_input")) is not None:
+        low, high = circuit.range(common)
+        whole = Range(np.full_like(low, low.min()), np.full_like(high, high.max()))
+        shared = _window(chain, common, whole, format)
+        if not fits or _entries(shared) <= min(x.net.size * _entries(window), 1 << _MOST_SHARED_TABLE_BITS):
+            x, reach, window = common, whole, shared
+    codes_at = _codes_at(chain, x, format)
+    if not fits:
+        return _by_thresholds(circuit, x.net, codes_at, format, name, reach)
+    inputs = np.minimum(window.low + np.arange(_entries(window))[:, None], window.high)
+    return lookup(circuit, circuit.narrow(x.net, 0, *window, f"{name}_index"), codes_at(inputs), name, window.low)
+
+
+def _by_segments(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Net:
+    """No table or comparator bank of a sane size is exact here. One set of segments serves all the units."""
+    x, function, columns = as_function(Chain(chain.source, chain.cells[:-1]), x, shared=True)
+
+    def codes(inputs: Array) -> Array:
+        steps = (function(inputs) - format.offset) / format.scale + _nudge(format.rounding) - 0.5
         return np.clip(steps, format.low, format.high)
 
-    points = np.linspace(*window, 1025)
-    steepest = np.abs(np.diff(curve(points), axis=0)).max(axis=0) / np.maximum(points[1] - points[0], 1e-9)
-    return tabulate(circuit, net, curve, window, 0.5 / np.maximum(steepest, 1e-18), _MOST_TABLE_BITS // 2, name)
+    low, high = value_range(circuit, x).reshape(2, columns, -1)
+    low, high = low.min(axis=1), high.max(axis=1)
+    if chain.is_monotonic:
+        # Layers that all but saturate get the window in which the function does, and so the very same table.
+        reach = np.maximum(-low, high)
+        own, whole = changing_part(codes, low, high), changing_part(codes, -16 * reach, 16 * reach)
+        low, high = np.where(whole[1] - whole[0] <= 2 * (own[1] - own[0]), whole, own)
+    points = np.linspace(low, high, 1025)
+    steepest = np.abs(np.diff(codes(points), axis=0)).max(axis=0) / np.maximum(points[1] - points[0], 1e-30)
+    # In a narrow format a wrong code matters, so guard bits make it rare.
+    guard_bits = 1 + int(np.clip(_FINE_BITS - format.width, 0, 3))
+    stride = np.minimum(2.0**-guard_bits / np.maximum(steepest, 1e-30), np.maximum(high - low, np.abs(x.scale).max()))
+    limits = Range(np.full(columns, format.low), np.full(columns, format.high))
+    return tabulate(circuit, x, Curve(codes, low, high, stride, limits, guard_bits), chain.name, stored=True)

@@ -1,22 +1,25 @@
 """Lowering an activation whose format is the quantiser's to choose: as a clamp, a table or segments."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from neurohw.fixed.calibration import by_channel
 from neurohw.fixed.lowering.chains import Chain, Clamp
-from neurohw.fixed.lowering.circuit import Coded
+from neurohw.fixed.lowering.circuit import Circuit, Coded
 from neurohw.fixed.lowering.context import Context
-from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers
+from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers, power_of_two
 from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto
-from neurohw.fixed.lowering.tables import changing_part, tabulate
+from neurohw.fixed.lowering.tables import Curve, Function, changing_part, is_worth_mirroring, tabulate
 from neurohw.fixed.ranges import Range
-from neurohw.netlist.values import Array
+from neurohw.netlist import Scale
+from neurohw.netlist.values import Array, per_unit
 
 _ADDRESS_BIT_COST = 20
 """About how many logic cells one more address bit adds to a table of the usual size."""
-_MOST_LOGIC_TABLE_BITS, _MOST_STORED_TABLE_BITS = 7, 10
+_MOST_PLAIN_BITS, _SEGMENT_ROOM = 7, 1.125
+"""Wider results come from segments, whose sum needs no clamp if the largest base and the largest rise fit together."""
 
 
 def lower_activation(context: Context, chain: Chain, x: Coded) -> Coded:
@@ -52,34 +55,72 @@ def _rounded_clamp(context: Context, name: str, x: Coded, clamp: Clamp) -> Coded
     return replace(onto(context.circuit, x, step, 0.0, name, (least, most), clips), exact=False)
 
 
-def _lower_curve(context: Context, chain: Chain, x: Coded) -> Coded:
-    circuit, name, size = context.circuit, chain.name, x.net.size
-    unrolled = context.settings.cost.unrolled
-    # A stored table serves all the units, if they agree on its layout.
-    shape = x.net.shape if unrolled else (1,)
-    if not unrolled and np.ptp(np.abs(x.scale)) == 0 and x.scale[0] != 0:
-        x = onto(circuit, x, abs(x.scale[0]), 0.0, name)
+def as_function(chain: Chain, x: Coded, *, shared: bool) -> tuple[Coded, Function, int]:
+    """The chain as a function of values `x` that take in its leading scalings, and the columns of that function.
 
-    low, high = context.bounds(name)
-    step = by_channel(np.min, context.step(name), shape)
-    unit = Coded(x.net, step, np.zeros(size), False)
-    step = by_channel(np.max, cheap_step(context, unit, step, 2 * np.maximum(high, -low)), shape)
-    least, most = full_limits(by_channel(np.min, low, shape), by_channel(np.max, high, shape), step)
+    There is one column if it is to be `shared` and is the same for all units, else one for each.
+    """
+    cells, size = list(chain.cells), x.net.size
+    while cells and isinstance(first := cells[0], Scale):
+        x = x.scaled(per_unit(first.gain, size), per_unit(first.offset, size))
+        del cells[0]
+    differs = any(len(cell.gain) > 1 or len(cell.offset) > 1 for cell in cells if isinstance(cell, Scale))
+    return x, Chain(chain.source, tuple(cells)).apply, 1 if shared and not differs else size
 
-    def curve(codes: Array) -> Array:
-        return np.clip(chain.at_codes(x, codes) / step, least, most)
 
-    reach = circuit.range(x)
-    ends = np.sort(x.nearest_codes(np.stack(context.bounds(chain.source)), reach), axis=0)
-    window = Range(by_channel(np.min, ends[0], shape), by_channel(np.max, ends[1], shape))
-    window = changing_part(curve, window)
-    window = Range(by_channel(np.min, window.low, shape), by_channel(np.max, window.high, shape))
+def value_range(circuit: Circuit, x: Coded) -> Array:
+    """The least and the greatest value of each unit, as two rows."""
+    return np.sort(np.stack(circuit.range(x)) * x.scale + x.offset, axis=0)
 
+
+def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
+    circuit, name, size, unrolled = context.circuit, chain.name, source.net.size, context.settings.cost.unrolled
+    x, function, columns = as_function(chain, source, shared=not unrolled)
+
+    def pooled(reduce: Callable[..., Array], values: Array) -> Array:
+        return by_channel(reduce, values, x.net.shape if columns == size else (1,))[:columns]
+
+    ends = source.nearest_codes(np.stack(context.bounds(chain.source)), circuit.range(x)) * x.scale + x.offset
+    low, high = pooled(np.min, ends.min(axis=0)), pooled(np.max, ends.max(axis=0))
+    wanted = pooled(np.min, context.step(name))
+    if is_odd := is_worth_mirroring(lambda inputs: function(inputs) / wanted, low, high):
+        low, high = np.minimum(low, -high), np.maximum(high, -low)
+
+    # Where the function soars just beyond the data, as at a pole, it must not set the output's width.
+    values, (least, most) = function(np.linspace(low, high, 257)), context.bounds(name)
+    least, most = pooled(np.min, least), pooled(np.max, most)
+    floor = np.where(values.min(axis=0) < 2 * least - most, least, -np.inf)
+    ceiling = np.where(values.max(axis=0) > 2 * most - least, most, np.inf)
+    inputs = circuit.samples[x.net.name] * x.scale + x.offset
+    seen = function(inputs)
+    least = np.maximum(np.minimum(values.min(axis=0), pooled(np.min, seen.min(axis=0))), floor)
+    most = np.minimum(np.maximum(values.max(axis=0), pooled(np.max, seen.max(axis=0))), ceiling)
+    step = _output_step(context, name, wanted, least, most, function(0 * low[None])[0] if is_odd else 0 * low)
+
+    def codes(inputs: Array) -> Array:
+        return np.clip(function(inputs), floor, ceiling) / step
+
+    low, high = changing_part(codes, low, high)
     # The address is as fine as is worth it where the data lies, and no coarser than a quarter of the window.
-    samples, nudge = circuit.samples[x.net.name], np.maximum((window.high - window.low) / 128, 1)
-    slope = (curve(samples + nudge) - curve(samples - nudge)) * step / (2 * nudge)
+    nudge = np.maximum((high - low) / 128, pooled(np.max, np.abs(x.scale))) + 1e-300
+    slope = (codes(inputs + nudge) - codes(inputs - nudge)) * step / (2 * nudge)
     typical_slope = np.sqrt(by_channel(np.mean, (slope**2).mean(axis=0), x.net.shape))
-    stride = context.step(name, _ADDRESS_BIT_COST if unrolled else 2) / np.maximum(typical_slope, 1e-300)
-    stride = by_channel(np.min, np.minimum(stride, 32 * nudge), shape)
-    most_bits = _MOST_LOGIC_TABLE_BITS if unrolled else _MOST_STORED_TABLE_BITS
-    return Coded(tabulate(circuit, x.net, curve, window, stride, most_bits, name), step, np.zeros(size), False)
+    stride = np.sqrt(2) * context.step(name, _ADDRESS_BIT_COST if unrolled else 2) / np.maximum(typical_slope, 1e-30)
+    curve = Curve(
+        codes, low, high, np.minimum(pooled(np.min, stride), 32 * nudge), Range(*full_limits(least, most, step))
+    )
+    net = tabulate(circuit, x, curve, name, stored=not unrolled)
+    return Coded(net, per_unit(step, size), np.zeros(size), False)
+
+
+def _output_step(context: Context, name: str, wanted: Array, least: Array, most: Array, middle: Array) -> Array:
+    """A step near `wanted` with which the values fill their bits, and of which twice `middle` is a multiple."""
+    settings, peak = context.settings, np.maximum(np.maximum(most, -least), wanted / 2)
+    most_bits = settings.cost.max_operand_bits - (least < -wanted / 2)
+    if settings.binary_steps or name in context.netlist.outputs:
+        return np.maximum(power_of_two(wanted), 2.0 ** np.ceil(np.log2(peak / (2.0**most_bits - 1))))
+    bits = np.clip(np.rint(np.log2(peak / wanted + 1)), 1, most_bits)
+    room = _SEGMENT_ROOM if settings.cost.unrolled else 1
+    step = peak * np.where(bits > _MOST_PLAIN_BITS, room, 1) / (2**bits - 1)
+    multiples = np.floor(2 * np.abs(middle) / step)
+    return np.where(multiples >= 1, 2 * np.abs(middle) / np.maximum(multiples, 1), step)

@@ -44,6 +44,13 @@ def common_steps(values: Any, largest: int) -> Array | None:
     return steps
 
 
+def has_whole_weights(weights: Any, scales: Array) -> bool:
+    """Whether the weights are whole and the scales share a step. Such a sum is exact even with large weights."""
+    entries = weights.data if sparse.issparse(weights) else weights
+    is_whole = not (entries % 1).any() and np.abs(entries).max(initial=0) < WIDE_MULTIPLE
+    return bool(is_whole) and common_steps(scales[None], SMALL_MULTIPLE) is not None
+
+
 def _common_denominator(ratios: Array, largest: int) -> int | None:
     denominator = 1
     while True:

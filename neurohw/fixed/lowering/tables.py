@@ -1,88 +1,228 @@
-"""Any function of one value as a table, or as line segments where a table would be too long."""
+"""Any function of one value as a table or as line segments, whichever is smaller."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.fixed.cells import Lookup
-from neurohw.fixed.lowering.circuit import Circuit, compact
-from neurohw.fixed.lowering.grids import integers
+from neurohw.fixed.lowering.circuit import Circuit, Coded, compact
+from neurohw.fixed.lowering.grids import integers, power_of_two
+from neurohw.fixed.lowering.regrid import onto
+from neurohw.fixed.lowering.segments import Mirror, Segments
 from neurohw.fixed.ranges import Range
-from neurohw.netlist import Mac, Net, Product
+from neurohw.netlist import Net
 from neurohw.netlist.values import Array
 
-Curve = Callable[[Array], Array]
-"""Gives unrounded output codes for rows of input codes, which need not be whole."""
+Function = Callable[[Array], Array]
+"""Gives unrounded output codes for rows of inputs."""
 
-_MOST_SEGMENT_BITS = 10
+_MOST_ENTRIES = 1024
+"""Of a table or of segments. A table that fits saves a folded core a multiplier."""
+_LEVEL = 0.2
+"""A change of less than this many codes counts as none."""
+_PROBES = np.linspace(0, 1, 9)[:, None, None]
+_TABLE_BITS_PER_CELL, _ENTRIES_PER_CELL = 9, 5
+"""Fitted to the parallel back end's tables of tanh, from 4 to 14 bits."""
 
 
-def lookup(circuit: Circuit, x: Net, table: Array, name: str, first: Array | None = None) -> Net:
+@dataclass(frozen=True)
+class Curve:
+    """A function to follow on the real inputs from `low` to `high`, sampled at least every `stride`, and level beyond.
+
+    The arrays have an entry for each unit, or only one if all units are to share a table. No result leaves `limits`.
+    Lines stay within `2**-guard_bits` of a code from the function, before their own rounding.
+    """
+
+    at: Function
+    low: Array
+    high: Array
+    stride: Array
+    limits: Range
+    guard_bits: int = 1
+
+
+class _Grid(NamedTuple):
+    """An index from `first` to `last` stands for the input `step * index + origin`."""
+
+    step: Array
+    origin: Array
+    first: Array
+    last: Array
+
+
+def lookup(circuit: Circuit, x: Net, table: Array, name: str, first: Array) -> Net:
     """`table` has a row for each entry and a column for each unit."""
-    start = 0 if first is None else compact(first, x.shape)
-    return circuit.add(Lookup, x, name=name, table=compact(integers(table).T, x.shape), first=start)
+    return circuit.add(Lookup, x, name=name, table=compact(integers(table).T, x.shape), first=compact(first, x.shape))
 
 
-def changing_part(curve: Curve, window: Range) -> Range:
-    """`window` without the ends on which the curve stays within half a code of its last value."""
-    for _ in range(3):
-        points = np.linspace(window.low, window.high, 129)
-        values, units = curve(points), np.arange(points.shape[1])
-        leaves_low, leaves_high = np.abs(values - values[0]) > 0.2, np.abs(values - values[-1])[::-1] > 0.2
-        first = np.maximum(leaves_low.argmax(axis=0) - 1, 0)
-        last = len(points) - 1 - np.maximum(leaves_high.argmax(axis=0) - 1, 0)
-        low = np.floor(points[first, units]).astype(np.int64)
-        window = Range(low, np.maximum(np.ceil(points[last, units]).astype(np.int64), low))
-    return window
+def changing_part(function: Function, low: Array, high: Array) -> tuple[Array, Array]:
+    """The inputs from `low` to `high`, without the ends on which the function is level."""
+
+    def last_level(start: Array, stop: Array) -> Array:
+        level, units = function(start[None]), np.arange(len(start))
+        for count in (129, *[17] * 7):
+            points = np.linspace(start, stop, count)
+            leaves = np.maximum((np.abs(function(points) - level) > _LEVEL).argmax(axis=0), 1)
+            start, stop = points[leaves - 1, units], points[leaves, units]
+        return start
+
+    first = last_level(low, high)
+    return first, np.maximum(last_level(high, low), first)
 
 
-def tabulate(
-    circuit: Circuit, x: Net, curve: Curve, window: Range, stride: Array, most_table_bits: int, name: str
-) -> Net:
-    """The curve over `window`, sampled about every `stride` codes, and level beyond it."""
-    count = window.high - window.low + 1
-    bits = np.clip(np.rint(np.log2(count / np.maximum(stride, 1))), 1, 30)
-    shift = integers(np.maximum(np.ceil(np.log2(count) - bits), 0))
-    bits = integers(np.maximum(np.ceil(np.log2(count) - shift), 1))
-    start = circuit.affine(x, 1, -window.low, name)
-    index = circuit.narrow(start, shift, 0, (1 << bits) - 1, f"{name}_index")
-    reach = circuit.range(x)
-
-    def at_index(indices: Array) -> Array:
-        middles = window.low + indices * 2.0**shift + (2.0**shift - 1) / 2
-        # Past the window the curve may be far steeper than anywhere in it, and must not set the output's width.
-        return curve(np.clip(middles, *(np.clip(end, *reach) for end in window)))
-
-    if bits.max() <= most_table_bits:
-        indices = np.minimum(np.arange(1 << bits.max())[:, None], (1 << bits) - 1)
-        return lookup(circuit, index, at_index(indices), name)
-    return _segments(circuit, index, at_index, bits, name)
+def is_worth_mirroring(function: Function, low: Array, high: Array, slack: float = 2 * _LEVEL) -> bool:
+    """Whether the function is odd about its value at zero, and the inputs lie well to both sides of zero."""
+    reach = np.maximum(-low, high)
+    if reach.sum() > 0.8 * (high - low).sum():
+        return False
+    points = np.linspace(0, reach, 65)
+    sums = function(points) + function(-points)
+    return bool((np.abs(sums - sums[0]) <= slack).all())
 
 
-def _segments(circuit: Circuit, index: Net, curve: Curve, bits: Array, name: str) -> Net:
-    """The top bits of `index` pick a line, and the low bits move along it."""
-    for segment_bits in range(2, _MOST_SEGMENT_BITS + 1):
-        top = np.minimum(segment_bits, bits)
-        length = 2.0 ** (bits - top)
-        starts = np.minimum(np.arange(1 << top.max())[:, None], (1 << top) - 1) * length
-        first, middle, last = (curve(starts + share * (length - 1)) for share in (0, 0.5, 1))
-        bulge = middle - (first + last) / 2
-        if np.abs(bulge).max() <= 1:
+def tabulate(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
+    """The curve of the values `x`, in the form with the fewest logic cells, or the fewest bits if it is `stored`."""
+    grid, form = min(_forms(x, curve, stored), key=lambda each: _size(each[1], stored))
+    size, shape = x.net.size, x.net.shape
+    limits: tuple[Array | None, Array | None] = grid.first, grid.last
+    if form.mirror is not None:
+        # In logic, the one clamp of the magnitude serves both ends.
+        limits = (-1 - grid.last, grid.last) if stored else (None, None)
+    ratios = np.abs(x.scale[x.scale != 0] / np.broadcast_to(grid.step, size)[x.scale != 0])
+    if (power_of_two(ratios) != ratios).any():
+        x = _shortened(circuit, x, grid, f"{name}_input")
+    low, high = (None if end is None else np.broadcast_to(end, size) for end in limits)
+    nets = {"index": onto(circuit, x, grid.step, grid.origin, f"{name}_index", (low, high)).net}
+    cells = _compacted(form, shape).cells(size)
+    for cell in cells:
+        fields = {key: getattr(cell, key) for key in type(cell).model_fields if key not in ("name", "inputs")}
+        wish = name if cell is cells[-1] else f"{name}_{cell.name}"
+        nets[cell.name] = circuit.add(type(cell), *(nets[role] for role in cell.inputs), name=wish, **fields)
+    return replace(nets[cells[-1].name], shape=shape)
+
+
+def _shortened(circuit: Circuit, x: Coded, grid: _Grid, name: str) -> Coded:
+    """`x` with only the bits that the grid can tell apart, for a multiplier that brings it onto the grid."""
+    unit = np.where(x.scale != 0, np.abs(x.scale), grid.step)
+    step = unit * np.maximum(power_of_two(grid.step / unit / 8), 1)
+    reach = (np.maximum(-grid.first, grid.last) + 2) * grid.step + np.abs(grid.origin)
+    base = x.offset - np.rint(x.offset / unit) * unit
+    return onto(circuit, x, step, base, name, (integers(-reach / step - 1), integers(reach / step + 1)))
+
+
+def _compacted(form: Segments, shape: tuple[int, ...]) -> Segments:
+    def shortest(holder: Segments | Mirror) -> dict[str, Array]:
+        arrays = {key: value for key, value in vars(holder).items() if isinstance(value, np.ndarray)}
+        return {key: compact(value, shape) if len(value) > 1 else value for key, value in arrays.items()}
+
+    return replace(form, **shortest(form), mirror=form.mirror and Mirror(**shortest(form.mirror)))  # type: ignore[arg-type]
+
+
+def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segments]]:
+    """A table and segments, each whole and, for an odd function, as the half above zero."""
+    whole = _grid(x, curve, mirrored=False)
+    if (whole.last - whole.first).max() < _MOST_ENTRIES:
+        yield whole, _table(curve, whole)
+        if stored:
+            return
+    yield whole, _segments(curve, whole, stored)
+    # Saturating two's complement leaves one code more below zero than above, which a mirror does without.
+    ends = curve.at(np.stack([curve.low, curve.high]))
+    saturates = ((ends.min(axis=0) <= curve.limits.low) & (ends.max(axis=0) >= curve.limits.high)).all()
+    total = 2 * curve.at(0 * curve.low[None])[0]
+    if np.abs(total - np.rint(total)).max() <= _LEVEL and is_worth_mirroring(
+        curve.at, curve.low, curve.high, 2 * _LEVEL + saturates
+    ):
+        half, (low, high) = _grid(x, curve, mirrored=True), curve.limits
+        mirror = Mirror(half.last, integers(total))
+        curve = replace(curve, limits=Range(np.maximum(low, mirror.total - high), np.minimum(high, mirror.total - low)))
+        if not stored and half.last.max() < _MOST_ENTRIES:
+            yield half, replace(_table(curve, half), mirror=mirror)
+        yield half, replace(_segments(curve, half, stored), mirror=mirror)
+
+
+def _grid(x: Coded, curve: Curve, *, mirrored: bool) -> _Grid:
+    """Steps that a shift of `x` gives. They count from zero, where many functions have a corner."""
+    unit, offset = np.abs(x.scale), x.offset
+    unit = np.where(unit > 0, unit, unit.max() or 1)
+    is_on_grid = not mirrored
+    if len(curve.low) < len(unit):
+        phases = (offset - offset[0]) / unit
+        is_on_grid &= np.ptp(unit) == 0 and np.allclose(phases, np.rint(phases), rtol=0, atol=1e-6)
+        unit, offset = unit[:1], offset[:1]
+    stride = np.maximum(curve.stride, (curve.high - curve.low) / 2**30)
+    step = unit * 2.0 ** np.floor(np.log2(stride / unit))
+    origin = step / 2
+    if is_on_grid:
+        step = np.maximum(step, unit)
+        origin = offset + np.ceil(-offset / unit - 1e-6) * unit + (step - unit) / 2
+    if mirrored:
+        last = integers(np.floor(np.maximum(-curve.low, curve.high) / step))
+        return _Grid(step, origin, 0 * last, last)
+    return _Grid(step, origin, *(integers((end - origin) / step) for end in (curve.low, curve.high)))
+
+
+def _at_index(curve: Curve, grid: _Grid, indices: Array) -> Array:
+    inputs = (indices * grid.step + grid.origin).reshape(-1, len(grid.step))
+    return np.clip(curve.at(inputs), *curve.limits).reshape(indices.shape)
+
+
+def _rows(first: Array, last: Array) -> Array:
+    """Each unit's numbers from `first` to `last` in a column, in which the last is repeated to fill it."""
+    return np.minimum(first + np.arange((last - first).max() + 1)[:, None], last)
+
+
+def _table(curve: Curve, grid: _Grid) -> Segments:
+    values = integers(_at_index(curve, grid, _rows(grid.first, grid.last)))
+    return Segments(values.T, None, grid.first, grid.last, 0 * grid.first, 0, *curve.limits)
+
+
+def _lines(curve: Curve, grid: _Grid, along_bits: Array) -> tuple[Array, Array, Array]:
+    """For each segment and unit: its probes as places along it, the curve there, and the slope of its chord."""
+    starts = _rows(grid.first >> along_bits, grid.last >> along_bits) << along_bits
+    first, last = np.maximum(starts, grid.first), np.minimum(starts + (1 << along_bits) - 1, grid.last)
+    probes = np.rint(first + _PROBES * (last - first))
+    values = _at_index(curve, grid, probes)
+    return probes - starts, values, (values[-1] - values[0]) / np.maximum(last - first, 1)
+
+
+def _segments(curve: Curve, grid: _Grid, stored: bool) -> Segments:
+    """The longest lines that follow the curve, each moved to the middle of its errors (a minimax fit)."""
+    along_bits = np.maximum(Range(grid.first, grid.last).widths(), 1)
+    while True:
+        along, values, slope = _lines(curve, grid, along_bits)
+        strays = np.ptp(values - slope * along, axis=0).max(axis=0) / 2 > 2.0**-curve.guard_bits
+        strays &= (along_bits > 1) & (grid.last - grid.first >> along_bits - 1 < _MOST_ENTRIES)
+        if not strays.any():
             break
-    rise = (last - first) * length / np.maximum(length - 1, 1)
-    segment = circuit.narrow(index, bits - top, None, None, f"{name}_segment")
-    identity = sparse.eye_array(index.size, dtype=np.int64)
+        along_bits = along_bits - strays
+    fineness = 2**curve.guard_bits
+    slope_unit = 2 / fineness / 2.0**along_bits
+    slopes = integers(slope / slope_unit)
+    rests = values - slopes * slope_unit * along
+    # The half turns the floor of the last shift into rounding.
+    bases = integers(((rests.min(axis=0) + rests.max(axis=0)) / 2 + 0.5) * fineness)
+    low, high = curve.limits
+    if stored:
+        low, high = integers(values.min(axis=(0, 1))), integers(values.max(axis=(0, 1)))
+    first, last = grid.first >> along_bits, grid.last >> along_bits
+    return Segments(bases.T, slopes.T, first, last, along_bits, curve.guard_bits, low, high)
 
-    def add(a: Net, b: Net, gain: Array, part: str) -> Net:
-        weights = sparse.hstack([identity, sparse.diags_array(gain, dtype=np.int64)])
-        return circuit.add(Mac, circuit.join([a, b], f"{name}_{part}_terms"), name=f"{name}_{part}", weights=weights)
 
-    rest = circuit.narrow(add(index, segment, -integers(length), "rest"), 0, 0, integers(length) - 1, f"{name}_along")
-    climb = circuit.add(Product, lookup(circuit, segment, rise, f"{name}_slope"), rest, name=f"{name}_climb")
-    climb = circuit.narrow(climb, bits - top, None, None, f"{name}_rise")
-    # Half the bulge centres the chord's error; the half makes up for the floor in the shift.
-    base = lookup(circuit, segment, first + bulge / 2 + 0.5 * (length > 1), f"{name}_base")
-    values = np.concatenate([first, middle, last])
-    total = add(base, climb, np.ones(index.size, np.int64), "sum")
-    return circuit.narrow(total, 0, integers(values.min(axis=0)), integers(values.max(axis=0)), name)
+def _size(form: Segments, stored: bool) -> float:
+    """Bits of memory, or about how many logic cells the form takes."""
+    tables = [form.base] if form.slope is None else [form.base, form.slope]
+    widths = [Range(table.min(axis=1), table.max(axis=1)).widths() for table in tables]
+    if stored:
+        return float(form.base.shape[1] * sum(width.sum() for width in widths))
+    # Only the bits that change from one entry to the next need logic of their own.
+    changes = [np.abs(np.diff(table)) for table in tables]
+    cells = sum((np.log2(1 + change) + 2 * (change > 0)).sum() for change in changes) / _TABLE_BITS_PER_CELL
+    cells += (form.last - form.first).sum() / _ENTRIES_PER_CELL
+    if form.slope is not None:
+        cells += (2 * form.along_bits * widths[1] + widths[0]).sum()
+    if form.mirror is not None:
+        cells += (Range(0 * form.last, form.mirror.top).widths() + 2 * widths[0]).sum()
+    return float(cells)

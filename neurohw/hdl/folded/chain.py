@@ -1,19 +1,40 @@
 """The cells that follow a result and are computed in the same pass, so that nothing between them is stored."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from math import lcm
+from typing import Any
 
 import numpy as np
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
+from neurohw.fixed.lowering.segments import Segments, find_segments
 from neurohw.fixed.ranges import Range
 from neurohw.hdl.folded.program import Finish, Span
-from neurohw.netlist import Cell, Join, Mac, Netlist, Rounding, Select
+from neurohw.netlist import Cell, Join, Mac, Netlist, Product, Rounding, Select
 from neurohw.netlist.values import Array, per_unit
 
-_ORDER = (Narrow, Threshold, Lookup)
+
+@dataclass(frozen=True)
+class Interpolation:
+    """Stands for all the cells of line segments that every unit shares, which one stage of the pipeline computes."""
+
+    name: str
+    inputs: tuple[str]
+    segments: Segments
+
+
+Step = Cell | Interpolation
+_ORDER = (Narrow, Threshold, Lookup, Interpolation)
+
+
+def _readers(cells: Iterable[Step]) -> dict[str, list[Any]]:
+    readers = defaultdict(list)
+    for cell in cells:
+        for net in cell.inputs:
+            readers[net].append(cell)
+    return readers
 
 
 class Graph:
@@ -22,26 +43,45 @@ class Graph:
     def __init__(self, netlist: Netlist, ranges: Mapping[str, Range]) -> None:
         self.netlist, self.ranges = netlist, ranges
         live = netlist.cone(netlist.outputs)
-        self.cells = [cell for cell in netlist.order if cell.name in live]
-        self.readers: dict[str, list[Cell]] = defaultdict(list)
-        for cell in self.cells:
-            for net in cell.inputs:
-                self.readers[net].append(cell)
+        self.cells: list[Step] = [cell for cell in netlist.order if cell.name in live]
+        self.readers = _readers(self.cells)
+        replaced: dict[str, Step | None] = {}
+        for product in (cell for cell in self.cells if isinstance(cell, Product)):
+            if (found := find_segments(netlist, self.readers, product)) and self._fits_a_stage(*found):
+                segments, nets = found
+                index, end = nets.pop("index"), nets.get("unfolded", nets["value"])
+                replaced |= dict.fromkeys(nets.values()) | {end: Interpolation(end, (index,), segments)}
+        self.cells = [step for cell in self.cells if (step := replaced.get(cell.name, cell)) is not None]
+        self.readers = _readers(self.cells)
+
+    def _fits_a_stage(self, segments: Segments, nets: Mapping[str, str]) -> bool:
+        """The stage has one set of parameters, and clamps nothing but its result."""
+        parameters = [*vars(segments).values(), *(vars(segments.mirror).values() if segments.mirror else ())]
+        if any(len(each) > 1 for each in parameters if isinstance(each, np.ndarray)):
+            return False
+        low, high = self.span(nets["index"])
+        if segments.mirror is not None:
+            low, high = 0, max(high, -1 - low)
+            if high > segments.mirror.top[0]:
+                return False
+        return bool(
+            segments.first[0] <= low >> segments.along_bits[0] and high >> segments.along_bits[0] <= segments.last[0]
+        )
 
     def span(self, net: str) -> Span:
         return Span.of(self.ranges[net])
 
-    def only_reader(self, net: str) -> Cell | None:
+    def only_reader(self, net: str) -> Step | None:
         readers = self.readers[net]
         return readers[0] if len(readers) == 1 and net not in self.netlist.outputs else None
 
-    def is_reshape(self, cell: Cell) -> bool:
+    def is_reshape(self, cell: Step) -> bool:
         if isinstance(cell, Select):
             return np.array_equal(cell.indices.ravel(), np.arange(self.netlist.size(cell.inputs[0])))
         return isinstance(cell, Join) and len(cell.inputs) == 1
 
 
-def _rows_of(cell: Cell) -> int:
+def _rows_of(cell: Step) -> int:
     """The fewest runs of units that each share the cell's parameters."""
     rows = 1
     for parameter in vars(cell).values():
@@ -61,11 +101,11 @@ class Chain:
     graph: Graph
     head: str
     end: str
-    steps: list[Cell] = field(default_factory=list)
-    absorbed: list[Cell] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    absorbed: list[Step] = field(default_factory=list)
 
     @classmethod
-    def after(cls, graph: Graph, head: str, *, first: Cell | None = None, rows: int | None = None) -> "Chain":
+    def after(cls, graph: Graph, head: str, *, first: Step | None = None, rows: int | None = None) -> "Chain":
         """The longest chain from `head`, through `first` if given, whose parameters fit in `rows` rows."""
         chain = cls(graph, head, head)
         cell = first or graph.only_reader(head)
@@ -78,15 +118,15 @@ class Chain:
             cell = graph.only_reader(cell.name)
         return chain
 
-    def _may_append(self, cell: Cell, rows: int | None) -> bool:
+    def _may_append(self, cell: Step, rows: int | None) -> bool:
         in_order = not self.steps or _ORDER.index(type(cell)) > _ORDER.index(type(self.steps[-1]))
         return in_order and (rows is None or rows % _rows_of(cell) == 0)
 
-    def absorb(self, cell: Cell) -> None:
+    def absorb(self, cell: Step) -> None:
         self.absorbed.append(cell)
         self.end = cell.name
 
-    def absorb_with_reshapes(self, cell: Cell) -> None:
+    def absorb_with_reshapes(self, cell: Step) -> None:
         self.absorb(cell)
         while (reader := self.graph.only_reader(self.end)) is not None and self.graph.is_reshape(reader):
             self.absorb(reader)
@@ -101,22 +141,25 @@ class Chain:
         low, high = (end.reshape(rows, -1) for end in self.graph.ranges[self.head])
         raw = Span(int((low.min(axis=1) - bias).min()), int((high.max(axis=1) - bias).max()))
         span = self.graph.span(self.head)
-        columns, spans, table = {"bias": bias}, {"raw": raw, "bias": span}, None
+        columns, spans, table, segments = {"bias": bias}, {"raw": raw, "bias": span}, None, None
         for cell in self.steps:
             if isinstance(cell, Narrow):
                 _add_narrowing(cell, self.graph.span(cell.name), columns, spans)
             elif isinstance(cell, Threshold):
                 levels = np.clip(_per_row(cell.levels, rows), span.low, span.high + 1)
-                if cell is self.steps[0]:
+                # Levels take up the bias, unless the channels could then no longer share them.
+                if cell is self.steps[0] and (levels.shape[1] == 1 or (levels != levels[0]).any()):
                     levels, columns["bias"], spans["bias"] = levels - bias[:, None], 0 * bias, raw
                 columns["levels"], spans["threshold"] = levels, Span(0, levels.shape[1])
             elif isinstance(cell, Lookup):
                 tables, row_of = np.unique(cell.table, axis=0, return_inverse=True)
                 offsets = _per_row(row_of.ravel(), rows) * tables.shape[1] - _per_row(cell.first, rows)
                 columns["offset"], spans["lookup"], table = offsets, Span.of(tables), tables.ravel()
+            elif isinstance(cell, Interpolation):
+                segments, spans["segments"] = cell.segments, self.graph.span(cell.name)
             span = self.graph.span(cell.name)
         kept = np.minimum(np.arange(rows + spare_rows), rows - 1)
-        return Finish({name: column[kept] for name, column in columns.items()}, spans, table)
+        return Finish({name: column[kept] for name, column in columns.items()}, spans, table, segments)
 
 
 def _add_narrowing(cell: Narrow, result: Span, columns: dict[str, Array], spans: dict[str, Span]) -> None:

@@ -67,7 +67,7 @@ class Engine:
         write = Write(
             Delayed(circuit, "intake_enable", inputs.enable, reset=0)[self.intake_cycles],
             Delayed(circuit, "intake_address", inputs.address)[self.intake_cycles],
-            resized(finisher.value, shape_of(*program.intake.span_after("lookup"))),
+            resized(finisher.value, shape_of(*program.intake.result)),
         )
         if program.packs_inputs:
             self.intake_cycles += 1

@@ -6,7 +6,8 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Shape, Value
 
 from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
-from neurohw.hdl.folded.program import PACKED_BITS, Finish, Pass, Reduction, Span
+from neurohw.hdl.folded.interpolation import interpolate
+from neurohw.hdl.folded.program import PACKED_BITS, Finish, Pass, Reduction, Span, shares_levels, stacked
 from neurohw.hdl.folded.settings import Settings
 from neurohw.netlist.values import Array
 
@@ -32,6 +33,8 @@ class Finisher:
             self._threshold()
         if "lookup" in stages:
             self._look_up()
+        if "segments" in stages:
+            self._interpolate()
 
     def _span(self, stage: str) -> Span:
         return Span.covering(each.span_after(stage) for each in self.finishes)
@@ -108,24 +111,35 @@ class Finisher:
             found = None if count is None else Delayed(self.circuit, f"{self.name}_count", count)[ROW_LEAD]
             self.time += 0 if count is None else ROW_LEAD
             rivals = [None if each is None else each[:, (1 << bit) - 1 :: 2 << bit] for each in padded]
-            reached = x[self.time - start] >= self._per_row(f"level{bit}", rivals, count)
+            reached = x[self.time - start] >= self._level(f"level{bit}", rivals, count)
             count = self.circuit.register(f"{self.name}_count", reached if found is None else Cat(reached, found))
             self.time += 1
         self._bypass("threshold", count, x, start)
 
+    def _level(self, name: str, rivals: Sequence[Array | None], count: Value | None) -> Value:
+        """The level that comes next in the search. Channels with the same levels have one copy of them."""
+        if count is None or not shares_levels(self.finishes):
+            return self._per_row(name, rivals, count)
+        memory, starts = stacked([None if each is None else each[:1] for each in rivals])
+        address = Cat(count, self.settings.value(f"{self.name}_{name}_set", starts))
+        return self.circuit.table(f"{self.name}_{name}", memory.ravel().tolist(), address, latency=ROW_LEAD)
+
     def _look_up(self) -> None:
-        tables = [each.table for each in self.finishes]
-        starts = np.cumsum([0, *(0 if table is None else len(table) for table in tables)])
+        memory, starts = stacked([each.table for each in self.finishes])
         offsets = [
-            None if each.table is None else each.columns["offset"] + start
-            for each, start in zip(self.finishes, starts, strict=False)
+            None if at is None else each.columns["offset"] + at for each, at in zip(self.finishes, starts, strict=True)
         ]
         x, start = Delayed(self.circuit, f"{self.name}_unlooked", self.value), self.time
-        self._advance("entry", self.value + self._per_row("offset", offsets), shape_of(0, starts[-1] - 1))
-        entries = np.concatenate([table for table in tables if table is not None]).tolist()
-        found = self.circuit.table(f"{self.name}_lookup", entries, self.value, latency=BLOCK_ROM_LATENCY)
+        self._advance("entry", self.value + self._per_row("offset", offsets), shape_of(0, len(memory) - 1))
+        found = self.circuit.table(f"{self.name}_lookup", memory.tolist(), self.value, latency=BLOCK_ROM_LATENCY)
         self.time += BLOCK_ROM_LATENCY
         self._bypass("lookup", found, x, start)
+
+    def _interpolate(self) -> None:
+        x, start = Delayed(self.circuit, f"{self.name}_unbent", self.value), self.time
+        result, cycles = interpolate(self.settings, self.name, self.finishes, self.value)
+        self.time += cycles
+        self._bypass("segments", result, x, start)
 
     def _bypass(self, stage: str, result: Value, before: Delayed, start: int) -> None:
         self.value = result
@@ -145,9 +159,7 @@ def reduce(settings: Settings, passes: Sequence[Pass], value: Value, valid: Valu
     results = dict.fromkeys(modes, plain)
     if pools := [each for each in passes if each.reduction in pooled]:
         # The lanes take turns, so a result's rival is the one that was made `lanes` results ago.
-        shape = shape_of(
-            *Span.covering([*(each.result for each in pools), *(each.finish.span_after("lookup") for each in pools)])
-        )
+        shape = shape_of(*Span.covering([*(each.result for each in pools), *(each.finish.result for each in pools)]))
         history = [circuit.signal(f"pooled{age}", shape) for age in range(max(each.lanes for each in pools))]
         ages = [each.lanes - 1 if each.reduction in pooled else None for each in passes]
         rival, x = (
@@ -170,7 +182,7 @@ def reduce(settings: Settings, passes: Sequence[Pass], value: Value, valid: Valu
 
 
 def _arg_max(circuit: Circuit, passes: Sequence[Pass], value: Value, valid: Value, first: Value) -> Value:
-    best = circuit.signal("best", shape_of(*Span.covering(each.finish.span_after("lookup") for each in passes)))
+    best = circuit.signal("best", shape_of(*Span.covering(each.finish.result for each in passes)))
     x = resized(value, best.shape())
     wins = circuit.wire("wins", valid & (first | (x > best)))
     circuit.drive(best, x, when=wins)

@@ -12,7 +12,7 @@ from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.ranges import body_ranges
 from neurohw.hdl.folded import macs
-from neurohw.hdl.folded.chain import Chain, Graph, intake_chain
+from neurohw.hdl.folded.chain import Chain, Graph, Interpolation, Step, intake_chain
 from neurohw.hdl.folded.loops import merged, sweep
 from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.folded.program import (
@@ -71,7 +71,7 @@ def _scalar_pass(
         starts={"source": start},
         operands=operands,
         finish=finish,
-        result=result or finish.span_after("lookup"),
+        result=result or finish.result,
         reduction=reduction,
         gather=gather,
     )
@@ -170,7 +170,7 @@ class _Scope:
         else:
             self.places[net] = self.machine.store(made, size)
 
-    def _lower_cell(self, cell: Cell) -> None:
+    def _lower_cell(self, cell: Step) -> None:
         graph, inputs = self.graph, [self.places[net] for net in cell.inputs]
         match cell:
             case Select() | Join():
@@ -179,7 +179,7 @@ class _Scope:
                 self._keep(_constant(cell.values), Chain(graph, cell.name, cell.name))
             case Mac():
                 self._lower_mac(cell, *inputs)
-            case Narrow() | Threshold() | Lookup():
+            case Narrow() | Threshold() | Lookup() | Interpolation():
                 self._lower_scalar(cell, Operation.COPY, inputs, Chain.after(graph, cell.inputs[0], first=cell))
             case Product() | Choose():
                 operation = Operation.PRODUCT if isinstance(cell, Product) else Operation.CHOOSE
@@ -194,10 +194,10 @@ class _Scope:
             case _:
                 raise cell.fault("cannot be part of an integer netlist. Quantise the netlist.")
 
-    def _operands(self, cell: Cell) -> Span:
+    def _operands(self, cell: Step) -> Span:
         return Span.covering(map(self.graph.span, cell.inputs))
 
-    def _lower_scalar(self, cell: Cell, operation: Operation, inputs: Sequence[Array], chain: Chain) -> None:
+    def _lower_scalar(self, cell: Step, operation: Operation, inputs: Sequence[Array], chain: Chain) -> None:
         finish = chain.finish(np.zeros(chain.rows, np.int64))
         self._keep(_scalar_pass(operation, _side_by_side(*inputs), self._operands(cell), finish), chain)
 

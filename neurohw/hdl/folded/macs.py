@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurohw.hdl.folded.chain import Chain, Graph
+from neurohw.hdl.folded.chain import Chain, Graph, Step
 from neurohw.hdl.folded.loops import merged, sweep
 from neurohw.hdl.folded.program import PACKED_BITS, PACKED_SPAN, Loop, Operation, Pass, Reduction, Span
 from neurohw.netlist import ArgMax, Cell, Extremum, Mac, Window
@@ -147,7 +147,7 @@ def binary_windowed_pass(cell: Mac, window: Window, chain: Chain, words: Array, 
     return replace(made, operation=Operation.XNOR, operands=PACKED_SPAN, useful_macs=PACKED_BITS * made.useful_macs)
 
 
-def is_average(cell: Cell | None) -> bool:
+def is_average(cell: Step | None) -> bool:
     """Whether the cell weighs all the values in a window of each channel alike."""
     if not isinstance(cell, Mac) or cell.window is None or cell.window.fan_in == 1:
         return False
@@ -195,7 +195,7 @@ def windowed_pass(cell: Mac, window: Window, chain: Chain, addresses: Array, lim
     finish = chain.finish(per_unit(cell.bias, rows), blocks * lanes - group_rows)
     pool, reduction = _pooling(chain, (rows, *window.positions))
     result, is_padded = chain.graph.span(chain.end), bool(pool.taps.min() < 0)
-    pool_padding = _pool_padding(chain, reduction, finish.span_after("lookup"))
+    pool_padding = _pool_padding(chain, reduction, finish.result)
     if reduction is Reduction.SUM:
         result = Span.covering([result, *[Span(pool_padding, pool_padding)] * is_padded])
         result = Span(result.low * pool.fan_in, result.high * pool.fan_in)

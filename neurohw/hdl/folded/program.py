@@ -1,6 +1,6 @@
 """What the folded engine runs: a list of passes, each a nest of loops over memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurohw.fixed.lowering.segments import Segments
 from neurohw.fixed.ranges import Range
+from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array
 
 PACKED_BITS = 8
@@ -67,14 +69,16 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True)
 class Finish:
-    """What becomes of a raw result: a bias, then a narrowing, a threshold and a table, where the pass has them.
+    """What becomes of a raw result: a bias, then a narrowing, a threshold, a table and line segments, if it has them.
 
     Each array in `columns` has a row for every channel. `spans` gives the values after each stage that is used.
+    The `segments` are the same for all channels.
     """
 
     columns: Mapping[str, Array]
     spans: Mapping[str, Span]
     table: Array | None = None
+    segments: Segments | None = None
 
     @property
     def rows(self) -> int:
@@ -84,8 +88,36 @@ class Finish:
         reached = STAGES[: STAGES.index(stage) + 1]
         return [self.spans[name] for name in reached if name in self.spans][-1]
 
+    @property
+    def lines(self) -> Array | None:
+        """The base and the slope of each segment."""
+        return None if self.segments is None else np.column_stack([self.segments.base[0], self.segments.slope[0]])  # type: ignore[index]
 
-STAGES = ("raw", "bias", "round", "narrow", "threshold", "lookup")
+    @property
+    def result(self) -> Span:
+        return self.span_after(STAGES[-1])
+
+
+STAGES = ("raw", "bias", "round", "narrow", "threshold", "lookup", "segments")
+
+
+def stacked(tables: Sequence[Array | None]) -> tuple[Array, list[int | None]]:
+    """One memory that holds each distinct table once, and where each of the tables starts in it."""
+    kept: list[Array] = []
+    starts: dict[bytes, int] = {}
+    for table in tables:
+        if table is not None and table.tobytes() not in starts:
+            starts[table.tobytes()] = sum(map(len, kept))
+            kept.append(table)
+    memory = np.concatenate(kept) if kept else np.zeros(0, np.int64)
+    return memory, [None if table is None else starts[table.tobytes()] for table in tables]
+
+
+def shares_levels(finishes: Iterable[Finish]) -> bool:
+    """Whether, in each pass, all the channels have the same thresholds."""
+    return all(
+        (each.columns["levels"] == each.columns["levels"][0]).all() for each in finishes if "levels" in each.columns
+    )
 
 
 class Target(NamedTuple):
@@ -181,6 +213,21 @@ class Program:
     @property
     def weight_words(self) -> int:
         return sum(len(each.weights) for each in self.passes if each.weights is not None)
+
+    @property
+    def table_bits(self) -> int:
+        """The bits of activation tables: lookups, line segments, and thresholds of more than one level."""
+        total = 0
+        for finishes in ([self.intake], [each.finish for each in self.passes]):
+            levels = [each.columns.get("levels") for each in finishes]
+            levels = [None if each is None or each.shape[1] == 1 else each for each in levels]
+            if shares_levels(finishes):
+                levels = [None if each is None else each[0] for each in levels]
+            lookups = stacked([each.table for each in finishes])[0]
+            lines = stacked([each.lines for each in finishes])[0].reshape(-1, 2)
+            for table in (stacked([None if each is None else each.ravel() for each in levels])[0], lookups, *lines.T):
+                total += table.size and table.size * width_of(*Span.of(table))
+        return total
 
     @cached_property
     def weight_image(self) -> Array:

@@ -1,0 +1,64 @@
+"""The pipeline stage for line segments: `base + slope * along`, on one multiplier and one table for all neurons."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Mux, Value, unsigned
+
+from neurohw.fixed.lowering.segments import Segments
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, resized, shape_of
+from neurohw.hdl.folded.program import Finish, Span, stacked
+from neurohw.hdl.folded.settings import Settings
+
+
+def interpolate(settings: Settings, name: str, finishes: Sequence[Finish], index: Value) -> tuple[Value, int]:
+    """The value of each pass's segments at `index`, and the cycles that it takes."""
+    circuit, forms = settings.circuit, [each.segments for each in finishes]
+    users = [each for each in finishes if each.segments is not None]
+
+    def of_each(parameter: Callable[[Segments], Any]) -> list[int | None]:
+        return [None if form is None else int(parameter(form)) for form in forms]
+
+    index, time = resized(index, shape_of(*Span.covering(each.span_after("lookup") for each in users))), 0
+    if mirrors := index.shape().signed and any(form.mirror for form in forms if form):
+        flips = index[-1] & settings.value(f"{name}_mirrors", of_each(lambda form: form.mirror is not None))
+        flipped = Delayed(circuit, f"{name}_flipped", flips)
+        index = circuit.register(f"{name}_magnitude", index ^ flips.replicate(len(index)), index.shape())
+        time += 1
+
+    lines, starts = stacked([each.lines for each in finishes])
+    offsets = [form and int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
+    bits = of_each(lambda form: form.along_bits[0])
+    longest = max(each for each in bits if each is not None)
+    segment = settings.choice(f"{name}_segment", bits, index.shift_right)
+    entry = circuit.register(
+        f"{name}_line", segment + settings.value(f"{name}_first_line", offsets), shape_of(0, len(lines) - 1)
+    )
+    # Shorter segments are stretched to the longest, so that one shift serves all.
+    along = settings.choice(
+        f"{name}_along", bits, lambda count: Cat(Const(0, longest - count), resized(index, unsigned(count)))
+    )
+    base_shape, slope_shape = (shape_of(*Span.of(column)) for column in lines.T)
+    words = [
+        base % (1 << base_shape.width) | slope % (1 << slope_shape.width) << base_shape.width
+        for base, slope in lines.tolist()
+    ]
+    word = circuit.table(f"{name}_lines", words, entry, base_shape.width + slope_shape.width, latency=BLOCK_ROM_LATENCY)
+    along = Delayed(circuit, f"{name}_along", along)[1 + BLOCK_ROM_LATENCY]
+    climb = circuit.multiply(f"{name}_climb", resized(word[base_shape.width :], slope_shape), along)
+    base = Delayed(circuit, f"{name}_base", resized(word, base_shape))[MULTIPLY_LATENCY]
+    total = circuit.register(f"{name}_on_line", base + climb.shift_right(longest - 1))
+    time += 1 + BLOCK_ROM_LATENCY + MULTIPLY_LATENCY + 1
+
+    value = settings.choice(f"{name}_guard", of_each(lambda form: form.guard_bits), total.shift_right)
+    low = settings.value(f"{name}_least", of_each(lambda form: form.low[0]))
+    high = settings.value(f"{name}_most", of_each(lambda form: form.high[0]))
+    below, above = circuit.register(f"{name}_under", value < low), circuit.register(f"{name}_over", value > high)
+    shape = shape_of(*Span.covering(each.result for each in users))
+    value = circuit.register(f"{name}_unlimited", value, shape)
+    value = circuit.register(f"{name}_limited", Mux(below, low, Mux(above, high, value)), shape)
+    time += 2
+    if not mirrors:
+        return value, time
+    sums = settings.value(f"{name}_mirror_total", of_each(lambda form: form.mirror.total[0] if form.mirror else 0))
+    return circuit.register(f"{name}_unfolded", Mux(flipped[time], sums - value, value), shape), time + 1
