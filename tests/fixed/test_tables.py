@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from neurohw.fixed.budget import Named
 from neurohw.fixed.cells import Lookup, Threshold
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.lowering.circuit import Circuit, Coded
@@ -126,15 +127,15 @@ def test_a_function_of_few_bits_becomes_one_table_that_is_no_worse(formats, coun
     hidden = b.activation(b.mac(x, rng.normal(size=(8, x.size)), rng.normal(size=8)), "tanh")
     netlist = b.build(b.mac(hidden, rng.normal(size=(2, 8))))
     rows = np.column_stack([rng.integers(port.low, port.high + 1, 3000) for port in ports])
-    design = quantise(netlist, rows, cost=replace(PARALLEL_COST, unrolled=False), error=0.003).design
-    found = [each.design for each in as_one_function(netlist, Lowered(design, {}))]
+    design = quantise(netlist, rows, cost=replace(PARALLEL_COST, unrolled=False), budget=Named(error=0.003)).design
+    found = [each.design for each in as_one_function(netlist, Lowered(design, {}), rows)]
 
     def error(each):
         return np.sqrt(np.mean((each.decode(each.reference(each.encode(rows))) - simulate(netlist, rows)) ** 2))
 
     assert len(found) == count
     assert all((each.inputs, each.outputs) == (design.inputs, design.outputs) for each in found)
-    assert all(error(each) <= 1.1 * error(design) for each in found)
+    assert all(error(each) <= error(design) for each in found)
     assert len(ports) > 1 or min(map(PARALLEL_COST.size, found)) < PARALLEL_COST.size(design) / 3
 
 
@@ -144,8 +145,8 @@ def test_a_classifier_of_few_bits_becomes_a_table_of_its_classes(rng):
         b.activation(b.mac(b.input("x", 2, format="s4.2"), rng.normal(size=(6, 2))), "tanh"), rng.normal(size=(3, 6))
     )
     netlist, rows = b.build(scores, scores=scores), Format.parse("s4.2").snap(rng.uniform(-2, 2, (2000, 2)))
-    design = quantise(netlist, rows, cost=FOLDED_COST, agreement=0.9).design
-    (found,) = as_one_function(netlist, Lowered(design, {}))
+    design = quantise(netlist, rows, cost=FOLDED_COST, budget=Named(agreement=0.9)).design
+    (found,) = as_one_function(netlist, Lowered(design, {}), rows)
     np.testing.assert_array_equal(
         found.design.reference(design.encode(rows))[:, 0], simulate(netlist, rows).argmax(axis=1)
     )

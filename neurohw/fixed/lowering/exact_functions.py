@@ -149,8 +149,8 @@ def _on_one_scale(circuit: Circuit, x: Coded) -> Coded:
         per_unit(gains, x.net.size) * step, scales, atol=0
     ):
         return x
-    fields = {"bias": gains * per_unit(mac.bias, rows), "window": mac.window, "padding": mac.padding}
-    net = circuit.add(Mac, circuit.sources(x.net)[0], name=mac.name, weights=weights, **fields)
+    (source,), bias = circuit.sources(x.net), gains * per_unit(mac.bias, rows)
+    net = circuit.add(Mac, source, name=mac.name, weights=weights, bias=bias, window=mac.window, padding=mac.padding)
     return replace(x, net=replace(net, shape=x.net.shape), scale=np.where(x.scale < 0, -step, step))
 
 

@@ -94,7 +94,8 @@ def find_segments(
     try:
         slope, base, value = before(climb), before(after(climb), 1), after(after(after(climb)))
         segment, end, mirror = before(slope), value, None
-        if len(last := readers[value.name]) == 2 and isinstance(last[0], Mac) and isinstance(last[1], Choose):
+        last: Any = readers[value.name]
+        if len(last) == 2 and isinstance(last[0], Mac) and isinstance(last[1], Choose):
             mirrored, end = last
             mirror = Mirror(before(segment).high, mirrored.bias)
         guard_bits = int(value.shift[0] - segment.shift[0] + 1)

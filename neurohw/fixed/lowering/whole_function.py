@@ -21,11 +21,12 @@ _MOST_ENTRIES = 1 << 19
 _MOST_CURVES = 8
 
 
-def as_one_function(netlist: Netlist, lowered: Lowered, *, stored: bool = False) -> Iterator[Lowered]:
+def as_one_function(netlist: Netlist, lowered: Lowered, rows: Array, *, stored: bool = False) -> Iterator[Lowered]:
     """Designs with the ports of `lowered` that read its results from a table. There are none for many input bits.
 
     `netlist` is the float model, with an output for each port, or with its scores if the design gives a class. Over
-    all the inputs, no design is further from it than `lowered`, at worst or in RMS. `stored` is for a folded core.
+    all the inputs, and over the data `rows`, no design is further from it than `lowered`, at worst or in RMS.
+    `stored` is for a folded core.
     """
     design = lowered.design
     used = [index for index, port in enumerate(design.inputs) if port.width]
@@ -43,9 +44,10 @@ def as_one_function(netlist: Netlist, lowered: Lowered, *, stored: bool = False)
         tables = [lookup(circuit, address, column[:, None], "table", np.zeros(1, np.int64)) for column in wanted.T]
         yield _finished(circuit, tables, design)
     if is_curve:
+        seen = (design.encode(rows) - codes[0]) @ _places(design)
         errors = BitExact(design).run(codes) - wanted
         circuit, address = _with_address(design)
-        curves = [_curve(circuit, address, *pair, stored) for pair in zip(wanted.T, errors.T, strict=True)]
+        curves = [_curve(circuit, address, *pair, seen, stored) for pair in zip(wanted.T, errors.T, strict=True)]
         if None not in curves:
             yield _finished(circuit, [net for net in curves if net is not None], design)
 
@@ -85,21 +87,20 @@ def _with_address(design: IntegerNetlist) -> tuple[Circuit, Net]:
     return circuit, circuit.mac(circuit.join(inputs, "inputs"), places[None], "address", bias=-places @ low)
 
 
-def _curve(circuit: Circuit, address: Net, wanted: Array, errors: Array, stored: bool) -> Net | None:
+def _curve(circuit: Circuit, address: Net, wanted: Array, errors: Array, seen: Array, stored: bool) -> Net | None:
     """The coarsest curve through the `wanted` codes that is no worse than a design with these `errors`."""
 
     def measures(errors: Array) -> Array:
-        """The quartile keeps a design that is poor only far from its data from excusing errors near it."""
-        return np.array(
-            [np.abs(errors).max(), np.sqrt(np.mean(errors**2)), max(np.quantile(np.abs(errors), 0.25), 0.5)]
-        )
+        """A design that is poor only far from its data must not excuse errors near it."""
+        return np.array([[np.abs(part).max(), np.sqrt(np.mean(part**2))] for part in (errors, errors[seen])])
 
-    worst, rms, quartile = allowed = measures(errors)
+    allowed = measures(errors)
+    worst, rms = allowed.min(axis=0)
     addresses, steepest = np.arange(len(wanted)), max(np.abs(np.diff(wanted)).max(), 1e-9)
     circuit.samples[address.name] = addresses[:, None]
     x, before = Coded(address, np.ones(1), np.zeros(1), True), circuit.snapshot()
     # Low bits that hold only the design's own errors are left at zero.
-    coarsest = int(np.log2(max(min(worst, 3 * rms, 8 * quartile), 1)))
+    coarsest = int(np.log2(max(min(worst, 3 * rms), 1)))
     for spare_bits, guard_bits in [*((bits, 1) for bits in range(coarsest, -1, -1)), (0, 2), (0, 3)]:
         step = 1 << spare_bits
         low, high = np.array([[np.ceil(np.rint(wanted.min()) / step)], [np.floor(np.rint(wanted.max()) / step)]])

@@ -27,7 +27,7 @@ def interpolate(settings: Settings, name: str, finishes: Sequence[Finish], index
         time += 1
 
     lines, starts = stacked([each.lines for each in finishes])
-    offsets = [form and int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
+    offsets = [None if form is None else int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
     bits = of_each(lambda form: form.along_bits[0])
     longest = max(each for each in bits if each is not None)
     segment = settings.choice(f"{name}_segment", bits, index.shift_right)

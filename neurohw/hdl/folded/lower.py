@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from neurohw.fixed.cells import Lookup, Narrow, Threshold
+from neurohw.fixed.cells import Lookup, Narrow, Threshold, with_lookups
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.ranges import body_ranges
 from neurohw.hdl.folded import macs
@@ -291,6 +291,7 @@ def _direct_outputs(graph: Graph, starts: Sequence[int]) -> dict[str, int]:
 
 
 def lower(design: IntegerNetlist, limits: Limits) -> Program:
+    design = design.replace(netlist=with_lookups(design.netlist))
     netlist = design.netlist
     graph, machine = Graph(netlist, design.ranges), _Machine(limits)
     starts = np.cumsum([0, *map(netlist.size, netlist.outputs)]).tolist()[:-1]
