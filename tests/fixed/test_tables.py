@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neurohw.fixed.budget import Named
+from neurohw.fixed.budget import Budget
 from neurohw.fixed.cells import Lookup, Threshold
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.lowering.circuit import Circuit, Coded
@@ -84,7 +84,7 @@ def test_twelve_bits_take_few_cells(name, cells):
 def test_sixteen_bit_layers_share_one_small_table_and_take_no_pass_for_it(rng, tmp_path):
     core = checked(by_hand(controller(rng), "s16.14"), tmp_path)
     assert len(core.program.passes) == 3 and core.interval < 300
-    assert 0 < core.program.table_bits < 10_000
+    assert 0 < core.program.memory_bits["activation tables"] < 10_000
 
 
 def test_layers_with_different_segments_share_the_stage(rng, tmp_path):
@@ -117,7 +117,9 @@ def test_exact_layers_share_their_table_and_stay_exact(formats, kind, rng, tmp_p
     np.testing.assert_array_equal(design.decode(design.reference(design.encode(rows))), simulate(netlist, rows))
     (cell,) = (cell for cell in design.netlist.cells if isinstance(cell, kind))
     (table,) = cell.table if kind is Lookup else cell.levels
-    assert checked(design, tmp_path).program.table_bits <= len(table) * (10 if kind is Lookup else 32)
+    assert checked(design, tmp_path).program.memory_bits["activation tables"] <= len(table) * (
+        10 if kind is Lookup else 32
+    )
 
 
 @pytest.mark.parametrize(("formats", "count"), [(["u12"], 2), (["s16"], 1), (["s4", "u3", "s2"], 1), (["s8", "s8"], 0)])
@@ -127,7 +129,7 @@ def test_a_function_of_few_bits_becomes_one_table_that_is_no_worse(formats, coun
     hidden = b.activation(b.mac(x, rng.normal(size=(8, x.size)), rng.normal(size=8)), "tanh")
     netlist = b.build(b.mac(hidden, rng.normal(size=(2, 8))))
     rows = np.column_stack([rng.integers(port.low, port.high + 1, 3000) for port in ports])
-    design = quantise(netlist, rows, cost=replace(PARALLEL_COST, unrolled=False), budget=Named(error=0.003)).design
+    design = quantise(netlist, rows, cost=replace(PARALLEL_COST, unrolled=False), budget=Budget(error=0.003)).design
     found = [each.design for each in as_one_function(netlist, Lowered(design, {}), rows)]
 
     def error(each):
@@ -145,7 +147,7 @@ def test_a_classifier_of_few_bits_becomes_a_table_of_its_classes(rng):
         b.activation(b.mac(b.input("x", 2, format="s4.2"), rng.normal(size=(6, 2))), "tanh"), rng.normal(size=(3, 6))
     )
     netlist, rows = b.build(scores, scores=scores), Format.parse("s4.2").snap(rng.uniform(-2, 2, (2000, 2)))
-    design = quantise(netlist, rows, cost=FOLDED_COST, budget=Named(agreement=0.9)).design
+    design = quantise(netlist, rows, cost=FOLDED_COST, budget=Budget(agreement=0.9)).design
     (found,) = as_one_function(netlist, Lowered(design, {}), rows)
     np.testing.assert_array_equal(
         found.design.reference(design.encode(rows))[:, 0], simulate(netlist, rows).argmax(axis=1)

@@ -127,10 +127,7 @@ def memory_bits(design: IntegerNetlist) -> float:
     """The bits of weights, tables and activations that the netlist needs, however it is folded."""
     program = lower(design, Limits(lanes=1, word_bits=1))
     bits = sum(len(each.weights) * each.weight_bits for each in program.passes if each.weights is not None)
-    bits += program.table_bits
-    stored = Span.covering(each.result for each in program.passes if not each.target.is_output)
-    bits += program.scratch_words * shape_of(*stored).width
-    return bits + 2 * program.input_words * shape_of(*program.intake.result).width
+    return bits + program.memory_bits["activation tables"] + program.memory_bits["values"]
 
 
 FOLDED_COST = CostModel(size=memory_bits, unrolled=False, max_weight_bits=8, max_operand_bits=8)

@@ -214,20 +214,20 @@ class Program:
     def weight_words(self) -> int:
         return sum(len(each.weights) for each in self.passes if each.weights is not None)
 
-    @property
-    def table_bits(self) -> int:
-        """The bits of activation tables: lookups, line segments, and thresholds of more than one level."""
-        total = 0
-        for finishes in ([self.intake], [each.finish for each in self.passes]):
-            levels = [each.columns.get("levels") for each in finishes]
-            levels = [None if each is None or each.shape[1] == 1 else each for each in levels]
-            if shares_levels(finishes):
-                levels = [None if each is None else each[0] for each in levels]
-            lookups = stacked([each.table for each in finishes])[0]
-            lines = stacked([each.lines for each in finishes])[0].reshape(-1, 2)
-            for table in (stacked([None if each is None else each.ravel() for each in levels])[0], lookups, *lines.T):
-                total += table.size and table.size * width_of(*Span.of(table))
-        return total
+    @cached_property
+    def memory_bits(self) -> dict[str, int]:
+        """The bits of every memory, by what it holds."""
+        stored = Span.covering(
+            PACKED_SPAN if each.target.packed else each.result for each in self.passes if not each.target.is_output
+        )
+        inputs = PACKED_SPAN if self.packs_inputs else self.intake.result
+        pipelines = [self.intake], [each.finish for each in self.passes]
+        return {
+            "weights": self.weight_words * self.word_bits,
+            "activation tables": sum(map(_table_bits, pipelines)),
+            "biases and addresses": sum(map(_row_bits, pipelines)) + _bits([each.gather for each in self.passes]),
+            "values": 2 * self.input_words * width_of(*inputs) + self.scratch_words * width_of(*stored),
+        }
 
     @cached_property
     def weight_image(self) -> Array:
@@ -240,6 +240,34 @@ class Program:
                 image[start : start + len(bits), : bits[0].size] = bits.reshape(len(bits), -1)
                 start += len(bits)
         return np.packbits(image, axis=1, bitorder="little")
+
+
+def _bits(tables: Iterable[Array | None]) -> int:
+    """Of one memory that holds all the tables. A constant needs none."""
+    entries = np.concatenate([np.zeros(0, np.int64), *(table.ravel() for table in tables if table is not None)])
+    return entries.size * width_of(*Span.of(entries)) if entries.size and np.ptp(entries) else 0
+
+
+def _table_bits(finishes: Sequence[Finish]) -> int:
+    """Of lookups, line segments, and thresholds with several levels."""
+    levels = [each.columns["levels"] for each in finishes if "levels" in each.columns]
+    levels = [each for each in levels if each.shape[1] > 1]
+    if shares_levels(finishes):
+        levels = [stacked([each[0] for each in levels])[0]]
+    lines = stacked([each.lines for each in finishes])[0].reshape(-1, 2)
+    return (
+        _bits(levels) + _bits([stacked([each.table for each in finishes])[0]]) + sum(_bits([part]) for part in lines.T)
+    )
+
+
+def _row_bits(finishes: Sequence[Finish]) -> int:
+    """Of the parameters that have one entry for each channel, where these differ."""
+    total = 0
+    for name in {name for each in finishes for name in each.columns}:
+        columns = [each.columns[name] for each in finishes if name in each.columns]
+        columns = [column for column in columns if column.size == len(column)]
+        total += _bits(columns) if any(np.ptp(column) for column in columns) else 0
+    return total
 
 
 def address_bits(words: int) -> int:
