@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from neurohw.netlist import Cell, Choose, Constant, Delay, Gate, Input, Iterate, Join, Netlist, Select
+from neurohw.netlist import Cell, Choose, Constant, Delay, Gate, Input, Iterate, Join, Netlist, Select, TruthTable
+from neurohw.netlist.truth_rows import pack
 from neurohw.netlist.values import Array, per_unit
 from neurohw.report.cells import cell_table, weight_count
 
@@ -40,7 +41,7 @@ class Box:
 def _is_small_gate_network(netlist: Netlist) -> bool:
     units = netlist.output_size
     for cell in netlist.cells:
-        if not isinstance(cell, Input | Constant | Gate | Delay | Choose | Select | Join | Iterate):
+        if not isinstance(cell, Input | Constant | Gate | TruthTable | Delay | Choose | Select | Join | Iterate):
             return False
         if isinstance(cell, Iterate) and not _is_small_gate_network(cell.body):
             return False
@@ -81,7 +82,7 @@ class _Tracer:
 
     def _add_boxes(self, cell: Cell, size: int, prefix: str) -> Array:
         first, holds_state = len(self.boxes), cell.holds_state or isinstance(cell, Iterate)
-        style: Style = "state" if holds_state else "gate" if isinstance(cell, Gate) else "cell"
+        style: Style = "state" if holds_state else "gate" if isinstance(cell, Gate | TruthTable) else "cell"
         style = "input" if isinstance(cell, Input) else "analog" if cell.drives_analog or cell.reads_analog else style
         if self._by_unit:
             self.boxes += [Box(style, lines, holds_state=cell.holds_state) for lines in _unit_lines(cell, size)]
@@ -100,6 +101,10 @@ class _Tracer:
             self._attach(own[:-1], inputs[0], "start")
             self._attach(own[:-1], following, "next", returns=True)
             self._attach(own[-1:], stop, "stop", returns=not self._by_unit)
+            return
+        if isinstance(cell, TruthTable) and self._by_unit:
+            for place, pins in enumerate(cell.pins.T):
+                self._attach(own, inputs[0][pins], f"I{place}")
             return
         if isinstance(cell, Gate) and self._by_unit:
             weights = sparse.coo_array(cell.weights)
@@ -129,11 +134,20 @@ def _unit_lines(cell: Cell, size: int) -> list[list[str]]:
             return [[f"{value:.4g}"] for value in cell.values.ravel()]
         case Gate():
             return [[f"≥ {value:.6g}", *["±1"] * cell.bipolar] for value in per_unit(cell.threshold, size)]
+        case TruthTable():
+            return [[f"LUT{cell.pins.shape[1]}", _contents(cell.table[row])] for row in cell.table_rows]
         case Delay():
             return [["delay", *[f"from {value:.4g}"] * bool(value)] for value in cell.initial.ravel()]
         case Iterate():
             return [*([f"state {unit}"] for unit in range(size - 1)), ["stopped", f"within {cell.limit:,}"]]
     return [[cell.kind] for _ in range(size)]
+
+
+def _contents(table: Array) -> str:
+    """A table of bits as an FPGA's tools write it, the last entry first; any other as a list."""
+    if np.isin(table, (0, 1)).all():
+        return f"{len(table)}'h{pack(table):0{-(-len(table) // 4)}x}"
+    return " ".join(map(str, table.tolist()))
 
 
 def _mark_loops(boxes: list[Box]) -> None:

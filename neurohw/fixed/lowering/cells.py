@@ -35,6 +35,7 @@ from neurohw.netlist import (
     Quantise,
     Scale,
     Select,
+    TruthTable,
 )  # fmt: skip
 from neurohw.netlist.values import Array, per_unit
 
@@ -69,6 +70,10 @@ def _lower(context: Context, cell: Cell) -> Coded:
             return lower_mac(context, cell)
         case Gate():
             return _lower_gate(context, cell)
+        case TruthTable():
+            bits = is_positive(circuit, inputs[0], f"{name}_bits")
+            net = circuit.add(TruthTable, bits, name=name, pins=cell.pins, table=cell.table)
+            return Coded(net, np.ones(net.size), np.zeros(net.size), True)
         case Scale():
             return inputs[0].scaled(per_unit(cell.gain, inputs[0].net.size), per_unit(cell.offset, inputs[0].net.size))
         case Join():
