@@ -4,6 +4,7 @@ import os
 import select
 import threading
 import tty
+from collections import deque
 from contextlib import contextmanager
 
 import numpy as np
@@ -87,3 +88,35 @@ def simulated_board(circuit, to_board=bytes, to_host=bytes):
         thread.join()
         os.close(board)
         os.close(host)
+
+
+class TimedLine:
+    """Stands for a serial port, in the board's own time. Each byte of a reply is held back for `latency` seconds."""
+
+    port = "simulated"
+
+    def __init__(self, circuit, latency, to_board=bytes):
+        self.machine, self.latency, self.to_board, self.seconds = powered_up(circuit), latency, to_board, 0.0
+        self._heard, self._held, self._ready = np.zeros(0, int), deque(), b""
+
+    def _play(self, rx):
+        data, self._heard = decode(np.append(self._heard, self.machine.play({"rx": rx}, ["tx"])["tx"][:, 0]))
+        self.seconds += len(rx) / (CYCLES_PER_BIT * BAUD)
+        self._held.append((self.seconds + self.latency, data))
+        while self._held and self._held[0][0] <= self.seconds:
+            self._ready += self._held.popleft()[1]
+
+    @property
+    def in_waiting(self):
+        return len(self._ready)
+
+    def write(self, data):
+        self._play(waveform(self.to_board(data)))
+
+    def read(self, count):
+        """Like pyserial, waits up to 20 ms."""
+        start = self.seconds
+        while len(self._ready) < count and self.seconds < start + 0.02:
+            self._play(np.ones(4 * _IDLE_CYCLES, int))
+        data, self._ready = self._ready[:count], self._ready[count:]
+        return data

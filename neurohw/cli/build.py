@@ -5,6 +5,12 @@ import typer
 
 from neurohw.cli.options import Data, Decimal, FanIn, Header, MaxWeight, Seed, Target
 
+Family = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ice40|ecp5|gowin|xilinx", help="The FPGAs to build and price for. Default: the board's, or ice40."
+    ),
+]
 KeepNetwork = Annotated[bool, typer.Option("--keep-network", help="Meet a budget by rounding and pruning alone.")]
 
 
@@ -65,11 +71,12 @@ def build(
         int | None, typer.Option(metavar="N", help="Pipeline stages; 0 makes the core combinational.")
     ] = None,
     lanes: Annotated[int | None, typer.Option(metavar="N", help="The most MAC lanes of a folded core.")] = None,
+    family: Family = None,
     board: Annotated[
         str | None, typer.Option(metavar="NAME", help="Also make a bitstream, for icebreaker, ulx3s or another board.")
     ] = None,
     clock: Annotated[
-        str | None, typer.Option(metavar="24MHz", help="The clock that the board design or the cells must meet.")
+        str | None, typer.Option(metavar="24MHz", help="The clock to pipeline for; a board or a library must meet it.")
     ] = None,
     liberty: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also map to this standard-cell library.")
@@ -109,6 +116,7 @@ def build(
             arch=arch,
             stages=stages,
             lanes=lanes,
+            family=family,
             board=board,
             clock=clock,
             liberty=liberty,

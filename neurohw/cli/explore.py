@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from neurohw.cli.build import KeepNetwork
+from neurohw.cli.build import Family, KeepNetwork
 from neurohw.cli.options import Data, Decimal, Header, Scheduler, Seed, Target, WorkerCount
 from neurohw.errors import InputError
 
@@ -32,6 +32,7 @@ def explore(
     arch: Annotated[str, _text("auto|parallel|folded", "auto tries both, unless the model is huge.")] = "auto",
     stages: Annotated[list[str] | None, _text("COUNTS", "Stages of the parallel cores. Default: auto,0,2.")] = None,
     lanes: Annotated[list[str] | None, _text("COUNTS", "The most lanes of the folded cores. Default: 1,4,16.")] = None,
+    family: Family = None,
     board: Annotated[str | None, _text("NAME", "Give sizes on this board, and only cores that fit it.")] = None,
     seed: Seed = 0,
     workers: WorkerCount = None,
@@ -46,6 +47,7 @@ def explore(
         "lanes": _parse_list("--lanes", lanes, int, "1,4,16"),
         "input_range": input_range,
         "keep_network": keep_network,
+        "family": family,
         "header": header,
         "decimal": decimal,
     }

@@ -15,6 +15,8 @@ class CostModel:
     a weight is a word in memory: the layers keep their structure, and each gets one weight width, at most
     `max_weight_bits`, and operands of at most `max_operand_bits`. `wider` holds further pairs of those two widths,
     which are tried in turn if the budget is missed.
+
+    A function of up to `lut_inputs` bits is one LUT. `adder_bit` is what a bit that enters a sum costs, in LUTs.
     """
 
     size: Callable[[IntegerNetlist], float]
@@ -22,3 +24,5 @@ class CostModel:
     max_weight_bits: int = 24
     max_operand_bits: int = 24
     wider: tuple[tuple[int, int], ...] = ()
+    lut_inputs: int = 4
+    adder_bit: float = 1.0

@@ -1,78 +1,49 @@
 """Choosing the back end, and how far to fold: the fastest design that fits, by estimates alone."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
-from math import inf, prod
+from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
 from neurohw import progress
-from neurohw.errors import BudgetError, CheckError, InputError
+from neurohw.errors import CheckError
 from neurohw.fixed.cost import CostModel
+from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.quantise import Quantised
+from neurohw.flow.target import HardwareTarget
 from neurohw.hdl.boards.catalogue import BOARDS, Board
 from neurohw.hdl.boards.device import Device
-from neurohw.hdl.boards.estimate import estimate
-from neurohw.hdl.boards.resources import RESOURCE_NAMES, Resources
 from neurohw.hdl.core import Core
-from neurohw.hdl.folded import FOLDED_COST, WIDE_FOLDED_COST, FoldedCore, Folding
+from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
-from neurohw.hdl.parallel import PARALLEL_COST, ParallelCore
-from neurohw.hdl.parallel.graph import CHAIN_DELAY, LUT_DELAY
-from neurohw.hdl.parallel.schedule import DEFAULT_PERIOD
+from neurohw.hdl.parallel import ParallelCore, parallel_cost
+from neurohw.hdl.parallel.core import TooLargeError
+from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.netlist import Distance, Gate, Iterate, Mac, Netlist
+from neurohw.netlist.values import dense
 
-ARCHITECTURES = ("auto", "parallel", "folded")
-MOST_UNROLLED_PRODUCTS = 40_000
-"""With no board, `auto` folds a network that has more products than this."""
+MOST_UNROLLED_CELLS = 100_000
+"""With no board, `auto` folds a network that is expected to need more iCE40 logic cells than this."""
 
-_PRODUCTS_PER_CELL = 2
-"""No network with more products than this for each logic cell has been seen to fit, even after pruning."""
+_RETRAINED, _PRUNED, _KEPT_CLASSES, _KEPT_VALUES = 2.5, 6, 20, 50
+"""The logic cells that a product usually takes, by how much the quantiser may change."""
+_LUCK = 5
+"""No network has been seen to come out smaller than expected by more than this."""
+_FEW_MAGNITUDES = 8
 _LOGIC_GATE_FAN_IN = 16
 _LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
-_PERIODS = (1, DEFAULT_PERIOD), (1.5, CHAIN_DELAY + LUT_DELAY), (inf, CHAIN_DELAY)
-"""The delay of a stage, for clocks up to each multiple of the part's `pipelined_clock`."""
 _AS_FAST = 1.05
 """A smaller design that is slower by less than this is preferred."""
 
 
 class FitError(CheckError):
     """The design needs more than the board's FPGA has."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """The options that bear on the architecture. `stages` implies a parallel core, and `lanes` a folded one.
-
-    `clock` is the board's, in Hz, if it is not the default one.
-    """
-
-    arch: str = "auto"
-    board: Board | None = None
-    stages: int | None = None
-    lanes: int | None = None
-    clock: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.arch not in ARCHITECTURES:
-            raise InputError(f"there is no architecture {self.arch!r}. Use one of {', '.join(ARCHITECTURES)}.")
-        if self.stages is not None and (self.arch == "folded" or self.lanes is not None):
-            raise InputError("--stages is for a parallel core, and this one is to be folded. Leave it out.")
-        if self.lanes is not None and self.arch == "parallel":
-            raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
-        if self.lanes is not None:
-            Folding(lanes=self.lanes)
-
-    @property
-    def may_fold(self) -> bool:
-        return self.arch != "parallel" and self.stages is None
-
-    @property
-    def may_unroll(self) -> bool:
-        return self.arch != "folded" and self.lanes is None
 
 
 class Choice(NamedTuple):
@@ -84,61 +55,76 @@ class Choice(NamedTuple):
     needs: Resources | None = None
 
 
-def count_products(netlist: Netlist) -> int:
-    """The constant multiplications of an unrolled core. Gates of few inputs count once, since each is a lookup."""
-    total = 0
+def expected_cells(goal: Goal) -> float:
+    """The size of a parallel core, guessed from the float model in no time."""
+    if goal.budget.is_named:
+        return _expected_cells(goal.netlist, _PRUNED if goal.budget.keep_network else _RETRAINED)
+    return _expected_cells(goal.netlist, _KEPT_VALUES if len(goal.value_columns) else _KEPT_CLASSES)
+
+
+def _expected_cells(netlist: Netlist, per_product: float) -> float:
+    """A gate of few inputs is just a LUT, and a layer whose weights are quantised already is as cheap as any."""
+    total = 0.0
     for cell in netlist.cells:
         if isinstance(cell, Mac | Gate):
             rows, weights = cell.weights.shape[0], int((cell.weights != 0).sum())
-            is_logic = isinstance(cell, Gate) and weights <= _LOGIC_GATE_FAN_IN * rows
-            total += 0 if is_logic else weights * netlist.size(cell.name) // rows
+            if isinstance(cell, Mac) or weights > _LOGIC_GATE_FAN_IN * rows:
+                is_coarse = len(np.unique(abs(dense(cell.weights[:1])))) <= _FEW_MAGNITUDES
+                total += weights * netlist.size(cell.name) // rows * (_RETRAINED if is_coarse else per_product)
         elif isinstance(cell, Distance):
-            total += prod(cell.centres.shape)
+            total += prod(cell.centres.shape) * per_product
         elif isinstance(cell, Iterate):
-            total += count_products(cell.body)
+            total += _expected_cells(cell.body, per_product)
     return total
 
 
-def choose_architecture(netlist: Netlist, quantise: Callable[[CostModel], Quantised], request: Request) -> Choice:
-    """Quantise for the back end that suits `request`, and make its core. Raises `FitError` if nothing fits."""
-    board, products = request.board, count_products(netlist)
-    most = MOST_UNROLLED_PRODUCTS if board is None else _PRODUCTS_PER_CELL * board.part.resources.logic
-    if board is not None and not request.may_fold and products > 5 * most:
+def choose_architecture(goal: Goal, quantise: Callable[[CostModel], Quantised], target: HardwareTarget) -> Choice:
+    """Quantise for the back end that suits `target`, and make its core. Raises `FitError` if nothing fits."""
+    board, expected = target.board, expected_cells(goal)
+    most = MOST_UNROLLED_CELLS if board is None else _LUCK * board.part.resources.logic
+    trade = "loosen the budget" if goal.budget.is_named else "name a budget, such as --agreement 0.99 or --error 0.01"
+    if board is not None and not target.may_fold and expected > _LUCK * most:
         raise FitError(
-            f"the design does not fit {board.name}: a parallel core needs {products:,} products, and the part has "
-            f"{board.part.resources.logic:,} logic cells. Use --arch folded."
+            f"the design does not fit {board.name}: a parallel core needs some {expected:,.0f} logic cells, and the "
+            f"part has {board.part.resources.logic:,}. Use --arch folded."
         )
-    if request.may_unroll and (products <= most or not request.may_fold):
-        quantised = quantise(PARALLEL_COST)
-        core = _unrolled(quantised.design, request)
-        if board is None:
-            return Choice(quantised, core)
-        needs = estimate(device := Device(core), board.part)
-        if _fits(needs, board, board.part.comfortable_share if request.may_fold else board.part.routable_share):
-            return Choice(quantised, core, device, needs)
-        if not request.may_fold:
-            slower = ", use a slower --clock" if core.set_stages != request.stages else ""
-            raise FitError(f"{_shortfall(needs, board)} Use --arch folded{slower}, or loosen --agreement or --error.")
-    try:
-        quantised = quantise(FOLDED_COST)
-    except BudgetError:
-        quantised = quantise(WIDE_FOLDED_COST)
+    if target.may_unroll and (expected <= most or not target.may_fold):
+        try:
+            return _unroll(quantise(parallel_cost(target.family)), target, trade)
+        except (FitError, TooLargeError):
+            if not target.may_fold:
+                raise
+    quantised = quantise(FOLDED_COST)
     if board is None:
-        return Choice(quantised, FoldedCore(quantised.design, Folding(request.lanes) if request.lanes else None))
+        folding = Folding(target.lanes) if target.lanes else Folding()
+        folding = folding if target.family.dsp_widths else replace(folding, multipliers=0)
+        return Choice(quantised, FoldedCore(quantised.design, folding, family=target.family))
     with progress.task("Choosing how far to fold"):
-        device, needs = fold_for(quantised.design, board, request.lanes)
+        device, needs = fold_for(quantised.design, board, target.lanes, trade)
     return Choice(quantised, device.core, device, needs)
 
 
-def _unrolled(design: IntegerNetlist, request: Request) -> ParallelCore:
-    """On a board, with as many stages as its clock takes."""
-    if request.board is None:
-        return ParallelCore(design, request.stages)
-    part = request.board.part
-    haste = (request.clock or part.clock) / part.pipelined_clock
-    period = next(period for most, period in _PERIODS if haste <= most)
-    # The router for iCE40 parts can loop for ever on joined chains: see `Plan.adders`.
-    return ParallelCore(design, request.stages, period=period, joins=part.family != "ice40" and period > CHAIN_DELAY)
+def _unroll(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+    """With as many stages as the clock takes."""
+    core = ParallelCore(
+        quantised.design, target.stages, family=target.family, period=target.stage_delay, joins=target.joins_chains
+    )
+    if (board := target.board) is None:
+        return Choice(quantised, core)
+    device, needs = _with_link(core, board)
+    if not _fits(needs, board, board.part.comfortable_share if target.may_fold else board.part.routable_share):
+        slower = ", use a slower --clock" if core.set_stages != target.stages else ""
+        raise FitError(f"{_shortfall(needs, board)} Use --arch folded{slower}, or {trade}.")
+    return Choice(quantised, core, device, needs)
+
+
+def _with_link(core: Core, board: Board, *, loads_weights: bool = False) -> tuple[Device, Resources]:
+    """The link has its buffer, unless that takes one block RAM too many."""
+    device = Device(core, loads_weights=loads_weights)
+    if (needs := device.estimate(board.part)).block_ram == board.part.resources.block_ram + 1:
+        device = Device(core, loads_weights=loads_weights, buffered=False)
+        needs = device.estimate(board.part)
+    return device, needs
 
 
 def _overused(needs: Resources, board: Board, share: float) -> list[str]:
@@ -152,9 +138,9 @@ def _fits(needs: Resources, board: Board, share: float) -> bool:
 
 
 def _shortfall(needs: Resources, board: Board) -> str:
-    has = board.part.resources
+    has, names = board.part.resources, RESOURCE_NAMES | {"logic": board.part.family.logic_name}
     counts = [
-        f"about {getattr(needs, name):,} {RESOURCE_NAMES[name]} where the part has {getattr(has, name):,}"
+        f"about {getattr(needs, name):,} {names[name]} where the part has {getattr(has, name):,}"
         + f" and can be filled to {board.part.routable_share:.0%}" * (getattr(needs, name) <= getattr(has, name))
         for name in _overused(needs, board, board.part.routable_share)
     ]
@@ -172,36 +158,37 @@ def _foldings(design: IntegerNetlist, board: Board, lanes: int | None) -> list[F
 
 def _devices(design: IntegerNetlist, board: Board, folding: Folding) -> Iterator[tuple[Device, Resources]]:
     """The folding with its weights in the bitstream, and in SPRAM where there is any."""
-    core, has = FoldedCore(design, folding), board.part.resources
-    needs = estimate(Device(core), board.part)
+    core, has = FoldedCore(design, folding, family=board.part.family), board.part.resources
+    device, needs = _with_link(core, board)
     while needs.dsp > has.dsp and core.folding.multipliers:
-        core = FoldedCore(design, replace(folding, multipliers=min(core.lanes, core.folding.multipliers) - 1))
-        needs = estimate(Device(core), board.part)
-    yield Device(core), needs
+        fewer = replace(folding, multipliers=min(core.lanes, core.folding.multipliers) - 1)
+        device, needs = _with_link(core := FoldedCore(design, fewer, family=core.family), board)
+    yield device, needs
     if has.spram and core.lanes and needs.block_ram > has.block_ram:
-        device = Device(core, loads_weights=True)
-        yield device, estimate(device, board.part)
+        yield _with_link(core, board, loads_weights=True)
 
 
-def fold_for(design: IntegerNetlist, board: Board, lanes: int | None = None) -> tuple[Device, Resources]:
-    """The fastest folded design that fits `board`, with at most `lanes`, and what it needs."""
+def fold_for(
+    design: IntegerNetlist, board: Board, lanes: int | None = None, trade: str = "loosen the budget"
+) -> tuple[Device, Resources]:
+    """The fastest folded design that fits `board`, with at most `lanes`, and what it needs. `trade` is advice."""
     options = [option for folding in _foldings(design, board, lanes) for option in _devices(design, board, folding)]
     for share in (board.part.comfortable_share, board.part.routable_share):
         if fitting := [(device, needs) for device, needs in options if _fits(needs, board, share)]:
             least = min(device.core.interval for device, _ in fitting)
             fast = [(device, needs) for device, needs in fitting if device.core.interval <= _AS_FAST * least]
-            return min(fast, key=lambda option: (option[0].loads_weights, option[1].logic))
+            return min(fast, key=lambda option: (option[0].loads_weights, not option[0].buffered, option[1].logic))
 
     def overuse(needs: Resources) -> float:
         return sum(max(getattr(needs, name) / max(most, 1), 1) for name, most in board.part.resources)
 
     smallest = min((needs for _, needs in options), key=overuse)
-    remedies = ["loosen --agreement or --error", *["use fewer --lanes"] * bool(lanes)]
+    remedies = [trade, *["use fewer --lanes"] * bool(lanes)]
     # One lane needs the least logic, but its bytes fill only half of each row of block RAM.
     narrow = [Device(FoldedCore(design, Folding(count, multipliers=0))) for count in (1, 2)]
     for other in sorted(BOARDS.values(), key=lambda each: each.part.resources.logic):
         if other.part != board.part and any(
-            _fits(estimate(each, other.part), other, other.part.routable_share) for each in narrow
+            _fits(each.estimate(other.part), other, other.part.routable_share) for each in narrow
         ):
             remedies.insert(0, f"use --board {other.name}")
             break

@@ -1,6 +1,5 @@
 """The files that a board adds to a build folder: writing them, checking them again, and connecting with them."""
 
-import shlex
 import shutil
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -16,13 +15,13 @@ from neurohw.flow.driver import Connection, Driver, connect
 from neurohw.flow.link_check import LANES, check_link
 from neurohw.hdl.boards.catalogue import Board
 from neurohw.hdl.boards.device import Device
-from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.boards.top import LINK_MODULE
 from neurohw.hdl.core import Core
-from neurohw.hdl.parallel import ParallelCore
+from neurohw.hdl.family import Family
+from neurohw.hdl.resources import Resources
 from neurohw.netlist.values import Array
 from neurohw.report.hardware import BoardFigures, MappedCheck
-from neurohw.tools.nextpnr import OverfullError, pack_bitstream
+from neurohw.tools.nextpnr import ROUTED, OverfullError
 from neurohw.tools.run import work_folder
 from neurohw.verify.synthesized import read_mapped
 from neurohw.verify.vectors import make_vectors
@@ -66,7 +65,7 @@ class BoardFiles:
     def connect(self, port: str, design: IntegerNetlist) -> AbstractContextManager[Driver]:
         return connect(port, design, *self.read())
 
-    def check_synthesised(self, design: IntegerNetlist, family: str, codes: Array | None, seed: int) -> MappedCheck:
+    def check_synthesised(self, design: IntegerNetlist, family: Family, codes: Array | None, seed: int) -> MappedCheck:
         """Run the netlist that was placed, link included, on the host's frames."""
         connection, weights = self.read()
         per_lane = int(np.clip(_CHECKED_CYCLES // connection.layout.run_cycles, 1, _MOST_ROWS_PER_LANE))
@@ -93,9 +92,9 @@ def build_board(
 ) -> tuple[BoardFigures, MappedCheck]:
     """Synthesise, check, place and route the board design, and write its bitstream. A missed clock is an error."""
     design, frequency, family = device.design, board.frequency(clock), board.part.family
-    name = files.name + board.bitstream_suffix
+    name = files.name + family.bitstream_suffix
     Connection(
-        program_command=f"{board.programmer} {shlex.quote(name)}",
+        program_command=f"{board.programmer} {name}",
         clock=frequency,
         layout=device.layout(),
         loads_weights=device.loads_weights,
@@ -110,24 +109,27 @@ def build_board(
         shutil.copyfile(folder / bitstream.MAPPED_LINK_FILE, files.mapped_link)
         checked = files.check_synthesised(design, family, codes, seed)
         try:
-            placement = bitstream.place(board, clock, folder, seed=seed)
+            routing = bitstream.place(board, clock, folder, seed=seed)
         except OverfullError as error:
             raise FitError(
                 f"the design does not fit {board.name}: {error}. Use fewer --lanes or a larger --board."
             ) from None
-        if placement.fmax is None or placement.fmax < frequency:
-            raise _missed_clock(board, device.core, frequency, placement.fmax or 0)
-        (files.folder / name).write_bytes(pack_bitstream(family, board.part.option, folder))
+        if (fmax := family.fmax(routing)) < frequency:
+            raise _missed_clock(board, device.core, frequency, fmax)
+        (files.folder / name).write_bytes(family.pack_bitstream(board.part.die, folder / ROUTED))
     figures = BoardFigures(
         board=board.name,
         part=board.device,
         bitstream=name,
         programmer=board.programmer,
         clock=frequency,
-        fmax=placement.fmax,
+        fmax=fmax,
+        timing_margin=family.timing_margin,
+        logic_name=family.logic_name,
+        note=board.note,
         samples_per_second=frequency / max(device.core.interval, 1),
         estimated=needs,
-        used=bitstream.used_resources(board, placement),
+        used=family.used(routing),
         available=board.part.resources,
         loaded_weight_bytes=len(device.weights),
     )
@@ -138,9 +140,7 @@ def _missed_clock(board: Board, core: Core, frequency: float, fmax: float) -> Ch
     # Another clock means another placement, whose Fmax differs by a few per cent.
     slower = max((each for each in board.clocks() if each <= 0.95 * fmax), default=None)
     remedies = [f"use --clock {slower / 1e6:.4g}MHz"] if slower else []
-    if isinstance(core, ParallelCore):
-        remedies.append(f"use more than {core.stages} --stages")
-    remedies.append("try another --seed")
+    remedies += [*core.clock_remedies, "try another --seed"]
     return CheckError(
         f"the design misses its clock of {frequency / 1e6:.4g} MHz: it reaches {fmax / 1e6:.1f} MHz. "
         f"To meet it, {', or '.join(remedies)}."

@@ -1,9 +1,7 @@
 """From a model to a folder of verified Verilog."""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -14,9 +12,9 @@ from neurohw.fixed.goal import Goal
 from neurohw.fixed.hand_formats import Formats
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
-from neurohw.flow.architecture import Request, choose_architecture
+from neurohw.flow.architecture import choose_architecture
 from neurohw.flow.coverage import label_notes
-from neurohw.flow.destination import Destination
+from neurohw.flow.destination import finish
 from neurohw.flow.folder import (
     FLOAT_NETLIST,
     INTEGER_NETLIST,
@@ -40,20 +38,16 @@ from neurohw.flow.sources import (
     with_layout,
 )
 from neurohw.flow.standard_cells import with_full_reset
+from neurohw.flow.target import HardwareTarget
 from neurohw.hdl.axi import emit_axi_wrapper
-from neurohw.hdl.boards.catalogue import UP5K
-from neurohw.hdl.boards.estimate import estimate_folded
 from neurohw.hdl.core import Core
-from neurohw.hdl.folded import FoldedCore
-from neurohw.hdl.parallel import ParallelCore
-from neurohw.hdl.parallel.core import MAX_STAGES
 from neurohw.hdl.verilog import check_module_name, emit_verilog
 from neurohw.netlist import Format, Iterate, Netlist
 from neurohw.netlist.quantity import Quantity
 from neurohw.progress import task
-from neurohw.report.build import BuildReport, Size, Timing, net_formats
+from neurohw.report.build import BuildReport, Timing, net_formats
 from neurohw.report.cells import describe_netlist, weight_count
-from neurohw.report.hardware import FoldedFigures
+from neurohw.report.hardware import Size
 from neurohw.verify.check import check_verilog
 from neurohw.verify.testbench import write_testbench
 
@@ -83,6 +77,7 @@ def build(
     arch: str = "auto",
     stages: int | None = None,
     lanes: int | None = None,
+    family: str | None = None,
     board: str | None = None,
     clock: Quantity | None = None,
     liberty: PathLike | None = None,
@@ -95,12 +90,14 @@ def build(
     The options are those of `neurohw build`; `labels` stands for the target column where `data` is an array.
     If anything fails, the folder stays as it was.
     """
-    check_options(name, stages, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
+    check_options(name, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
     data = with_layout(data, header, decimal)
     budget = Budget(agreement, error, max_error, accuracy_drop, keep_network)
     ports = Ports(output, input_format, input_range, output_format)
-    destination = Destination.of(board, clock, liberty)
-    request = Request(arch, destination.board, stages, lanes, destination.clock)
+    hardware = HardwareTarget.of(
+        arch=arch, stages=stages, lanes=lanes, family=family, board=board, clock=clock, liberty=liberty
+    )
+    hardware.check_tools()
     with output_folder(folder, "build", sources=input_files(model, data, formats, liberty, target=target)) as fresh:
         original = load_model(model, fan_in=fan_in, max_weight=max_weight)
         netlist, notes = clocked_form(original, stages)
@@ -121,7 +118,7 @@ def build(
             labels=truth,
             seed=seed,
         )
-        choice = choose_architecture(goal.netlist, lambda cost: quantise_for(cost=cost), request)
+        choice = choose_architecture(goal, lambda cost: quantise_for(cost=cost), hardware)
         core, design = choice.core, choice.core.design
         rows = None if samples is None else samples.rows if samples.rows.ndim == 2 else samples.rows[0]
         codes = None if rows is None else design.encode(rows)
@@ -140,8 +137,10 @@ def build(
             formats=net_formats(design),
             timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
             verified=verified,
-            **_core_figures(core),
-            **destination.reach(written, choice, codes, seed),
+            architecture=core.architecture,
+            size=_size(core),
+            folding=core.folding_figures,
+            **finish(hardware, written, choice, codes, seed),
         )
         report.save(fresh / REPORT)
         with task("Writing the report"):
@@ -151,10 +150,8 @@ def build(
     return open_build(folder)
 
 
-def check_options(name: str, stages: int | None, seed: int, *, has_targets: bool, has_data: bool) -> None:
+def check_options(name: str, seed: int, *, has_targets: bool, has_data: bool) -> None:
     check_module_name(name)
-    if stages is not None and not 0 <= stages <= MAX_STAGES:
-        raise InputError(f"a core cannot have {stages} stages. Use from 0 to {MAX_STAGES}.")
     if seed < 0:
         raise InputError(f"the seed {seed} is negative. Use 0 or more.")
     if has_targets and not has_data:
@@ -180,23 +177,18 @@ def clocked_form(netlist: Netlist, stages: int | None) -> tuple[Netlist, list[st
     return netlist, notes
 
 
-def _core_figures(core: Core) -> dict[str, Any]:
-    """The fields of the report that depend on the back end."""
-    weights = weight_count(core.design.netlist)
-    if isinstance(core, ParallelCore):
-        return {"architecture": "parallel", "size": Size(**core.resources._asdict(), weights=weights)}
-    assert isinstance(core, FoldedCore)
-    program, needs = core.program, estimate_folded(core, UP5K)
-    return {
-        "architecture": "folded",
-        "size": Size(logic_cells=needs.logic, registers=core.counted.logic["flop"], weights=weights),
-        "folding": FoldedFigures(
-            lanes=core.lanes,
-            passes=len(program.passes) - program.entry,
-            weight_bits=program.weight_words * program.word_bits,
-            utilisation=core.utilisation,
-        ),
-    }
+def _size(core: Core) -> Size:
+    needs = core.resources
+    return Size(
+        family=core.family.title,
+        logic_name=core.family.logic_name,
+        logic_cells=needs.logic,
+        registers=needs.registers,
+        block_ram=needs.block_ram,
+        dsp=needs.dsp,
+        memory_bits=core.memory_bits,
+        weights=weight_count(core.design.netlist),
+    )
 
 
 def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Build:
@@ -207,8 +199,8 @@ def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Bui
         latency=core.latency,
         interval=core.interval,
         variable_latency=core.variable_latency,
-        stages=core.set_stages if isinstance(core, ParallelCore) else None,
-        folding=asdict(core.folding) if isinstance(core, FoldedCore) else None,
+        family=core.family.name,
+        **core.options,
         classes=design.classes,
         inputs=design.inputs,
         outputs=design.outputs,

@@ -17,7 +17,7 @@ from neurohw.files import PathLike
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.ports import Ports
-from neurohw.flow.architecture import MOST_UNROLLED_PRODUCTS, Request, count_products
+from neurohw.flow.architecture import MOST_UNROLLED_CELLS, expected_cells
 from neurohw.flow.build import check_options, clocked_form
 from neurohw.flow.coverage import label_notes
 from neurohw.flow.folder import REPORT_PAGE
@@ -33,8 +33,8 @@ from neurohw.flow.sources import (
     with_layout,
 )
 from neurohw.flow.survey import Job, Study, Survey, survey
+from neurohw.flow.target import HardwareTarget
 from neurohw.formats.table import write_table
-from neurohw.hdl.boards.catalogue import find_board
 from neurohw.measure.store import resumable_folder
 from neurohw.measure.sweep import Sweep
 from neurohw.measure.workers import Workers
@@ -71,6 +71,7 @@ def explore(
     arch: str = "auto",
     stages: int | Sequence[int | None] | None = None,
     lanes: int | Sequence[int] | None = None,
+    family: str | None = None,
     board: str | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -83,9 +84,13 @@ def explore(
     """
     data, ports = with_layout(data, header, decimal), Ports(output, input_format, input_range)
     stage_counts, lane_counts = _counts(stages, "--stages"), _counts(lanes, "--lanes")
-    for count in stage_counts or [None]:
-        check_options("top", count, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
-    where, board = Workers(workers, scheduler), None if board is None else find_board(board).name
+    check_options("top", seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
+    hardware = HardwareTarget.of(arch=arch, family=family, board=board)
+    for count in stage_counts:
+        HardwareTarget(arch, stages=1 if count is None else count)
+    for count in lane_counts:
+        HardwareTarget(arch, lanes=count)
+    where, board = Workers(workers, scheduler), hardware.board.name if hardware.board else None
     asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
     shares = {name: values for name, given in asked.items() if (values := _distinct(given))}
     with (
@@ -98,14 +103,15 @@ def explore(
         original = load_model(model)
         netlist, _ = clocked_form(original, None)
         budgets = _budgets(netlist, shares, ports, has_data=data is not None)
-        forms = _forms(netlist, arch, stage_counts, lane_counts, has_board=board is not None)
+        goal = Goal.of(netlist, Budget(**budgets[0], keep_network=keep_network), ports)
+        forms = _forms(goal, arch, stage_counts, lane_counts, has_board=board is not None)
         if (count := len(budgets) * len(forms)) > MOST_POINTS:
             raise InputError(f"that makes {count:,} points, and the limit is {MOST_POINTS:,}. Give shorter lists.")
         jobs = list(_jobs(netlist, budgets, forms))
 
         samples = None if data is None else load_samples(data, netlist, target)
         truth = np.asarray(labels) if labels is not None else samples.targets if samples else None
-        label_notes(Goal.of(netlist, Budget(**budgets[0]), ports), truth)
+        label_notes(goal, truth)
         settings = _given(
             output=output,
             input_format=input_format,
@@ -113,18 +119,20 @@ def explore(
             keep_network=keep_network or None,
             seed=seed or None,
         )
-        study = Study(samples.rows if samples else None, truth, ports, seed, keep_network, board)
+        study = Study(samples.rows if samples else None, truth, ports, seed, keep_network, family, board)
         sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.front_page"))
         surveys = sweep.run("Quantising for each budget and architecture", survey, study, jobs, Survey, length=_length)
 
         cores, misses = _gather(jobs, surveys)
         targets = [os.fspath(each) for each in ([target] if is_path(target) else target or ())]
         header = ("yes" if header else "no") if isinstance(header, bool) else header
-        common = _given(target=targets or None, header=header, decimal=decimal, board=board)
+        common = _given(target=targets or None, header=header, decimal=decimal, family=family, board=board)
         found = Exploration(
             source=Path(model).name if is_path(model) else original.name,
             model=describe_netlist(original),
             board=board,
+            family=hardware.family.title,
+            logic_name=hardware.family.logic_name,
             measures=list(budgets[0]),
             points=list(_points(cores, list(budgets[0]), common | settings, _sources(model, data), Path(folder))),
             misses=misses,
@@ -161,19 +169,15 @@ def _budgets(netlist: Netlist, shares: dict[str, list[float]], ports: Ports, *, 
     return budgets
 
 
-def _forms(netlist: Netlist, arch: str, stages: list[Any], lanes: list[Any], *, has_board: bool) -> list[Options]:
+def _forms(goal: Goal, arch: str, stages: list[Any], lanes: list[Any], *, has_board: bool) -> list[Options]:
     """The options of each core to try. Naming the stages or the lanes alone leaves out the other architecture."""
-    Request(arch)
+    netlist = goal.netlist
     if not (stages or lanes):
-        if arch == "parallel" or (arch == "auto" and count_products(netlist) <= MOST_UNROLLED_PRODUCTS):
+        if arch == "parallel" or (arch == "auto" and expected_cells(goal) <= MOST_UNROLLED_CELLS):
             needs_clock = netlist.has_state or any(isinstance(cell, Iterate) for cell in netlist.cells)
             # A board fixes the clock, which fewer stages are likely to miss.
             stages = [None] if has_board else [None, 1 if needs_clock else 0, 2]
         lanes = [] if arch == "parallel" else list(DEFAULT_LANES)
-    for count in lanes:
-        Request(arch, lanes=count)
-    if stages:
-        Request(arch, stages=1)
     parallel = [_given(arch="parallel", stages=count) for count in stages]
     return parallel + [_given(arch="folded", lanes=count) for count in lanes]
 

@@ -1,6 +1,5 @@
 """The build folder: its files, and reading them back."""
 
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +9,14 @@ from pydantic import Field
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.fixed.goal import choose_goal
+from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.flow.sources import is_path
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Document
 from neurohw.report.build import BuildReport, summarise
 from neurohw.report.text import labelled
+from neurohw.tools.run import command_line
 
 if TYPE_CHECKING:
     from neurohw.hdl.core import Core
@@ -36,8 +36,11 @@ class Interface(Document):
     latency: int = Field(ge=0)
     interval: int = Field(ge=0)
     variable_latency: bool
-    stages: int | None
+    family: str = "ice40"
+    stages: int | None = None
     """As asked for, or as the clock needed; None leaves the number to the back end."""
+    joins: bool | None = None
+    """Whether a parallel core's adders share carry chains."""
     folding: dict[Literal["lanes", "word_bits", "multipliers"], int] | None = None
     """The limits of a folded core."""
     classes: tuple[int | float | str, ...] | None
@@ -76,8 +79,8 @@ class Build:
     @cached_property
     def reference(self) -> Netlist:
         """The float netlist, ending at the values that the hardware follows: the scores, for a classifier."""
-        is_classifier = self.report.fidelity.output != "values"
-        return choose_goal(self.netlist, None, None, "class" if is_classifier else None).netlist
+        fidelity = self.report.fidelity
+        return Goal.with_roles(self.netlist, fidelity.roles, fidelity.output).reference
 
     @property
     def module(self) -> dict[str, Any]:
@@ -85,20 +88,24 @@ class Build:
         return {"top": self.interface.name, "latency": self.interface.latency, "interval": self.interface.interval}
 
     def component(self) -> "Core":
-        """The core as an Amaranth `wiring.Component`, for use in a larger design."""
-        from neurohw.hdl.folded import FoldedCore, Folding
-        from neurohw.hdl.parallel import ParallelCore
+        """The core that was written and checked, as an Amaranth `wiring.Component` for a larger design."""
+        from neurohw.flow.target import HardwareTarget
+        from neurohw.hdl.back_ends import BACK_ENDS
+        from neurohw.hdl.families import find_family
 
-        if self.interface.folding is not None:
-            return FoldedCore(self.design, Folding(**self.interface.folding))
-        return ParallelCore(self.design, self.interface.stages)
+        options, board = dict(self.interface), self.report.board
+        if options["joins"] is None:
+            # The first release joined chains as a board does now, and in every combinational core without one.
+            on_board = board and HardwareTarget.of(board=board.board, clock=board.clock).joins_chains
+            options["joins"] = on_board if board else self.interface.stages == 0
+        return BACK_ENDS[self.report.architecture].restore(self.design, find_family(self.interface.family), options)
 
     @property
     def summary(self) -> str:
         files = f"{self.verilog}, with its test bench, {INTERFACE} and {REPORT_PAGE}"
         facts = summarise(self.report, self.design) | {"wrote": files}
         if board := self.report.board:
-            facts["program"] = f"{board.programmer} {shlex.quote(str(self.folder / board.bitstream))}"
+            facts["program"] = f"{board.programmer} {command_line([str(self.folder / board.bitstream)])}"
         return labelled(facts)
 
     def __str__(self) -> str:

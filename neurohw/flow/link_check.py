@@ -6,9 +6,9 @@ from neurohw import progress
 from neurohw.errors import CheckError
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.boards import protocol
-from neurohw.hdl.boards.protocol import END, Command, Layout
+from neurohw.hdl.boards.protocol import END, Command, FrameLayout
 from neurohw.netlist.values import Array
-from neurohw.verify.circuit import Circuit
+from neurohw.verify.circuit import FlatModule
 from neurohw.verify.machine import Machine
 from neurohw.verify.streams import run_streams
 
@@ -18,7 +18,7 @@ _SPARE_CYCLES = 100_000
 """For setting the initial state after a reset, which the cycles of a run do not include."""
 
 
-def _conversation(design: IntegerNetlist, layout: Layout, weights: bytes, rows: Array) -> tuple[bytes, bytes]:
+def _conversation(design: IntegerNetlist, layout: FrameLayout, weights: bytes, rows: Array) -> tuple[bytes, bytes]:
     """What a host sends to run `rows`, and what the board must answer. With `weights`, it must first refuse to run."""
     talk = [(protocol.header(Command.RESET), b"", not weights, b"")]
     if weights:
@@ -34,7 +34,7 @@ def _conversation(design: IntegerNetlist, layout: Layout, weights: bytes, rows: 
     )
 
 
-def check_link(circuit: Circuit, design: IntegerNetlist, layout: Layout, weights: bytes, codes: Array) -> None:
+def check_link(circuit: FlatModule, design: IntegerNetlist, layout: FrameLayout, weights: bytes, codes: Array) -> None:
     """Raise `CheckError` unless every byte of every reply to the rows of `codes` is right."""
     runs = np.array_split(codes, min(LANES, len(codes)))
     talks = [_conversation(design, layout, weights, rows) for rows in runs]

@@ -12,7 +12,7 @@ from neurohw.report.hardware import CellFigures
 from neurohw.tools.opensta import has_opensta, longest_path
 from neurohw.tools.run import ToolError, work_folder
 from neurohw.tools.yosys import run_yosys
-from neurohw.verify.circuit import Circuit, read_verilog
+from neurohw.verify.circuit import FlatModule, read_verilog
 
 _LIBERTY = "cells.lib"
 _ABC_SCRIPT = "strash; dch; map; topo; buffer; upsize; dnsize\n"
@@ -22,7 +22,7 @@ class Mapped(NamedTuple):
     """The structural Verilog, the same with the cells' functions in place for simulation, and its figures."""
 
     verilog: str
-    circuit: Circuit
+    circuit: FlatModule
     figures: CellFigures
 
 
@@ -53,7 +53,7 @@ def with_full_reset(verilog: str, name: str) -> str:
         run_yosys([*commands, "write_json core.json"], folder, full=True)
         design = json.loads((folder / "core.json").read_text(encoding="utf-8"))
         _reset_registers(design["modules"][name])
-        (folder / "core.json").write_text(json.dumps(design), encoding="utf-8")
+        (folder / "core.json").write_text(json.dumps(design), encoding="utf-8", newline="\n")
         run_yosys(["read_json core.json", "opt_clean", "write_verilog -noattr reset.v"], folder, full=True)
         module = (folder / "reset.v").read_text(encoding="utf-8").partition("*/")[2].lstrip()
     header, lint_off = verilog.partition("/* verilator lint_off WIDTH */\n")[:2]

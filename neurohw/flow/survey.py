@@ -9,21 +9,15 @@ from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import Quantised, quantise
-from neurohw.flow.architecture import Choice, Request, choose_architecture
-from neurohw.hdl.boards.catalogue import UP5K, find_board
-from neurohw.hdl.boards.estimate import estimate_folded
-from neurohw.hdl.boards.resources import Resources
-from neurohw.hdl.folded import FoldedCore
-from neurohw.hdl.parallel import ParallelCore
-from neurohw.hdl.parallel.plan import Plan
-from neurohw.hdl.parallel.schedule import DEFAULT_PERIOD
+from neurohw.flow.architecture import Choice, choose_architecture
+from neurohw.flow.target import HardwareTarget
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Array, Value
 from neurohw.report.build import Timing
 from neurohw.report.front import Figures, Options
 
-_REGISTER_DELAY = 10 - DEFAULT_PERIOD
-"""In nanoseconds, for what the schedule leaves out: its default period is meant for 100 MHz."""
+_DEFAULT_PERIOD = 10
+"""In nanoseconds: a default stage is meant for 100 MHz. Its LUTs and adders take about one for each unit of delay."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +29,7 @@ class Study:
     ports: Ports
     seed: int
     keep_network: bool
+    family: str | None
     board: str | None
 
 
@@ -77,11 +72,11 @@ def survey(study: Study, job: Job) -> Survey:
         return result
 
     goal = Goal.of(job.netlist, budget, study.ports)
-    board = None if study.board is None else find_board(study.board)
     outcomes: list[Figures | str] = []
     for form in job.forms:
         try:
-            outcomes.append(_figures(choose_architecture(goal.netlist, quantise_once, Request(board=board, **form))))
+            target = HardwareTarget.of(family=study.family, board=study.board, **form)
+            outcomes.append(_figures(choose_architecture(goal, quantise_once, target)))
         except (CheckError, InputError) as error:
             # Until a quantisation has ended, bad input is the model's or the data's, and no core can do better.
             if isinstance(error, InputError) and not attempt.cache_info().currsize:
@@ -92,17 +87,11 @@ def survey(study: Study, job: Job) -> Survey:
 
 def _figures(choice: Choice) -> Figures:
     core = choice.core
-    if isinstance(core, ParallelCore):
-        needs = choice.needs or Resources(logic=core.resources.logic_cells)
-        own = {"architecture": "parallel", "lanes": None, "period": _longest_delay(core.plan) + _REGISTER_DELAY}
-    else:
-        assert isinstance(core, FoldedCore)
-        needs = choice.needs or estimate_folded(core, UP5K)
-        # Its fixed pipeline has no model of delay, and is taken to match a parallel core's default one.
-        own = {"architecture": "folded", "lanes": core.lanes, "period": DEFAULT_PERIOD + _REGISTER_DELAY}
-    timing = Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency)
-    return Figures(fidelity=choice.quantised.fidelity, needs=needs, timing=timing, **own)
-
-
-def _longest_delay(plan: Plan) -> int:
-    return max([1, *(time for _, time in plan.schedule.ready.values()), *map(_longest_delay, plan.bodies.values())])
+    return Figures(
+        architecture=core.architecture,
+        lanes=core.folding_figures and core.folding_figures["lanes"],
+        fidelity=choice.quantised.fidelity,
+        needs=choice.needs or core.resources,
+        timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
+        period=_DEFAULT_PERIOD + core.stage_delay - core.family.stage_delays[0],
+    )

@@ -47,10 +47,11 @@ def verify_build(
         check_verilog(design, verilog, codes=codes, simulator=simulator, seconds=seconds, seed=seed, **build.module)
     ]
     if synthesized and (board := build.report.board):
-        files, family = BoardFiles(build.folder, build.interface.name), find_board(board.board).part.family
-        checks.append(files.check_synthesised(design, family, codes, seed))
+        files = BoardFiles(build.folder, build.interface.name)
+        checks.append(files.check_synthesised(design, find_board(board.board).part.family, codes, seed))
     elif synthesized:
-        checks.append(check_synthesized(design, verilog, codes=codes, seed=seed, **build.module))
+        family = build.interface.family
+        checks.append(check_synthesized(design, verilog, family=family, codes=codes, seed=seed, **build.module))
     if formal:
         limit = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
         checks.append(prove_verilog(design, verilog, time_limit=limit, seed=seed, **build.module))

@@ -49,7 +49,7 @@ class Circuit:
     """A circuit under construction in the `sync` domain.
 
     `logic` counts bits by what they cost: `flop`, `bare` (a flop with no logic before it), `add`, `compare`,
-    `mux`, `gate` and `table` (four-input lookups). Only registers made with `reset` obey the reset.
+    `mux`, `gate` and `table` (LUTs of a ROM). Only registers made with `reset` obey the reset.
     """
 
     def __init__(self, module: Module | None) -> None:
@@ -57,6 +57,8 @@ class Circuit:
         self.logic: Counter[str] = Counter()
         self.blocks: list[Block] = []
         self.multipliers: list[tuple[int, int]] = []
+        self.memory_bits: Counter[str] = Counter()
+        """By the name of each ROM, and for all RAMs as `activations`."""
         self._memories = 0
 
     def signal(self, name: str, shape: Any = 1, *, reset: int | None = None) -> Signal:
@@ -111,6 +113,7 @@ class Circuit:
         kept = list(dict.fromkeys(column for column in columns if 0 < sum(column) < len(values)))
         self.logic["table"] += len(kept) * (1 if len(values) <= 16 else len(values) // 8)
         self.logic["flop"] += len(kept)
+        self.memory_bits[name] += len(values) * shape.width
         read = self.signal(name, len(kept))
         if self.module is not None:
             words = [sum(bit << place for place, bit in enumerate(row)) for row in zip(*kept, strict=True)]
@@ -134,6 +137,7 @@ class Circuit:
         spare_bits = -shape.width % _ROW_BITS
         block = Block(depth + -depth % _ROW_WORDS, shape.width + spare_bits, spare_bits=spare_bits)
         self.blocks.append(block)
+        self.memory_bits[name] += depth * shape.width
         data = Signal(shape, name=f"{name}_read")
         if self.module is not None:
             given = [word % (1 << shape.width) for word in words()]
@@ -154,6 +158,7 @@ class Circuit:
         A `huge` memory has one port, and reads nothing in a cycle in which it writes.
         """
         depth = max(depth, 2)  # Verilog has no address of no bits.
+        self.memory_bits["activations"] += depth * shape.width
         in_logic = depth * shape.width <= _LOGIC_RAM_BITS and not huge
         if in_logic:
             self.logic.update(flop=(depth + 1) * shape.width, bare=depth * shape.width, mux=(depth - 1) * shape.width)

@@ -1,18 +1,42 @@
-"""What the cores of every back end have in common."""
+"""The one interface of the back ends: a core, with its ports, its figures and its place behind a board's link."""
 
-from amaranth.hdl import Signal
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+from amaranth.hdl import Shape, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurohw.errors import InputError
-from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed.integer import IntegerNetlist, Port, port_range
+from neurohw.hdl.circuit import Circuit, Write, shape_of
+from neurohw.hdl.family import Family
+from neurohw.hdl.resources import Resources
 
 MAX_PORT_WIDTH = (1 << 16) - 1
 """Amaranth's limit on one value."""
 
 
+class Datapath(Protocol):
+    """A core as a link drives it, one value at a time. The signals mean what they do in `Engine`."""
+
+    idle: Value
+    done: Value
+    outputs: Write
+    intake_cycles: int
+    run_cycles: int
+
+
+class WeightMemory(NamedTuple):
+    """The memory that a host could fill in place of a ROM. `image` holds each word, highest byte first."""
+
+    words: int = 0
+    word_bits: int = 0
+    image: bytes = b""
+
+
 class Core(wiring.Component):
-    """An integer netlist as an Amaranth component in the `sync` domain.
+    """An integer netlist as an Amaranth component in the `sync` domain, built for one `family` of FPGAs.
 
     A sample moves in a cycle in which `valid` and `ready` are both high. If `y` is always ready, the result of
     a sample taken in cycle `t` is valid in cycle `t + latency`, and the next sample can be taken in cycle
@@ -29,11 +53,17 @@ class Core(wiring.Component):
     A core with a latency of 0 is combinational: it has no clock, and `x` and `y` are plain signals.
     """
 
+    architecture: ClassVar[str]
+    """As `--arch` takes it."""
+
     # A core may be built only to ask its size or latency, which Amaranth would warn about.
     _MustUse__silence = True
 
-    def __init__(self, design: IntegerNetlist, *, latency: int, interval: int, variable_latency: bool = False) -> None:
-        self.design, self.latency, self.interval, self.variable_latency = design, latency, interval, variable_latency
+    def __init__(
+        self, design: IntegerNetlist, family: Family, *, latency: int, interval: int, variable_latency: bool = False
+    ) -> None:
+        self.design, self.family = design, family
+        self.latency, self.interval, self.variable_latency = latency, interval, variable_latency
         # Verilog has no empty port.
         widths = max(design.input_width, 1), max(design.output_width, 1)
         if max(widths) > MAX_PORT_WIDTH:
@@ -62,3 +92,61 @@ class Core(wiring.Component):
             "y_valid": self.y.valid,
             "y_ready": self.y.ready,
         }
+
+    @property
+    @abstractmethod
+    def options(self) -> dict[str, Any]:
+        """The fields of `interface.json` from which `restore` makes this very core again."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self: ...
+
+    @property
+    @abstractmethod
+    def resources(self) -> Resources:
+        """What the core needs of its family, estimated without synthesis."""
+
+    @property
+    @abstractmethod
+    def memory_bits(self) -> dict[str, int]:
+        """The bits in every memory and lookup table, by what they hold."""
+
+    @property
+    @abstractmethod
+    def stage_delay(self) -> int:
+        """The longest delay between registers, in the unit of `Family.stage_delays`."""
+
+    @property
+    def folding_figures(self) -> dict[str, Any] | None:
+        """The report's `folding`, for a core that shares its arithmetic over time."""
+        return None
+
+    @property
+    def clock_remedies(self) -> list[str]:
+        """The options that would let this core meet a faster clock, as advice."""
+        return []
+
+    @abstractmethod
+    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+        """Build the core into a link's `circuit`. With `weights`, its `weight_memory` is written from there."""
+
+    @property
+    def attached_resources(self) -> Resources:
+        """What `attach` adds as a module of its own, which the circuit therefore does not count."""
+        return Resources()
+
+    @property
+    def weight_memory(self) -> WeightMemory:
+        return WeightMemory()
+
+
+def code_shape(ports: tuple[Port, ...]) -> Shape:
+    """The shape that holds the code of any of the ports."""
+    low, high = port_range(ports)
+    return shape_of(low.min(), high.max()) if ports else shape_of(0, 0)
+
+
+def port_code(word: Value, port: Port) -> Value:
+    bits = word[port.lsb : port.lsb + port.width]
+    return bits.as_signed() if port.signed and port.width else bits

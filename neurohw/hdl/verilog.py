@@ -62,10 +62,22 @@ def check_module_name(name: str) -> None:
         raise InputError(f"the module name {name!r} is also the name of a port. Choose another, such as '{name}_core'.")
 
 
+class _OneFile:
+    """Stands for Amaranth's platform, and collects the modules that a family's primitives add."""
+
+    def __init__(self, module_prefix: str) -> None:
+        self.module_prefix = module_prefix
+        self.files: dict[str, str] = {}
+
+    def add_file(self, name: str, text: str) -> None:
+        self.files[name] = text
+
+
 def emit_verilog(core: Core, name: str = "top") -> str:
     """The text of the module `name`, under a header that documents its ports. Equal cores give equal bytes."""
     check_module_name(name)
-    with progress.task("Writing Verilog"), work_folder({"core.il": _to_rtlil(core, name)}) as folder:
+    platform = _OneFile(name)
+    with progress.task("Writing Verilog"), work_folder({"core.il": _to_rtlil(core, name, platform)}) as folder:
         # Amaranth's own conversion would prefer a system Yosys, whose version changes the text.
         commands = [
             "read_rtlil core.il",
@@ -82,6 +94,9 @@ def emit_verilog(core: Core, name: str = "top") -> str:
     modules = modules.partition("*/")[2].lstrip()
     ports = core.verilog_ports() if core.is_combinational else _PORT_NAMES
     modules = re.sub(rf"(?m)^module {name}\([^)]*\)", f"module {name}({', '.join(ports)})", modules)
+    if platform.files:
+        helpers = "\n".join(text for _, text in sorted(platform.files.items()))
+        modules += f"\n/* verilator lint_off DECLFILENAME */\n{helpers}/* verilator lint_on DECLFILENAME */\n"
     header = "".join(f"// {line}".rstrip() + "\n" for line in _header(core, name))
     waive, restore = ("".join(f"/* verilator lint_{mode} {kind} */\n" for kind in _WAIVED) for mode in ("off", "on"))
     return f"{header}\n{waive}{modules}{restore}"
@@ -100,9 +115,9 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 @_no_garbage_collection()
-def _to_rtlil(core: Core, name: str) -> str:
+def _to_rtlil(core: Core, name: str, platform: _OneFile) -> str:
     ports = [(port, signal, None) for port, signal in core.verilog_ports().items()]
-    fragment = Fragment.get(core, None)
+    fragment = Fragment.get(core, platform)
     if not core.is_combinational:
         domain = ClockDomain("sync")
         fragment.add_domains(domain)

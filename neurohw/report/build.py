@@ -8,17 +8,9 @@ from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.netlist.values import Document, Value
 from neurohw.report.fidelity import describe_function, fidelity_facts
-from neurohw.report.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck
+from neurohw.report.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck, Size, UntimedClock
 from neurohw.report.text import counted, span
 from neurohw.verify.contract import Verification
-
-
-class Size(Value):
-    """`logic_cells` is an estimate for the iCE40 family, made without synthesis."""
-
-    logic_cells: int
-    registers: int
-    weights: int
 
 
 class Timing(Value):
@@ -58,6 +50,7 @@ class BuildReport(Document):
     folding: FoldedFigures | None = None
     board: BoardFigures | None = None
     cells: CellFigures | None = None
+    clock: UntimedClock | None = None
     mapped: MappedCheck | None = None
     """The check after synthesis, for a board or a library."""
 
@@ -101,8 +94,6 @@ def _describe_timing(timing: Timing) -> str:
 def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
     """The facts that a user wants first, by label. A value may have several lines."""
     size, measured = report.size, report.board or report.cells
-    estimated = f"about {size.logic_cells:,} iCE40 logic cells; {counted(size.registers, 'flip-flop')}, "
-    estimated += counted(size.weights, "weight")
     return {
         "built": f"{report.name}, {describe_function(report.fidelity, design)} ({report.architecture})",
         "from": ": ".join(filter(None, [report.source, report.model])),
@@ -111,7 +102,9 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         "outputs": _describe_ports(design.outputs, "y"),
         **fidelity_facts(report.fidelity, design),
         **(report.folding.facts() if report.folding else {}),
-        **(measured.facts() if measured else {"size": estimated}),
+        **(measured.facts() if measured else size.facts()),
+        **size.memory_facts(),
+        **(report.clock.facts() if report.clock else {}),
         "latency": _describe_timing(report.timing),
         "verified": "\n".join(map(str, filter(None, [*report.verified, report.mapped]))),
     }

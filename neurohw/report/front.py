@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from neurohw.fixed.fidelity import Fidelity
-from neurohw.hdl.boards.resources import Resources
+from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.netlist.values import Document, Value
 from neurohw.report.build import Timing
 from neurohw.report.text import aligned, counted, percent
@@ -17,7 +17,7 @@ Options = dict[str, Any]
 MEASURES = {"agreement": "agreement", "error": "RMS error", "accuracy_drop": "accuracy drop"}
 """The label of each budget, by its name as an option and as a field of `Fidelity`."""
 
-_RESOURCE_LABELS = {"logic": "cells", "registers": "FFs", "block_ram": "RAMs", "spram": "SPRAMs", "dsp": "DSPs"}
+_RESOURCE_LABELS = {"registers": "FFs", "block_ram": "RAMs", "spram": "SPRAMs", "dsp": "DSPs"}
 
 
 class Figures(Value):
@@ -95,6 +95,8 @@ class Exploration(Document):
     source: str
     model: str
     board: str | None
+    family: str = "iCE40"
+    logic_name: str = RESOURCE_NAMES["logic"]
     measures: tuple[str, ...]
     points: tuple[Point, ...]
     misses: tuple[Miss, ...]
@@ -106,10 +108,10 @@ class Exploration(Document):
     @property
     def basis(self) -> str:
         """What the figures are."""
-        size = f"on {self.board}, with its link" if self.board else "for an iCE40"
+        size = f"on {self.board}, with its link" if self.board else f"in {self.family} {self.logic_name}"
         return (
             f"Sizes are estimates {size}. folded/N has N lanes. Latency and interval are in cycles.\n"
-            "ns is a rough time from one sample to the next, at the fastest clock on an ECP5."
+            "ns is a rough time from one sample to the next, at the fastest clock on an ECP5 or an Artix-7."
         )
 
     def table(self, points: Sequence[Point]) -> tuple[list[str], list[list[str]]]:
@@ -126,7 +128,7 @@ class Exploration(Document):
             row[MEASURES[name]] = percent(measure.value) if measure else ""
         return row | {
             "accuracy": percent(point.fidelity.accuracy.hardware) if point.fidelity.accuracy else "",
-            **{_RESOURCE_LABELS[name]: f"{count:,}" for name, count in point.needs},
+            **{_RESOURCE_LABELS.get(name, self.logic_name.split()[-1]): f"{count:,}" for name, count in point.needs},
             "latency": f"{point.timing.latency:,}",
             "interval": f"{point.timing.interval:,}",
             "ns": f"{point.sample_time:,}",

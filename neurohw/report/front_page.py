@@ -23,7 +23,7 @@ def front_page(found: Exploration) -> Page:
     page.cards(
         {
             "Points on the front": f"{len(front)} of {len(found.points)}",
-            "Fewest logic cells": min(point.needs.logic for point in front),
+            f"Fewest {found.logic_name}": min(point.needs.logic for point in front),
             "Shortest time a sample": f"about {min(point.sample_time for point in front):,} ns",
         }
     )
@@ -55,6 +55,7 @@ def front_plot(found: Exploration) -> Figure:
         row[-1].set(title="Speed against size", ylabel="time a sample, ns (rough)", yscale="log")
         for axes, each in zip(row, heights, strict=True):
             _scatter(axes, found.points, each, [colours[_budget(found, point)] for point in found.points])
+            axes.set(xlabel=found.logic_name)
         for axes, name in zip(row, measures, strict=False):
             axes.set(title="Fidelity against size", ylabel=MEASURES[name])
             axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -74,7 +75,7 @@ def _scatter(axes: Any, points: Sequence[Point], heights: Sequence[float], colou
     places = np.column_stack([[point.needs.logic for point in points], heights])
     for point, place, colour in zip(points, places, colours, strict=True):
         axes.plot(*place, _MARKERS[point.architecture], color=colour, mfc=colour if point.is_on_front else "none", ms=6)
-    axes.set(xlabel="logic cells", xscale="log")
+    axes.set(xscale="log")
     axes.margins(0.08)
     axes.autoscale_view()
     _plain_ticks(axes.xaxis)

@@ -1,8 +1,48 @@
-"""The parts of a build's report about folding, boards and standard cells."""
+"""The parts of a build's report about size, folding, boards and standard cells."""
 
-from neurohw.hdl.boards.resources import RESOURCE_NAMES, Resources
+from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.netlist.values import Value
 from neurohw.report.text import counted
+
+
+class Size(Value):
+    """An estimate for one `family`, made without synthesis. `logic_cells` counts what `logic_name` says.
+
+    `memory_bits` holds every memory and lookup table, by content. The first release gave only three of the fields.
+    """
+
+    family: str = "iCE40"
+    logic_name: str = RESOURCE_NAMES["logic"]
+    logic_cells: int
+    registers: int
+    block_ram: int | None = None
+    dsp: int | None = None
+    memory_bits: dict[str, int] = {}
+    weights: int
+
+    def facts(self) -> dict[str, str]:
+        counts = [f"about {self.logic_cells:,} {self.family} {self.logic_name}", counted(self.registers, "flip-flop")]
+        if self.dsp is not None and self.block_ram is not None:
+            counts += [counted(self.dsp, "DSP block"), counted(self.block_ram, "block RAM")]
+        return {"size": f"{', '.join(counts)}; {counted(self.weights, 'weight')}"}
+
+    def memory_facts(self) -> dict[str, str]:
+        held = [f"{counted(bits, 'bit')} of {content}" for content, bits in self.memory_bits.items() if bits]
+        return {"memory": ", ".join(held) + ", in logic" * (self.block_ram == 0)} if held else {}
+
+
+class UntimedClock(Value):
+    """The clock of a build with no board, in Hz. `is_in_reach` comes from counting the LUTs and adders of a stage."""
+
+    frequency: float
+    is_in_reach: bool
+    script: str | None
+    """The file that has the maker's tools time the core."""
+
+    def facts(self) -> dict[str, str]:
+        verdict = "should be in reach" if self.is_in_reach else "is likely to be missed"
+        remedy = f"{self.script} does that" if self.script else "--board does that"
+        return {"clock": f"{self.frequency / 1e6:.4g} MHz {verdict}, but nothing was placed or timed; {remedy}"}
 
 
 class FoldedFigures(Value):
@@ -18,7 +58,7 @@ class FoldedFigures(Value):
         if not self.lanes:
             return {"folding": f"{passes}, with no weights"}
         lanes = f"{counted(self.lanes, 'MAC lane')}, useful in {self.utilisation:.1%} of cycles"
-        return {"folding": f"{lanes}; {passes}; {counted(self.weight_bits, 'bit')} of weight memory"}
+        return {"folding": f"{lanes}; {passes}"}
 
 
 class MappedCheck(Value):
@@ -32,7 +72,9 @@ class MappedCheck(Value):
 
 
 class BoardFigures(Value):
-    """`used` and `fmax` are nextpnr's, for the whole design with its link. Frequencies are in Hz.
+    """`used` is nextpnr's count, for the whole design with its link. Frequencies are in Hz.
+
+    `fmax` is nextpnr's divided by `timing_margin`, or that of the paths through DSP blocks if those are slower.
 
     `samples_per_second` is the core's rate at `clock`. `programmer` is the command that takes the bitstream.
     """
@@ -48,14 +90,17 @@ class BoardFigures(Value):
     used: Resources
     available: Resources
     loaded_weight_bytes: int
+    timing_margin: float = 1.0
+    logic_name: str = RESOURCE_NAMES["logic"]
+    note: str = ""
 
     def facts(self) -> dict[str, str]:
-        used = [
-            f"{getattr(self.used, name):,} of {most:,} {RESOURCE_NAMES[name]}" for name, most in self.available if most
-        ]
+        names = RESOURCE_NAMES | {"logic": self.logic_name}
+        used = [f"{getattr(self.used, name):,} of {most:,} {names[name]}" for name, most in self.available if most]
+        margin = f", which is nextpnr's over a margin of {self.timing_margin:g}" * (self.timing_margin != 1)
         facts = {
-            "board": f"{self.board} ({self.part}): {', '.join(used)}",
-            "clock": f"{self.clock / 1e6:.4g} MHz, met (Fmax {self.fmax / 1e6:.1f} MHz); "
+            "board": f"{self.board} ({self.part}): {', '.join(used)}\n{self.note}".strip(),
+            "clock": f"{self.clock / 1e6:.4g} MHz, met (Fmax {self.fmax / 1e6:.1f} MHz{margin}); "
             f"{self.samples_per_second:,.0f} samples/s without the link",
         }
         if self.loaded_weight_bytes:

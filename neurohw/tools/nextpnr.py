@@ -2,72 +2,78 @@
 
 import json
 import re
-import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from neurohw.errors import CheckError
 from neurohw.tools.run import Program, ToolError, ToolTimeoutError, yowasp_program
 
-_BUILDS = {"ice40": "ice40", "ecp5": "ecp5", "gowin": "himbaechel_gowin"}
-_WRITES_ROUTED = {"ice40": "--asc", "ecp5": "--textcfg", "gowin": "--write"}
-_PACKERS = {"ice40": ("icepack", ()), "ecp5": ("ecppack", ("--compress",))}
-_ROUTED = "routed.txt"
-_REPORT = "nextpnr.json"
+ROUTED = "routed.txt"
+_REPORT, _DELAYS = "nextpnr.json", "routed.sdf"
 _PATIENCE, _PATIENCE_PER_BYTE = 600, 2e-4
 """Seconds, and more for each byte of the netlist: some ten times what routing takes. Its router never gives up."""
 
 
-class Placement(NamedTuple):
-    """The used and the available count of each kind of cell, and the clock in Hz that the design can run at."""
+class Routing(NamedTuple):
+    """The count of each kind of cell, and nextpnr's highest clock in Hz. `delays` is SDF text, if it was asked for."""
 
-    cells: dict[str, tuple[int, int]]
-    fmax: float | None
+    cells: dict[str, int]
+    fmax: float
+    log: str = ""
+    delays: str = ""
 
 
 class OverfullError(CheckError):
     """The packed design needs more cells of some kind than the part has."""
 
 
-def nextpnr(family: str) -> Program:
-    return yowasp_program(f"yowasp_nextpnr_{_BUILDS[family]}", f"nextpnr-{_BUILDS[family].replace('_', '-')}")
+@dataclass(frozen=True)
+class Nextpnr:
+    """The build of nextpnr for one `architecture`. `routed_option` makes it write what the packer reads."""
 
+    architecture: str
+    routed_option: str
+    writes_delays: bool = False
 
-def run_nextpnr(family: str, netlist: Path, arguments: Sequence[str], *, pack_only: bool = False) -> Placement:
-    """Run in the folder of `netlist`. A missed clock is left for the caller to judge."""
-    program, folder = nextpnr(family), netlist.parent
-    patience = round(_PATIENCE + _PATIENCE_PER_BYTE * netlist.stat().st_size)
-    goal = ["--pack-only"] if pack_only else [_WRITES_ROUTED[family], _ROUTED]
-    try:
-        log = program.run(
-            ["--json", netlist.name, *arguments, *goal, "--timing-allow-fail", "--report", _REPORT],
-            folder,
-            timeout=patience,
+    def program(self, name: str | None = None) -> Program:
+        """nextpnr itself, or another program of its package."""
+        name = name or f"nextpnr-{self.architecture.replace('_', '-')}"
+        return yowasp_program(f"yowasp_nextpnr_{self.architecture}", name)
+
+    def run(self, netlist: Path, arguments: Sequence[str], *, pack_only: bool = False) -> Routing:
+        """Write `ROUTED` beside `netlist`. A missed clock is left for the caller to judge."""
+        folder, has_delays = netlist.parent, self.writes_delays and not pack_only
+        patience = round(_PATIENCE + _PATIENCE_PER_BYTE * netlist.stat().st_size)
+        goal = ["--pack-only"] if pack_only else [self.routed_option, ROUTED, *["--sdf", _DELAYS] * has_delays]
+        try:
+            log = self.program().run(
+                ["--json", netlist.name, *arguments, *goal, "--timing-allow-fail", "--report", _REPORT],
+                folder,
+                timeout=patience,
+            )
+        except ToolTimeoutError as error:
+            raise ToolError(f"{error} Try another --seed, a smaller design or a larger --board.") from None
+        except ToolError as error:
+            counts = _packed_cells(error.log).items()
+            if over := [f"{used} {kind} of {most}" for kind, (used, most) in counts if used > most > 0]:
+                raise OverfullError(f"the packed design needs {' and '.join(over)}") from None
+            raise
+        report = json.loads((folder / _REPORT).read_text(encoding="utf-8"))
+        return Routing(
+            {kind: used for kind, (used, _) in _packed_cells(log).items()},
+            min((clock["achieved"] * 1e6 for clock in report["fmax"].values()), default=0.0),
+            log,
+            (folder / _DELAYS).read_text(encoding="utf-8") if has_delays else "",
         )
-    except ToolTimeoutError as error:
-        raise ToolError(f"{error} Try another --seed, a smaller design or a larger --board.") from None
-    except ToolError as error:
-        counts = _packed_cells(error.log).items()
-        if over := [f"{used} {kind} of {most}" for kind, (used, most) in counts if used > most > 0]:
-            raise OverfullError(f"the packed design needs {' and '.join(over)}") from None
-        raise
-    report = json.loads((folder / _REPORT).read_text(encoding="utf-8"))
-    fmax = min((clock["achieved"] * 1e6 for clock in report["fmax"].values()), default=None)
-    return Placement(_packed_cells(log), fmax)
+
+    def pack(self, packer: str, options: Sequence[str], routed: Path) -> bytes:
+        """The bitstream that a packer from nextpnr's package makes of a routed design."""
+        self.program(packer).run([*options, routed.name, "bitstream"], routed.parent)
+        return routed.with_name("bitstream").read_bytes()
 
 
 def _packed_cells(log: str) -> dict[str, tuple[int, int]]:
-    """Unlike the final report, the log counts the lookup tables that a Gowin part's adders take up."""
+    """Those used and those in the part. Unlike the final report, the log counts the LUTs that Gowin's adders take."""
     return {kind: (int(used), int(most)) for kind, used, most in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log)}
-
-
-def pack_bitstream(family: str, die: str, folder: Path) -> bytes:
-    """The bitstream of the design that was last routed in `folder`."""
-    if family == "gowin":
-        packer = Program("gowin_pack", (sys.executable, "-P", "-m", "apycula.gowin_pack"))
-        packer.run(["--device", die, "--output", "bitstream", _ROUTED], folder)
-    else:
-        name, options = _PACKERS[family]
-        yowasp_program(f"yowasp_nextpnr_{family}", name).run([*options, _ROUTED, "bitstream"], folder)
-    return (folder / "bitstream").read_bytes()

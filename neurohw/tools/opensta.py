@@ -30,7 +30,7 @@ def longest_path(folder: Path, liberty: str, netlist: str, top: str, *, clock: s
         "set_output_delay -clock clock 0 [all_outputs]",
         "report_checks -path_delay max -digits 4",
     ]
-    (folder / "timing.tcl").write_text("".join(f"{command}\n" for command in commands), encoding="utf-8")
+    (folder / "timing.tcl").write_text("".join(f"{command}\n" for command in commands), encoding="utf-8", newline="\n")
     log = opensta().run(["-no_init", "-no_splash", "-exit", "timing.tcl"], folder)
     if slack := re.search(r"(-?[\d.]+)\s+slack", log):
         return (_PERIOD_NS - float(slack[1])) * 1e-9

@@ -8,17 +8,16 @@ from pathlib import Path
 
 from neurohw.tools.run import Program, yowasp_program
 
-SYNTHESIS = {"ice40": "synth_ice40 -dsp", "ecp5": "synth_ecp5", "gowin": "synth_gowin -nodsp -nowidelut"}
-"""For each family of FPGAs. Yosys's makers call their use of Gowin's DSP blocks experimental."""
-
 ICE40_MAP_MEMORIES = (
     "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge",
     "setundef -zero -params t:$__ICE40_RAM4K_",
 )
-"""To run before the step `map_ram` of `synth_ice40`. Yosys 0.71 reorders a block RAM's contents with XORs, so each
-unused bit, which is x, would wipe out a used one."""
+"""For Verilog of one's own, to run before the step `map_ram` of `synth_ice40`. Yosys 0.71 reorders a block RAM's
+contents with XORs, so each unused bit, which is x, would wipe out a used one. A core's ROMs leave no bit unused."""
 
 _SCRIPT = "script.ys"
+_SKIP_ABC_PROOF = "scratchpad -set abc9.verify 0"
+"""ABC's check of its own mapping is not needed, since the mapped netlist is simulated afterwards."""
 _ENTRY = re.compile(r" *(\\\S+ |\w+)\[(\d+)\] = (\d+)'(h[0-9a-fx]+|d\d+);\n")
 _TABLE = re.compile(
     r"(?P<head>reg \[(?P<top>\d+):0\] (?P<name>\\\S+ |\w+) \[\d+:0\];\n *initial begin)\n"
@@ -40,7 +39,8 @@ def run_yosys(commands: Sequence[str], folder: Path, *, full: bool = False, time
 
     Have results written to files (`tee -o`, `write_json`): the full build's output stops at the `abc` pass.
     """
-    (folder / _SCRIPT).write_text("".join(f"{command}\n" for command in commands), encoding="utf-8")
+    script = [*[_SKIP_ABC_PROOF] * full, *commands]
+    (folder / _SCRIPT).write_text("".join(f"{command}\n" for command in script), encoding="utf-8", newline="\n")
     program = full_yosys() if full else builtin_yosys()
     return program.run(["-q", "-s", _SCRIPT], folder, timeout=timeout)
 
@@ -62,7 +62,9 @@ def move_tables_to_files(verilog: str, stem: str, folder: Path) -> str:
         if [entry[:3] for entry in entries] != [(block["name"], str(index), width) for index in range(len(entries))]:
             return block[0]
         file = f"{stem}_table{next(numbers)}.hex"
-        (folder / file).write_text("".join(f"{_hexadecimal(entry[3])}\n" for entry in entries), encoding="utf-8")
+        (folder / file).write_text(
+            "".join(f"{_hexadecimal(entry[3])}\n" for entry in entries), encoding="utf-8", newline="\n"
+        )
         return (
             f'{block["head"]} $readmemh("{file}", {block["name"]}, 0, {len(entries) - 1});'
             + "\n" * (len(entries) + 1)

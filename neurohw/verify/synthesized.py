@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from neurohw.errors import InputError
 from neurohw.files import PathLike, read_text
 from neurohw.fixed.integer import IntegerNetlist
+from neurohw.hdl.families import find_family
+from neurohw.hdl.family import Family
 from neurohw.hdl.verilog import check_module_name
 from neurohw.progress import task
 from neurohw.tools.run import work_folder
-from neurohw.tools.yosys import ICE40_MAP_MEMORIES, SYNTHESIS, run_yosys
+from neurohw.tools.yosys import run_yosys
 from neurohw.verify.check import check_verilog
 from neurohw.verify.circuit import (
-    Circuit,
+    FlatModule,
     Modules,
     Sources,
     choose_top,
@@ -26,7 +28,6 @@ from neurohw.verify.circuit import (
     read_modules,
 )
 from neurohw.verify.contract import Verification
-from neurohw.verify.templates import render
 
 
 class MappedVerification(Verification):
@@ -49,43 +50,33 @@ def check_synthesized(
     top: str = "top",
     latency: int,
     interval: int,
-    family: str = "ice40",
+    family: Family | str = "ice40",
     codes: ArrayLike | None = None,
     vectors: int | None = None,
     seed: int = 0,
 ) -> MappedVerification:
-    """Synthesise a core for `ice40`, `ecp5` or `gowin` with Yosys, and check the result as `check_verilog` does."""
-    _check_family(family)
+    """Synthesise a core for a family of FPGAs with Yosys, and check the result as `check_verilog` does."""
+    family = find_family(family)
     check_module_name(top)
     with task("Synthesising"), work_folder() as folder:
         copies = copy_sources(verilog_path, folder)
-        read = [read_command(name, folder) for name in copies]
-        run_yosys([*read, *synthesis_commands(top, family), f"json -o mapped.json {top}"], folder, full=True)
+        # Here the family's own primitives are wanted, and not the models that stand in for them.
+        read = [read_command(name, folder).replace("-DNEUROHW_NO_PRIMITIVES ", "") for name in copies]
+        run_yosys([*read, *family.synthesis(top), f"json -o mapped.json {top}"], folder, full=True)
         modules = _load(folder / "mapped.json")
     circuit = _with_models(modules, top, family, copies)
     found = check_verilog(
         design, circuit, top=top, latency=latency, interval=interval, codes=codes, vectors=vectors, seed=seed
     )
     cells = Counter(cell["type"] for cell in modules[top]["cells"].values() if not cell["type"].startswith("$"))
-    return MappedVerification(**dict(found), family=family, cells=dict(sorted(cells.items())))
+    return MappedVerification(**dict(found), family=family.name, cells=dict(sorted(cells.items())))
 
 
-def synthesis_commands(top: str, family: str) -> list[str]:
-    synthesis = f"{SYNTHESIS[family]} -top {top} -run"
-    memories = ICE40_MAP_MEMORIES if family == "ice40" else ()
-    return ["scratchpad -set abc9.verify 0", f"{synthesis} :map_ram", *memories, f"{synthesis} map_ram:check"]
-
-
-def read_mapped(path: PathLike, top: str | None = None, *, family: str) -> Circuit:
+def read_mapped(path: PathLike, top: str | None = None, *, family: Family | str) -> FlatModule:
     """A module of one family's cells from the JSON file that Yosys wrote."""
-    _check_family(family)
+    family = find_family(family)
     modules, files = _load(path), {str(path): Path(path)}
     return _with_models(modules, choose_top(modules, top, files), family, files)
-
-
-def _check_family(family: str) -> None:
-    if family not in SYNTHESIS:
-        raise InputError(f"there are no cell models for the family {family!r}. Use one of {', '.join(SYNTHESIS)}.")
 
 
 def _load(path: PathLike) -> Modules:
@@ -98,13 +89,13 @@ def _load(path: PathLike) -> Modules:
         raise InputError(f"{path}: is not a netlist in Yosys's JSON format. Synthesise the design again.") from None
 
 
-def _with_models(modules: Modules, top: str, family: str, sources: Mapping[str, Path]) -> Circuit:
+def _with_models(modules: Modules, top: str, family: Family, sources: Mapping[str, Path]) -> FlatModule:
     check_module_name(top)
-    files = {"mapped.json": json.dumps({"modules": modules}), "cells.v": render("fpga_cells", family=family)}
+    files = {"mapped.json": json.dumps({"modules": modules}), "cells.v": family.cell_models()}
     commands = [
         "read_json mapped.json",
         "read_verilog -defer -sv -icells cells.v",
-        f"read_verilog -defer -nooverwrite +/{family}/cells_sim.v",
+        f"read_verilog -defer -nooverwrite +/{family.name}/cells_sim.v",
         f"hierarchy -check -top {top}",
         # Only the models are simplified: the netlist runs as it is.
         f"select * {top} %d",

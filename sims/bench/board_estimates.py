@@ -10,13 +10,12 @@ from scipy.optimize import lsq_linear
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.flow.bitstream import LINK_FILE, link_verilog, place, synthesise, used_resources
+from neurohw.flow.bitstream import LINK_FILE, link_verilog, place, synthesise
 from neurohw.hdl.boards.catalogue import Board, find_board
 from neurohw.hdl.boards.device import Device
-from neurohw.hdl.boards.estimate import LOGIC_PRICES, count_parts
-from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.parallel import ParallelCore
+from neurohw.hdl.resources import Resources
 from neurohw.netlist import Builder, Extremum, Format, Net, Window
 from neurohw.tools.run import work_folder
 
@@ -61,9 +60,9 @@ def made_up_network(kind: str, rng: np.random.Generator) -> IntegerNetlist:
 
 def made_up_device(seed: int, board: Board) -> Device:
     rng, kind = np.random.default_rng(seed), DESIGNS[seed]
-    design, has = made_up_network(kind, rng), board.part.resources
+    design, has, family = made_up_network(kind, rng), board.part.resources, board.part.family
     if kind in ("unrolled", "neuron"):
-        return Device(ParallelCore(design, joins=board.part.family != "ice40" and seed % 2 == 1))
+        return Device(ParallelCore(design, family=family, joins=family.joins_chains and seed % 2 == 1))
     folding = Folding(int(rng.choice([2, 8, 12, 16, 24])), 64 if has.spram else 128, int(rng.integers(3, 8)))
     return Device(FoldedCore(design, folding), loads_weights=bool(has.spram and seed % 2 == 0))
 
@@ -71,7 +70,7 @@ def made_up_device(seed: int, board: Board) -> Device:
 def packed(device: Device, board: Board) -> Resources:
     with work_folder({LINK_FILE: link_verilog(device)}) as folder:
         synthesise(board, None, folder)
-        return used_resources(board, place(board, None, folder, pack_only=True))
+        return board.part.family.used(place(board, None, folder, pack_only=True))
 
 
 def fit(prices: dict[str, float], counts: list[dict[str, int]], logic: list[int]) -> dict[str, float]:
@@ -87,9 +86,9 @@ def fit(prices: dict[str, float], counts: list[dict[str, int]], logic: list[int]
 def main(boards: list[str]) -> None:
     for board in map(find_board, boards):
         devices = [made_up_device(seed, board) for seed in range(len(DESIGNS))]
-        counts = [dict(count_parts(device, board.part)[0]) for device in devices]
+        counts = [dict(device.count_parts(board.part)[0]) for device in devices]
         logic = [packed(device, board).logic for device in devices]
-        print(board.part.family, fit(LOGIC_PRICES[board.part.family], counts, logic))
+        print(board.part.family, fit(dict(board.part.family.prices), counts, logic))
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def verilator_seconds(design, folder, optimisation):
 
 def compare_checks(design):
     core = ParallelCore(design)
-    print(f"{VECTORS:,} vectors on a core of about {core.resources.logic_cells:,} logic cells")
+    print(f"{VECTORS:,} vectors on a core of about {core.resources.logic:,} logic cells")
     with work_folder({"top.v": emit_verilog(core)}) as folder:
 
         def check(vectors):

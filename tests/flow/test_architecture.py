@@ -2,18 +2,26 @@ from types import SimpleNamespace
 
 import pytest
 
-from neurohw.errors import BudgetError, InputError
-from neurohw.flow.architecture import FitError, Request, choose_architecture, fold_for
+from neurohw.errors import CheckError, InputError
+from neurohw.fixed.budget import Budget
+from neurohw.flow.architecture import FitError, choose_architecture, fold_for
+from neurohw.flow.target import HardwareTarget
 from neurohw.hdl.boards.catalogue import find_board
-from neurohw.hdl.folded import FOLDED_COST, FoldedCore
+from neurohw.hdl.families import FAMILY_NAMES
+from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.parallel import ParallelCore
 from tests.folded_designs import perceptron
 
 ICEBREAKER = find_board("icebreaker")
 
 
-def chosen(design, **options):
-    return choose_architecture(design.netlist, lambda cost: SimpleNamespace(design=design), Request(**options))
+def chosen(design, budget=None, costs=None, **options):
+    def quantise(cost):
+        ([] if costs is None else costs).append(cost)
+        return SimpleNamespace(design=design)
+
+    goal = SimpleNamespace(netlist=design.netlist, budget=budget or Budget(error=0.01), value_columns=[0])
+    return choose_architecture(goal, quantise, HardwareTarget.of(**options))
 
 
 def test_with_no_board_only_a_very_large_network_is_folded():
@@ -23,27 +31,27 @@ def test_with_no_board_only_a_very_large_network_is_folded():
 
 
 def test_a_board_gets_a_parallel_core_if_one_fits():
-    assert isinstance(chosen(perceptron(4, 3, 2), board=ICEBREAKER).core, ParallelCore)
-    assert isinstance(chosen(perceptron(20, 12, 4), board=ICEBREAKER).core, FoldedCore)
+    assert isinstance(chosen(perceptron(4, 3, 2), board="icebreaker").core, ParallelCore)
+    assert isinstance(chosen(perceptron(20, 12, 4), board="icebreaker").core, FoldedCore)
 
 
 def test_a_faster_clock_gets_a_deeper_pipeline_that_can_be_made_again():
     design = perceptron(4, 3, 2)
-    cores = [chosen(design, board=find_board("ulx3s"), clock=clock).core for clock in (None, 100e6, 150e6)]
+    cores = [chosen(design, board="ulx3s", clock=clock).core for clock in (None, 100e6, 150e6)]
     assert cores[0].latency == ParallelCore(design).latency < cores[1].latency < cores[2].latency
     assert [ParallelCore(design, core.set_stages).latency for core in cores] == [core.latency for core in cores]
-    assert chosen(design, board=find_board("ulx3s"), clock=150e6, stages=3).core.latency == 3
+    assert chosen(design, board="ulx3s", clock=150e6, stages=3).core.latency == 3
 
 
 def test_flip_flops_count_where_the_part_has_them_apart():
     with pytest.raises(FitError, match=r"about [\d,]+ flip-flops where the part has 6,480.*slower --clock"):
-        chosen(perceptron(16, 10, 3), board=find_board("tang-nano-9k"), arch="parallel", clock=135e6)
+        chosen(perceptron(16, 10, 3), board="tang-nano-9k", arch="parallel", clock=135e6)
 
 
 def test_a_part_whose_placer_stalls_is_filled_less():
-    tang, design = find_board("tang-nano-9k"), perceptron(19, 11, 3)
+    tang, design = "tang-nano-9k", perceptron(19, 11, 3)
     assert isinstance(chosen(design, board=tang).core, FoldedCore)
-    with pytest.raises(FitError, match="logic cells where the part has 8,640 and can be filled to 65%"):
+    with pytest.raises(FitError, match="LUTs where the part has 8,640 and can be filled to 65%"):
         chosen(design, board=tang, arch="parallel")
 
 
@@ -55,7 +63,7 @@ def test_weights_go_to_spram_only_if_block_ram_is_too_small():
 
 def test_a_parallel_core_that_does_not_fit_is_told_to_fold():
     with pytest.raises(FitError, match=r"about [\d,]+ logic cells where the part has 5,280\. Use --arch folded"):
-        chosen(perceptron(20, 12, 4), board=ICEBREAKER, arch="parallel")
+        chosen(perceptron(20, 12, 4), board="icebreaker", arch="parallel")
 
 
 def test_weights_that_fit_nowhere_name_a_board_that_holds_them():
@@ -63,15 +71,29 @@ def test_weights_that_fit_nowhere_name_a_board_that_holds_them():
         fold_for(perceptron(1400, 100, 10), ICEBREAKER, lanes=8)
 
 
-def test_wider_formats_are_tried_when_bytes_miss_the_budget():
-    design = perceptron(4, 3, 2)
+def test_a_network_that_is_kept_is_folded_sooner_and_without_quantising_it_twice():
+    costs = []
+    assert isinstance(chosen(perceptron(100, 30, 4), Budget(), costs).core, FoldedCore)
+    assert [cost.unrolled for cost in costs] == [False]
 
-    def quantise(cost):
-        if cost is FOLDED_COST:
-            raise BudgetError("missed")
-        return SimpleNamespace(design=design, bits=cost.max_weight_bits)
 
-    assert choose_architecture(design.netlist, quantise, Request("folded")).quantised.bits == 16
+def test_auto_folds_what_the_parallel_back_end_refuses(monkeypatch):
+    monkeypatch.setattr("neurohw.hdl.parallel.core.MAX_CELLS", 10)
+    assert isinstance(chosen(perceptron(4, 3, 2)).core, FoldedCore)
+    with pytest.raises(CheckError, match="Use the folded architecture"):
+        chosen(perceptron(4, 3, 2), arch="parallel")
+
+
+def test_a_clock_sets_the_pipeline_without_a_board():
+    for family in FAMILY_NAMES:
+        clocks = "5MHz", None, "300MHz"
+        slow, usual, fast = (chosen(perceptron(8, 3, 2), family=family, clock=each).core.latency for each in clocks)
+        assert slow < usual < fast
+
+
+def test_the_advice_on_a_budget_fits_whether_one_was_named():
+    with pytest.raises(FitError, match="or name a budget, such as"):
+        chosen(perceptron(20, 12, 4), Budget(), board="icebreaker", arch="parallel")
 
 
 @pytest.mark.parametrize(
@@ -79,4 +101,4 @@ def test_wider_formats_are_tried_when_bytes_miss_the_budget():
 )
 def test_options_that_contradict_each_other_are_refused(options):
     with pytest.raises(InputError):
-        Request(**options)
+        HardwareTarget(**options)

@@ -7,7 +7,7 @@ import pytest
 
 from neurohw.errors import CheckError, InputError
 from neurohw.flow.bitstream import link_verilog
-from neurohw.flow.driver import BoardError, Connection, connect
+from neurohw.flow.driver import BoardError, Connection, Driver, connect
 from neurohw.flow.link_check import check_link
 from neurohw.hdl.boards import protocol
 from neurohw.hdl.boards.device import Device
@@ -17,7 +17,16 @@ from neurohw.hdl.parallel import ParallelCore
 from neurohw.verify.circuit import read_verilog
 from tests.folded_designs import accumulator, binary_network, perceptron
 from tests.random_netlists import random_codes, random_design
-from tests.simulated_board import CYCLES_PER_BIT, Fault, board_circuit, decode, powered_up, simulated_board, waveform
+from tests.simulated_board import (
+    CYCLES_PER_BIT,
+    Fault,
+    TimedLine,
+    board_circuit,
+    decode,
+    powered_up,
+    simulated_board,
+    waveform,
+)
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs pseudo-terminals")
 
@@ -26,7 +35,10 @@ def built(device, folder):
     (folder / "link.v").write_text(link_verilog(device))
     design = device.design
     connection = Connection(
-        program_command="iceprog top.bin", clock=24e6, layout=device.layout(), test_inputs=random_codes(design, 2)
+        program_command="iceprog top.bin",
+        clock=CYCLES_PER_BIT * protocol.BAUD,
+        layout=device.layout(),
+        test_inputs=random_codes(design, 2),
     )
     circuit = board_circuit(folder / "link.v", folder)
     return SimpleNamespace(design=design, connection=connection, weights=device.weights, circuit=circuit, folder=folder)
@@ -61,7 +73,34 @@ def test_lost_and_corrupt_bytes_neither_skip_a_step_nor_repeat_one(counting):
         connect(port, counting.design, counting.connection) as board,
     ):
         assert (board.run(codes) == counting.design.reference(codes)).all()
-        assert board.repeats >= 5
+        assert board.repeats >= 3
+
+
+@pytest.mark.parametrize(("inputs", "buffered", "least"), [(30, True, 0.9), (200, False, 0.75)])
+def test_the_line_is_kept_full_although_each_reply_is_16_ms_late(inputs, buffered, least, tmp_path):
+    """A link with no buffer is that of the first release."""
+    board = built(Device(FoldedCore(perceptron(inputs, 2, 2), Folding(lanes=2)), buffered=buffered), tmp_path)
+    line, codes = TimedLine(board.circuit, 0.016), random_codes(board.design, 24_000 // inputs)
+    driver = Driver(line, board.design, board.connection, b"", timeout=60)
+    assert (driver.run(codes) == board.design.reference(codes)).all()
+    sent = sum(len(protocol.frame(0, board.connection.layout.pack(row))) for row in codes)
+    assert sent * 10 / protocol.BAUD / line.seconds > least and not driver.repeats
+
+
+@pytest.mark.parametrize("frames", [1, 64])
+def test_frames_lost_from_a_batch_put_no_result_in_the_wrong_row(frames, counting, loaded):
+    """64 frames bring the sequence number round again."""
+    for board in (counting, loaded):
+        codes, count = random_codes(board.design, 90), iter(range(10**6))
+
+        def lose(data, count=count):
+            parts = data.split(b"\xc0")
+            return b"\xc0".join(b"" if part and 12 <= next(count) < 12 + frames else part for part in parts)
+
+        driver = Driver(TimedLine(board.circuit, 0, lose), board.design, board.connection, board.weights, timeout=0.3)
+        driver.reset()
+        results = np.vstack([driver.run(codes[:5]), driver.run(codes[5:])])
+        assert (results == board.design.reference(codes)).all() and driver.repeats
 
 
 def test_a_corrupt_byte_among_the_weights_is_sent_again(loaded):

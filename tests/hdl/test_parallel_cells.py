@@ -9,17 +9,18 @@ from hypothesis import strategies as st
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist, port_range
-from neurohw.hdl.parallel.graph import Chain, Lut
+from neurohw.hdl.families import find_family
+from neurohw.hdl.parallel.graph import CarryChain, Lut, Multiplier, TernaryAdder
 from neurohw.hdl.parallel.lower import lower
 from neurohw.hdl.parallel.sharing import share_sums
-from neurohw.hdl.parallel.sums import signed_digits
+from neurohw.hdl.parallel.sums import csd_digits
 from neurohw.netlist import Builder, Format, Rounding
 from tests.random_netlists import PLAIN_KINDS, random_classifier, random_codes, random_design
 
 
-def evaluate(design, codes):
-    """What the graph gives, by the definitions of a table and a ripple adder."""
-    graph, wires = lower(design), {0: np.zeros(len(codes), np.int64)}
+def evaluate(design, codes, family):
+    """What the graph gives, by the definitions of a LUT, an adder and a multiplier."""
+    graph, wires = lower(design, find_family(family)), {0: np.zeros(len(codes), np.int64)}
     for source, column in zip(graph.sources, codes.T, strict=True):
         wires.update({wire: column >> place & 1 for place, wire in enumerate(source.outputs)})
 
@@ -28,10 +29,20 @@ def evaluate(design, codes):
 
     for node in graph.nodes:
         if isinstance(node, Lut):
-            wires[node.outputs[0]] = node.table >> number(node.inputs) & 1
-        elif isinstance(node, Chain):
+            wires[node.outputs[0]] = np.array([node.table >> row & 1 for row in range(64)])[number(node.inputs)]
+        elif isinstance(node, CarryChain):
             total = number(node.inputs[:1]) + number(node.inputs[1::2]) + number(node.inputs[2::2])
             wires.update({wire: total >> place & 1 for place, wire in enumerate(node.outputs)})
+        elif isinstance(node, TernaryAdder):
+            columns = enumerate(node.columns(node.inputs))
+            total = number(node.inputs[:1]) + sum(number([bit]) << place for place, bits in columns for bit in bits)
+            sums, carries = np.split(node.outputs, [len(node.adders)])
+            wires.update({wire: total >> place & 1 for place, wire in enumerate(sums)})
+            wires.update({wire: (total >> len(sums) > count) * 1 for count, wire in enumerate(carries)})
+        elif isinstance(node, Multiplier):
+            factors = zip(np.split(node.inputs, [node.shapes[0].width]), node.shapes, strict=True)
+            a, b = (number(bits) - shape.signed * (number(bits[-1:]) << len(bits)) for bits, shape in factors)
+            wires.update({wire: a * b >> place & 1 for place, wire in enumerate(node.outputs)})
     words = [(number(graph.outputs[port.lsb : port.lsb + port.width]), port) for port in design.outputs]
     return np.column_stack([word - port.signed * (word >> port.width - 1 << port.width) for word, port in words])
 
@@ -41,7 +52,8 @@ def assert_exact(design, codes=None):
         codes = np.array(
             list(product(*(range(low, high + 1) for low, high in zip(*port_range(design.inputs), strict=True))))
         )
-    np.testing.assert_array_equal(evaluate(design, codes), design.reference(codes))
+    for family in ("ice40", "xilinx"):
+        np.testing.assert_array_equal(evaluate(design, codes, family), design.reference(codes))
 
 
 def design_of(formats, function):
@@ -153,6 +165,6 @@ def test_sharing_keeps_every_weight(rows):
 
 def test_signed_digits_are_as_few_as_in_the_non_adjacent_form():
     for number in range(-300, 300):
-        digits = signed_digits(number)
+        digits = csd_digits(number)
         assert sum((-1 if negative else 1) << place for place, negative in digits) == number
         assert len(digits) == (3 * abs(number) ^ abs(number)).bit_count()

@@ -3,14 +3,18 @@
 import difflib
 import importlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from neurohw.errors import InputError
-from neurohw.hdl.boards import pll
 from neurohw.hdl.boards.protocol import BAUD
-from neurohw.hdl.boards.resources import Resources
 from neurohw.hdl.boards.uart import LEAST_CYCLES_PER_BIT
+from neurohw.hdl.families.ecp5 import ECP5
+from neurohw.hdl.families.gowin import GOWIN
+from neurohw.hdl.families.ice40 import ICE40
+from neurohw.hdl.family import BoardFamily, Dividers
+from neurohw.hdl.resources import Resources
 from neurohw.tools.run import INSTALL_FPGA, require_package
 
 _CLOCK_TOLERANCE = 0.01
@@ -18,13 +22,13 @@ _CLOCK_TOLERANCE = 0.01
 
 @dataclass(frozen=True)
 class Part:
-    """An FPGA. `option` names it to nextpnr, and `clock` is a frequency that its designs meet with room to spare.
+    """An FPGA. `die` names it to nextpnr, and `clock` is a frequency that its designs meet with room to spare.
 
     `pipelined_clock` is the highest that a large parallel core is sure to meet with its default stages.
     """
 
-    family: str
-    option: str
+    family: BoardFamily
+    die: str
     resources: Resources
     clock: float
     pipelined_clock: float
@@ -33,17 +37,25 @@ class Part:
     routable_share: float = 0.95
 
 
-def _ecp5(option: str, logic: int, block_ram: int, dsp: int) -> Part:
-    return Part("ecp5", option, Resources(logic=logic, registers=logic, block_ram=block_ram, dsp=dsp), 50e6, 80e6)
+def _hx(die: str, logic: int, block_ram: int) -> Part:
+    return Part(ICE40, die, Resources(logic=logic, registers=logic, block_ram=block_ram), 48e6, 80e6)
 
 
-UP5K = Part("ice40", "up5k", Resources(logic=5280, block_ram=30, spram=4, dsp=8), 24e6, 36e6)
-_HX1K = Part("ice40", "hx1k", Resources(logic=1280, block_ram=16), 48e6, 80e6)
-_HX8K = Part("ice40", "hx8k", Resources(logic=7680, block_ram=32), 48e6, 80e6)
+def _ecp5(die: str, logic: int, block_ram: int, dsp: int) -> Part:
+    resources = Resources(logic=logic, registers=logic, block_ram=block_ram, dsp=dsp)
+    return Part(ECP5, die, resources, 50e6, ECP5.pipelined_clock)
+
+
+UP5K = Part(
+    ICE40, "up5k", Resources(logic=5280, registers=5280, block_ram=30, spram=4, dsp=8), 24e6, ICE40.pipelined_clock
+)
 # nextpnr offers the whole die of the 12F, which is that of the 25F.
-_ECP5_12, _ECP5_25 = (_ecp5(option, 24288, 56, 28) for option in ("12k", "25k"))
-# Its DSP blocks are left unused: see `neurohw.tools.yosys.SYNTHESIS`. Its placer stalls once it is two thirds full.
-_GW1N_9 = Part("gowin", "GW1N-9C", Resources(logic=8640, registers=6480, block_ram=26), 27e6, 70e6, 0.5, 0.65)
+_ECP5_12, _ECP5_25 = (_ecp5(die, 24288, 56, 28) for die in ("12k", "25k"))
+_ECP5_5G_45, _ECP5_5G_85 = _ecp5("um5g-45k", 43848, 108, 72), _ecp5("um5g-85k", 83640, 208, 156)
+# Its DSP blocks are left unused, and its placer stalls once it is two thirds full.
+_GW1N_9 = Part(
+    GOWIN, "GW1N-9C", Resources(logic=8640, registers=6480, block_ram=26), 27e6, GOWIN.pipelined_clock, 0.5, 0.65
+)
 
 
 @dataclass(frozen=True)
@@ -54,25 +66,28 @@ class Board:
     definition: str
     part: Part
     programmer: str
-
-    @property
-    def bitstream_suffix(self) -> str:
-        return {"ice40": ".bin", "ecp5": ".bit", "gowin": ".fs"}[self.part.family]
+    pll_takes_pad: bool = False
+    """The oscillator is on the PLL's own pad, which an ordinary buffer cannot then share."""
+    uart_pins: tuple[str, str] | None = None
+    """Receive and transmit, for a revision on which they are not those of the definition."""
+    high_pins: tuple[str, ...] = ()
+    """Pins that every design must drive high."""
+    note: str = ""
+    """What a user must know before connecting the board."""
 
     @property
     def device(self) -> str:
-        """The maker's name for the FPGA."""
-        return getattr(self.platform(), "family" if self.part.family == "gowin" else "device")
+        return self.part.family.device_name(self.platform())
 
     def platform(self) -> Any:
         require_package("amaranth_boards", INSTALL_FPGA)
         module, name = self.definition.split(".")
         return getattr(importlib.import_module(f"amaranth_boards.{module}"), name)()
 
-    def clocks(self) -> dict[float, pll.Dividers | None]:
+    def clocks(self) -> dict[float, Dividers | None]:
         """Each clock that can run the link, with the PLL's setting for it, or `None` for the oscillator itself."""
         source = self.platform().default_clk_frequency
-        settings = pll.DIVIDERS[self.part.family](source)
+        settings = self.part.family.pll_settings(source)
         usable = {each.frequency: each for each in reversed(settings) if each.frequency >= LEAST_CYCLES_PER_BIT * BAUD}
         return {**usable, source: None}
 
@@ -88,28 +103,40 @@ class Board:
         return nearest
 
 
-_ULX3S = "openFPGALoader -b ulx3s"
+def _ulx3s(name: str, size: str, part: Part) -> Board:
+    # While `wifi_gpio0` is low or floats, the ESP32's stock firmware may load a bitstream of its own.
+    return Board(name, f"ulx3s.ULX3S_{size}_Platform", part, "openFPGALoader -b ulx3s", high_pins=("L2",))
+
+
+def _colorlight(name: str, revisions: str, uart_pins: tuple[str, str] | None = None) -> Board:
+    note = f"{revisions}; the link needs a 3.3 V serial adapter on J19, sending to KEY+ and reading DATA_LED-"
+    definition = "colorlight_5a75b_r7_0.Colorlight_5A75B_R70Platform"
+    return Board(name, definition, _ECP5_25, "openFPGALoader -c ft232", uart_pins=uart_pins, note=note)
+
+
+def _ecpix5(size: str, part: Part) -> Iterator[Board]:
+    name, definition = f"ecpix5-{size}f", f"ecpix5.ECPIX5{size}Platform"
+    yield Board(name, definition, part, "openFPGALoader -b ecpix5", note=f"for revision r03, use --board {name}-r03")
+    yield Board(f"{name}-r03", definition, part, "openFPGALoader -b ecpix5_r03")
+
+
 BOARDS = {
     board.name: board
     for board in (
-        Board("icebreaker", "icebreaker.ICEBreakerPlatform", UP5K, "iceprog"),
-        Board("icesugar", "icesugar.ICESugarPlatform", UP5K, "icesprog"),
-        Board("icestick", "icestick.ICEStickPlatform", _HX1K, "iceprog"),
-        Board("ice40-hx8k-evn", "ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform", _HX8K, "iceprog -S"),
-        Board("ulx3s", "ulx3s.ULX3S_12F_Platform", _ECP5_12, _ULX3S),
-        Board("ulx3s-25f", "ulx3s.ULX3S_25F_Platform", _ECP5_25, _ULX3S),
-        Board("ulx3s-45f", "ulx3s.ULX3S_45F_Platform", _ecp5("45k", 43848, 108, 72), _ULX3S),
-        Board("ulx3s-85f", "ulx3s.ULX3S_85F_Platform", _ecp5("85k", 83640, 208, 156), _ULX3S),
-        Board(
-            "colorlight-5a-75b",
-            "colorlight_5a75b_r7_0.Colorlight_5A75B_R70Platform",
-            _ECP5_25,
-            "openFPGALoader -c ft232",
-        ),
+        Board("icebreaker", "icebreaker.ICEBreakerPlatform", UP5K, "iceprog", pll_takes_pad=True),
+        Board("icesugar", "icesugar.ICESugarPlatform", UP5K, "icesprog", pll_takes_pad=True),
+        Board("icestick", "icestick.ICEStickPlatform", _hx("hx1k", 1280, 16), "iceprog"),
+        Board("ice40-hx8k-evn", "ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform", _hx("hx8k", 7680, 32), "iceprog -S"),
+        _ulx3s("ulx3s", "12F", _ECP5_12),
+        _ulx3s("ulx3s-25f", "25F", _ECP5_25),
+        _ulx3s("ulx3s-45f", "45F", _ecp5("45k", 43848, 108, 72)),
+        _ulx3s("ulx3s-85f", "85F", _ecp5("85k", 83640, 208, 156)),
+        _colorlight("colorlight-5a-75b", "the pins are those of revision 7.0, and 8.x is --board colorlight-5a-75b-v8"),
+        _colorlight("colorlight-5a-75b-v8", "the pins are those of revisions 8.0 and 8.2", ("R7", "T6")),
         Board("icepi-zero", "icepi_zero.IcepiZero1_3Platform", _ECP5_25, "openFPGALoader -b icepi-zero"),
         Board("icesugar-pro", "icesugar_pro.ICESugarProPlatform", _ECP5_25, "icesprog"),
-        Board("ecpix5-45f", "ecpix5.ECPIX545Platform", _ecp5("um5g-45k", 43848, 108, 72), "openFPGALoader -c ft2232"),
-        Board("ecpix5-85f", "ecpix5.ECPIX585Platform", _ecp5("um5g-85k", 83640, 208, 156), "openFPGALoader -c ft2232"),
+        *_ecpix5("45", _ECP5_5G_45),
+        *_ecpix5("85", _ECP5_5G_85),
         Board("tang-nano-9k", "tang_nano_9k.TangNano9kPlatform", _GW1N_9, "openFPGALoader -b tangnano9k"),
     )
 }

@@ -9,13 +9,14 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from neurohw.hdl.boards import protocol
-from neurohw.hdl.boards.device import Device, Machine
+from neurohw.hdl.boards.device import BUFFER_BYTES, Device
 from neurohw.hdl.boards.protocol import CRC_BYTES, END, ESCAPE, IDENTITY_BYTES, SEQUENCE_BITS, Command
 from neurohw.hdl.circuit import Circuit, Delayed, Write, resized
+from neurohw.hdl.core import Datapath
 
 
 class Link(wiring.Component):
-    """A device behind the frames of `protocol`. It takes a byte in every other cycle, and none while it answers.
+    """A device behind the frames of `protocol`. It deals with one frame at a time, and buffers what comes meanwhile.
 
     Ports
     -----
@@ -30,13 +31,14 @@ class Link(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, device = Module(), self.device
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
-        request, reply = _Request(m, device, self.layout, self.x, crc), Module()
+        received = _buffered(m, self.x) if device.buffered else self.x
+        request, reply = _Request(m, device, self.layout, received, crc), Module()
         start, restart = Signal(), Signal()
         inside = Module()
-        machine = device.build(Circuit(inside), request.inputs, start, request.weights)
-        m.submodules.machine = ResetInserter(restart)(inside)
+        datapath = device.build(Circuit(inside), request.inputs, start, request.weights)
+        m.submodules.datapath = ResetInserter(restart)(inside)
         m.submodules.reply = reply
-        answer = _Reply(reply, device, self.layout, self.y, crc, machine, request)
+        answer = _Reply(reply, device, self.layout, self.y, crc, datapath, request)
 
         # Requests and replies take turns, so they share the CRC unit.
         m.d.sync += [
@@ -48,7 +50,7 @@ class Link(wiring.Component):
             answer.begin.eq(0),
         ]
         last_header = Signal(8)
-        ready = Delayed(Circuit(m), "accepted", request.accepted, reset=0)[machine.intake_cycles + 1]
+        ready = Delayed(Circuit(m), "accepted", request.accepted, reset=0)[datapath.intake_cycles + 1]
         with m.FSM():
             with m.State("listen"):
                 m.d.comb += request.listening.eq(~request.accepted)
@@ -65,10 +67,10 @@ class Link(wiring.Component):
                     m.next = "answer"
                 with m.If(request.is_reset):
                     m.d.sync += last_header.eq(0)
-            with m.State("start"), m.If(machine.idle):
+            with m.State("start"), m.If(datapath.idle):
                 m.d.sync += [start.eq(1), last_header.eq(request.header)]
                 m.next = "run"
-            with m.State("run"), m.If(machine.done):
+            with m.State("run"), m.If(datapath.done):
                 m.d.sync += answer.begin.eq(1)
                 m.next = "answer"
             with m.State("answer"), m.If(answer.finished):
@@ -76,10 +78,30 @@ class Link(wiring.Component):
         return m
 
 
+def _buffered(m: Module, x: Any) -> Any:
+    """The same bytes through a FIFO. It keeps one of several `END`s in a row, since the host pads with those."""
+    circuit, y = Circuit(m), stream.Signature(8).create(path=("buffered",))
+    head, tail = Signal(range(BUFFER_BYTES)), Signal(range(BUFFER_BYTES))
+    was_filling, was_end, settled = Signal(), Signal(), Signal()
+    is_end, is_level, takes = x.payload == END, head == tail, y.valid & y.ready
+    writes = circuit.wire("buffers", x.valid & x.ready & ~(is_end & was_end))
+    read = circuit.ram("received", BUFFER_BYTES, unsigned(8), head, Write(writes, tail, x.payload))
+    m.d.comb += [x.ready.eq(~(is_level & was_filling)), y.payload.eq(circuit.register("received", read))]
+    # A byte shows two cycles after `head` has reached it.
+    m.d.sync += [settled.eq((~is_level | was_filling) & ~takes), y.valid.eq(settled & ~takes)]
+    with m.If(takes):
+        m.d.sync += head.eq(head + 1)
+    with m.If(writes):
+        m.d.sync += [tail.eq(tail + 1), was_end.eq(is_end)]
+    with m.If(writes != takes):
+        m.d.sync += was_filling.eq(writes)
+    return y
+
+
 class _Request:
     """Reads frames while `listening`, and writes their payloads as they come. `accepted` follows a sound frame."""
 
-    def __init__(self, m: Module, device: Device, layout: protocol.Layout, x: Any, crc: Any) -> None:
+    def __init__(self, m: Module, device: Device, layout: protocol.FrameLayout, x: Any, crc: Any) -> None:
         self.listening, self.accepted, self.header = Signal(), Signal(), Signal(8)
         self.byte, self.takes, self.opens = Signal(8), Signal(), Signal()
         self.is_reset, self.is_run, self._is_load = Signal(), Signal(), Signal()
@@ -104,7 +126,7 @@ class _Request:
         with m.If(moves):
             m.d.sync += escaped.eq(is_escape)
 
-    def _gather(self, m: Module, device: Device, layout: protocol.Layout) -> None:
+    def _gather(self, m: Module, device: Device, layout: protocol.FrameLayout) -> None:
         """Count the payload's bytes into values, and the values up to the number that the command takes."""
         inputs, word_bytes = len(device.design.inputs), protocol.bytes_for(device.word_bits)
         word = Signal(max(device.input_shape.width, device.word_bits), reset_less=True)
@@ -162,14 +184,21 @@ class _Reply:
     """Sends one frame after `begin`. It keeps the last results, so that a lost reply can be asked for again."""
 
     def __init__(
-        self, m: Module, device: Device, layout: protocol.Layout, y: Any, crc: Any, machine: Machine, request: _Request
+        self,
+        m: Module,
+        device: Device,
+        layout: protocol.FrameLayout,
+        y: Any,
+        crc: Any,
+        datapath: Datapath,
+        request: _Request,
     ) -> None:
         self.begin, self.finished = Signal(), Signal()
         self.byte, self.gives, self.opens = Signal(8, reset_less=True), Signal(), Signal()
         count, size = len(device.design.outputs), layout.output_bytes
         index, part = Signal(range(max(count, 2))), Signal(range(max(size, 2 + IDENTITY_BYTES)))
         circuit = Circuit(m)
-        result = circuit.register("result", circuit.ram("results", count, device.output_shape, index, machine.outputs))
+        result = circuit.register("result", circuit.ram("results", count, device.output_shape, index, datapath.outputs))
         opening = Cat(
             request.header,
             request.has_weights,

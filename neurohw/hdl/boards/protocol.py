@@ -35,6 +35,13 @@ class Reply(NamedTuple):
     identity: int
     payload: bytes
 
+    @property
+    def line_bytes(self) -> int:
+        """The length of its frame, escapes included."""
+        return len(
+            frame(self.header, bytes([self.has_weights]) + self.identity.to_bytes(IDENTITY_BYTES) + self.payload)
+        )
+
 
 def header(command: Command, sequence: int = 0) -> int:
     return command << SEQUENCE_BITS | sequence % (1 << SEQUENCE_BITS)
@@ -63,14 +70,18 @@ def parse_reply(between_ends: bytes) -> Reply | None:
     return Reply(body[0], bool(body[1] & 1), int.from_bytes(body[2 : 2 + IDENTITY_BYTES]), body[2 + IDENTITY_BYTES :])
 
 
-class Layout(Value):
-    """What a host must know of the design at the other end. A run takes at most `run_cycles`."""
+class FrameLayout(Value):
+    """What a host must know of the design at the other end. A run takes at most `run_cycles`.
+
+    While the board computes and answers it keeps `buffer_bytes` of what comes, counting `END`s in a row as one.
+    """
 
     identity: int = Field(ge=0, lt=1 << 8 * IDENTITY_BYTES)
     input_bytes: int = Field(ge=1, le=8)
     output_bytes: int = Field(ge=1, le=8)
     signed_outputs: bool
     run_cycles: int = Field(ge=0)
+    buffer_bytes: int = Field(default=0, ge=0)
 
     def pack(self, codes: Array) -> bytes:
         """One sample as a payload."""

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from amaranth.build import Attrs, Pins, Resource
 from amaranth.hdl import Cat, ClockDomain, Elaboratable, Instance, Module, Signal
 from amaranth.lib import io, wiring
 from amaranth.lib.wiring import In, Out
 
-from neurohw.hdl.boards import pll
 from neurohw.hdl.boards.catalogue import Board
 from neurohw.hdl.boards.protocol import BAUD
 from neurohw.hdl.boards.uart import Uart
@@ -70,22 +70,36 @@ class BoardTop(Elaboratable):
         self.dividers = board.clocks()[self.frequency]
 
     def elaborate(self, platform: Any) -> Module:
-        m, pins = Module(), platform.request("uart", dir="-")
+        m, board = Module(), self.board
+        if board.uart_pins:
+            rx_pin, tx_pin = (_request_pin(platform, *each) for each in zip(board.uart_pins, "io", strict=True))
+        else:
+            uart = platform.request("uart", dir="-")
+            rx_pin, tx_pin = uart.rx, uart.tx
         m.submodules.shell = shell = Shell(self.frequency)
-        m.submodules.rx, m.submodules.tx = rx, tx = io.Buffer("i", pins.rx), io.Buffer("o", pins.tx)
+        m.submodules.rx, m.submodules.tx = rx, tx = io.Buffer("i", rx_pin), io.Buffer("o", tx_pin)
         m.d.comb += [shell.locked.eq(self._make_clock(m, platform, shell.clock)), shell.rx.eq(rx.i), tx.o.eq(shell.tx)]
+        for pin in board.high_pins:
+            m.submodules[f"high_{pin}"] = buffer = io.Buffer("o", _request_pin(platform, pin, "o"))
+            m.d.comb += buffer.o.eq(1)
         return m
 
     def _make_clock(self, m: Module, platform: Any, clock: Signal) -> Signal:
         """Returns the signal that says the clock is steady."""
         source, port, locked = platform.default_clk_frequency, platform.request(platform.default_clk, dir="-"), Signal()
-        # On the UP5K boards the oscillator is on the PLL's own pin, which an ordinary buffer cannot then share.
-        if self.dividers is not None and self.board.part.option == "up5k":
-            m.submodules.pll = pll.ice40_pll(source, self.dividers, port.io, clock, locked, on_pad=True)
-            return locked
-        m.submodules.oscillator = oscillator = io.Buffer("i", port)
-        if self.dividers is None:
-            m.d.comb += [clock.eq(oscillator.i), locked.eq(1)]
+        if self.dividers is not None and self.board.pll_takes_pad:
+            pin = port.io
         else:
-            m.submodules.pll = pll.INSTANCES[self.board.part.family](source, self.dividers, oscillator.i, clock, locked)
+            m.submodules.oscillator = oscillator = io.Buffer("i", port)
+            pin = oscillator.i
+        if self.dividers is None:
+            m.d.comb += [clock.eq(pin), locked.eq(1)]
+        else:
+            m.submodules.pll = self.board.part.family.pll(source, self.dividers, pin, clock, locked)
         return locked
+
+
+def _request_pin(platform: Any, pin: str, direction: str) -> Any:
+    """A 3.3 V pin by its number, whatever the board's definition calls it."""
+    platform.add_resources([Resource(f"pin_{pin}", 0, Pins(pin, dir=direction), Attrs(IO_TYPE="LVCMOS33"))])
+    return platform.request(f"pin_{pin}", dir="-")

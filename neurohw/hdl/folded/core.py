@@ -1,19 +1,24 @@
 """The folded engine behind the ports that every core has."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
 
 from amaranth.hdl import Cat, Module, Mux, Value
 
 from neurohw.errors import InputError
 from neurohw.fixed.cost import CostModel
-from neurohw.fixed.integer import IntegerNetlist, Port, port_range
+from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.circuit import Circuit, Delayed, Write, resized, shape_of
-from neurohw.hdl.core import MAX_PORT_WIDTH, Core
+from neurohw.hdl.core import MAX_PORT_WIDTH, Core, Datapath, WeightMemory, code_shape, port_code
+from neurohw.hdl.estimate import count_parts, priced
+from neurohw.hdl.families import find_family
+from neurohw.hdl.family import Family
 from neurohw.hdl.folded.engine import Engine
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.folded.program import PACKED_BITS, Operation, Span
+from neurohw.hdl.resources import Resources
 
 MAX_LANES, MAX_WORD_BITS = 256, 4096
 
@@ -33,28 +38,21 @@ class Folding:
                 raise InputError(f"a core cannot have {count} {name}. Use {least} to {most} {name}.")
 
 
-def code_shape(ports: tuple[Port, ...]) -> Any:
-    """The shape that holds the code of any of the ports."""
-    return shape_of(*Span.of(port_range(ports))) if ports else shape_of(0, 0)
-
-
-def port_code(word: Value, port: Port) -> Value:
-    bits = word[port.lsb : port.lsb + port.width]
-    return bits.as_signed() if port.signed and port.width else bits
-
-
 class FoldedCore(Core):
     """An integer netlist on a few MAC lanes that are shared over time, with weights and activations in memory.
 
     A sample is moved into memory, one value a cycle, while the one before it is being computed.
     """
 
-    def __init__(self, design: IntegerNetlist, folding: Folding | None = None) -> None:
+    architecture = "folded"
+
+    def __init__(
+        self, design: IntegerNetlist, folding: Folding | None = None, *, family: Family | str = "ice40"
+    ) -> None:
         self.folding = folding or Folding()
         self.program = lower(design, Limits(self.folding.lanes, self.folding.word_bits))
-        super().__init__(
-            design, latency=1, interval=1, variable_latency=any(each.repeat for each in self.program.passes)
-        )
+        iterates = any(each.repeat for each in self.program.passes)
+        super().__init__(design, find_family(family), latency=1, interval=1, variable_latency=iterates)
         self.counted = Circuit(None)
         self.latency, self.interval = self._build(self.counted)
 
@@ -69,6 +67,47 @@ class FoldedCore(Core):
             each.useful_macs / (PACKED_BITS if each.operation is Operation.XNOR else 1) for each in self.program.passes
         )
         return busy / (max(self.lanes, 1) * self.interval)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"folding": asdict(self.folding)}
+
+    @classmethod
+    def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
+        return cls(design, Folding(**options["folding"]), family=family)
+
+    @cached_property
+    def resources(self) -> Resources:
+        return priced(*count_parts(self.counted, self.family), self.family)
+
+    @property
+    def memory_bits(self) -> dict[str, int]:
+        counted = self.counted.memory_bits
+        named = {name: counted[name] for name in ("weights", "activations")}
+        return named | {"tables": counted.total() - sum(named.values())}
+
+    @property
+    def stage_delay(self) -> int:
+        """The fixed pipeline has no model of delay, and is taken to match a parallel core's default one."""
+        return self.family.stage_delays[0]
+
+    @property
+    def folding_figures(self) -> dict[str, Any]:
+        program = self.program
+        return {
+            "lanes": self.lanes,
+            "passes": len(program.passes) - program.entry,
+            "weight_bits": program.weight_words * program.word_bits,
+            "utilisation": self.utilisation,
+        }
+
+    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+        return Engine(circuit, self.program, self.folding.multipliers, inputs, start, weights)
+
+    @property
+    def weight_memory(self) -> WeightMemory:
+        program = self.program
+        return WeightMemory(program.weight_words, program.word_bits, program.weight_image[:, ::-1].tobytes())
 
     def elaborate(self, platform: Any) -> Module:
         module = Module()
@@ -130,7 +169,7 @@ def memory_bits(design: IntegerNetlist) -> float:
     return bits + program.memory_bits["activation tables"] + program.memory_bits["values"]
 
 
-FOLDED_COST = CostModel(size=memory_bits, unrolled=False, max_weight_bits=8, max_operand_bits=8)
-"""Bytes keep the lanes and the activation memory narrow."""
-WIDE_FOLDED_COST = CostModel(size=memory_bits, unrolled=False, max_weight_bits=16, max_operand_bits=15)
-"""For a budget that bytes cannot meet. A product still fits one 16 by 16 DSP block."""
+FOLDED_COST = CostModel(
+    size=memory_bits, unrolled=False, max_weight_bits=8, max_operand_bits=8, wider=((8, 15), (16, 15), (24, 24))
+)
+"""Bytes keep the lanes and the activation memory narrow, and up to 16 by 15 bits a product fits any DSP block."""

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from neurohw.hdl.circuit import shape_of
 from neurohw.hdl.parallel import logic
-from neurohw.hdl.parallel.graph import FALSE, LUT_INPUTS, TRUE, Bit, Graph
-from neurohw.hdl.parallel.heap import add_modulo, split
-from neurohw.hdl.parallel.sums import Sum, signed_digits
+from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, Graph, Multiplier
+from neurohw.hdl.parallel.heap import add_modulo, bit_price, split
+from neurohw.hdl.parallel.sums import Sum, csd_digits
 from neurohw.netlist import Rounding
 from neurohw.netlist.values import Array
 
@@ -28,7 +29,7 @@ def _table_or(graph: Graph, value: Sum, function: Function, width: int, way: Cal
     if len(value.weights) > TABLE_BITS:
         return way()
     table = partial(_table, graph, value, function, width)
-    return table() if len(value.weights) <= LUT_INPUTS else logic.cheapest(graph, table, way)
+    return table() if len(value.weights) <= graph.lut_inputs else logic.cheapest(graph, table, way)
 
 
 def to_bits(graph: Graph, value: Sum, offset: int, width: int) -> list[Bit]:
@@ -89,7 +90,7 @@ def at_least(graph: Graph, value: Sum, level: int) -> Bit:
     def by_adding() -> list[Bit]:
         # With the level moved to a power of two, only the carries out of the low columns matter.
         alignment = max(level - value.heap()[1] - 1, value.high - level).bit_length()
-        _, top = split(graph, value.plus(-level), 0, alignment, LUT_INPUTS)
+        _, top = split(graph, value.plus(-level), 0, alignment, graph.lut_inputs)
         return [at_least(graph, top, 0)]
 
     return _table_or(graph, value, lambda values: values >= level, 1, by_adding)[0]
@@ -101,7 +102,7 @@ def count_levels(graph: Graph, value: Sum, levels: Array) -> Sum:
     open_levels = levels[least:most].tolist()
     if len(set(open_levels)) <= 1:
         return Sum.of([(at_least(graph, value, level), len(open_levels)) for level in open_levels[:1]], least)
-    if len(value.weights) > LUT_INPUTS:
+    if len(value.weights) > graph.lut_inputs:
         value = to_word(graph, value)
     # A count from zero suits later shifts and ports, where it is no wider.
     offset = 0 if most.bit_length() == (most - least).bit_length() else least
@@ -119,14 +120,22 @@ def count_levels(graph: Graph, value: Sum, levels: Array) -> Sum:
 
 
 def look_up(graph: Graph, value: Sum, table: Array, first: int) -> Sum:
-    if len(value.weights) > LUT_INPUTS:
+    if len(value.weights) > graph.lut_inputs:
         value = to_word(graph, value)
-    if len(value.weights) > (needed := (value.high - value.low).bit_length()) + LUT_INPUTS:
+    if len(value.weights) > (needed := (value.high - value.low).bit_length()) + graph.lut_inputs:
         value = Sum.of_word(to_bits(graph, value, value.low, needed), value.low, value.bounds)
     reached = table[value.low - first : value.high - first + 1]
     bounds = int(reached.min()), int(reached.max())
     offset, width = plain_code(*bounds)
+    graph.table_bits += len(reached) * width
     return Sum.of_word(_table(graph, value, lambda values: table[values - first] - offset, width), offset, bounds)
+
+
+def truth_table(graph: Graph, pins: Sequence[Sum], table: Array) -> Sum:
+    address = [at_least(graph, pin, 1) for pin in pins]
+    bounds = int(table.min()), int(table.max())
+    offset, width = plain_code(*bounds)
+    return Sum.of_word(logic.tabulate(graph, address, table - offset, np.ones(len(table), bool), width), offset, bounds)
 
 
 def plain_code(low: int, high: int) -> tuple[int, int]:
@@ -196,7 +205,7 @@ def _nearest_offset(origin: int, low: int, high: int, preferred: int) -> int:
 def _clamp(graph: Graph, value: Sum, shift: int, bounds: tuple[int, int], offset: int, width: int) -> list[Bit]:
     """The bits of `value >> shift`, held within `bounds`, less `offset`."""
     low, high = (bound - offset for bound in bounds)
-    # Each output bit is then one table of a sum bit and the two bits left above.
+    # Each output bit is then one LUT of a sum bit and the two bits left above.
     bits, top = split(graph, value.plus(-offset << shift), shift + width, shift + width, loose=2)
     bits = bits[shift:]
 
@@ -208,7 +217,9 @@ def _clamp(graph: Graph, value: Sum, shift: int, bounds: tuple[int, int], offset
         return logic.mux(graph, logic.reaches(graph, bits, level), at_least(graph, top, 0), at_least(graph, top, 1))
 
     flags = reaches(low), reaches(high + 1)
-    return [graph.lut(_CLAMPS[low >> place & 1][high >> place & 1], bit, *flags) for place, bit in enumerate(bits)]
+    return [
+        graph.lut(_CLAMPS[low >> place & 1][high >> place & 1], bit, *flags, spare=2) for place, bit in enumerate(bits)
+    ]
 
 
 _CLAMPS = [[0b1000 | 0b11 * low | 0xF0 * high for high in (0, 1)] for low in (0, 1)]
@@ -219,18 +230,37 @@ def multiply(graph: Graph, a: Sum, b: Sum) -> Sum:
     """A square needs half the products, as equal ones are built once and their weights add up."""
     if not a.weights or not b.weights:
         return Sum.combine([(a, b.offset) if a.weights else (b, a.offset)])
+    if _pays_for_dsp(graph, a, b):
+        return _multiply_in_dsp(graph, a, b)
     first = _factor(graph, a)
     second = first if b is a else _factor(graph, b)
     return Sum.of(((logic.both(graph, p, q), v * w) for p, v in first for q, w in second), 0)
 
 
+def _pays_for_dsp(graph: Graph, a: Sum, b: Sum) -> bool:
+    """In logic, each pair of bits costs an AND and a bit in a heap. A block's product still has its own bits."""
+    family, (m, n) = graph.family, ((each.high - each.low).bit_length() for each in (a, b))
+    blocks = family.dsp_blocks(shape_of(*a.bounds).width, shape_of(*b.bounds).width)
+    saved = bit_price(family.has_dual_luts) * (m * n * (1 if b is a else 2) - m - n)
+    return blocks > 0 and saved >= blocks * family.dsp_price
+
+
+def _multiply_in_dsp(graph: Graph, a: Sum, b: Sum) -> Sum:
+    shapes, corners = (shape_of(*a.bounds), shape_of(*b.bounds)), [p * q for p in a.bounds for q in b.bounds]
+    first = to_bits(graph, a, 0, shapes[0].width)
+    second = first if b is a else to_bits(graph, b, 0, shapes[1].width)
+    shape = shape_of(min(corners), max(corners))
+    *bits, top = graph.add(Multiplier(graph.name, first + second, shapes), shape.width).outputs
+    return Sum.of_word([*bits, top ^ shape.signed], -shape.signed << len(bits), (min(corners), max(corners)))
+
+
 def _factor(graph: Graph, value: Sum) -> list[tuple[Bit, int]]:
     """Terms that add up to the value. Its offset is one of them, made short by a negative top bit where that helps."""
     value = to_word(graph, value)
-    if len(signed_digits(value.offset)) > 1:
+    if len(csd_digits(value.offset)) > 1:
         value = to_word(graph, value, (value.high - value.low).bit_length() - 1)
     *terms, (top, weight) = sorted(value.weights.items(), key=lambda term: term[1]) or [(FALSE, 0)]
-    if len(signed_digits(value.offset + weight)) < len(signed_digits(value.offset)):
+    if len(csd_digits(value.offset + weight)) < len(csd_digits(value.offset)):
         return [*terms, (top ^ 1, -weight), (TRUE, value.offset + weight)]
     return [*terms, (top, weight), (TRUE, value.offset)]
 
@@ -259,7 +289,7 @@ def choose(graph: Graph, condition: Bit, if_true: Sum, if_false: Sum) -> Sum:
 
 
 def largest(graph: Graph, values: Sequence[Sum], *, wants_index: bool) -> Sum:
-    """The largest value or its lowest index, by a knock-out. Values that can never win do not enter."""
+    """The largest value or its lowest index, by a comparator tree. Values that can never win do not enter."""
     floor = max(value.low for value in values)
     sure = next(index for index, value in enumerate(values) if value.low == floor)
     indices = [index for index, value in enumerate(values) if value.high > floor - (index <= sure)]

@@ -1,21 +1,27 @@
 """The parallel core, and what it costs."""
 
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, Self
 
-from amaranth.hdl import Module
+from amaranth.hdl import Module, Value
 
 from neurohw import progress
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.hdl.core import Core
-from neurohw.hdl.parallel.circuit import Circuit, Handshake, Probe, find_probes
+from neurohw.hdl.circuit import Circuit, Write
+from neurohw.hdl.core import Core, Datapath
+from neurohw.hdl.families import find_family
+from neurohw.hdl.family import Family
+from neurohw.hdl.parallel.heap import bit_price
 from neurohw.hdl.parallel.lower import lower
+from neurohw.hdl.parallel.packed import PackedPorts
+from neurohw.hdl.parallel.pipeline import Handshake, Pipeline, Probe, find_probes
 from neurohw.hdl.parallel.plan import Plan
-from neurohw.hdl.parallel.resources import Resources, count_resources
+from neurohw.hdl.parallel.resources import count_resources
 from neurohw.hdl.parallel.rough import rough_cells
-from neurohw.hdl.parallel.schedule import DEFAULT_PERIOD, UNLIMITED, LiveGraph, Schedule, balance
+from neurohw.hdl.parallel.schedule import UNLIMITED, LiveGraph, Schedule, balance
+from neurohw.hdl.resources import Resources
 from neurohw.netlist import Delay, Iterate, Netlist
 
 MAX_STAGES = 256
@@ -26,6 +32,10 @@ _MOST_CELLS_TO_PLAN = 12_000
 """Beyond this, an estimate from a plan would take seconds."""
 
 
+class TooLargeError(CheckError):
+    """The design is too large to unroll."""
+
+
 class ParallelCore(Core):
     """Every weight as wiring and every neuron as adders of its own, so a sample can enter in every cycle.
 
@@ -34,47 +44,84 @@ class ParallelCore(Core):
     design
         What to compute.
     stages
-        The rows of registers from `x` to `y`, placed to balance the delay. By default there are as many as
-        100 MHz takes on an ECP5. With 0 the core is combinational, and the design may hold no state.
+        The rows of registers from `x` to `y`, placed to balance the delay. By default there are as many as the
+        family's `pipelined_clock` takes. With 0 the core is combinational, and the design may hold no state.
+    family
+        The FPGAs whose LUTs and carry chains the adders are shaped for.
     period
-        The longest delay of a stage where `stages` is left out: 1 for each table, and 2 for each adder.
+        The longest delay of a stage where `stages` is left out: see `Family.stage_delays`.
     joins
-        Whether adders share carry chains, which is smaller and slower. nextpnr-ice40 may never finish routing them.
+        Whether adders share carry chains, which is smaller and slower. By default, only if there are no stages
+        and the family can route such chains.
 
     A feedback loop that spans several stages raises `interval`. A design with an iterate cell holds one sample at
     a time, and has `variable_latency`.
     """
+
+    architecture = "parallel"
 
     def __init__(
         self,
         design: IntegerNetlist,
         stages: int | None = None,
         *,
-        period: int = DEFAULT_PERIOD,
-        joins: bool = False,
+        family: Family | str = "ice40",
+        period: int | None = None,
+        joins: bool | None = None,
     ) -> None:
-        if stages is not None and not 0 <= stages <= MAX_STAGES:
-            raise InputError(f"a core cannot have {stages} stages. Use from 0 to {MAX_STAGES}.")
+        family = find_family(family)
+        if joins is None:
+            joins = stages == 0 and family.joins_chains
+        check_stages(stages)
         if stages == 0:
             _refuse_state(design.netlist)
         if (cells := rough_cells(design.netlist, design.ranges)) > MAX_CELLS:
-            raise CheckError(
+            raise TooLargeError(
                 f"a parallel core would take about {cells:,.0f} logic cells, and the limit is {MAX_CELLS:,}. "
                 "Use the folded architecture."
             )
         with progress.task("Planning the adders"):
-            live = LiveGraph(lower(design))
-            if stages is None and period != DEFAULT_PERIOD:
+            live = LiveGraph(lower(design, family))
+            if stages is None and period is not None and period != family.stage_delays[0]:
                 stages = min(Schedule(live, period).stages, MAX_STAGES)
             self.plan = plan = _plan(live, stages, joins)
         self.stages = plan.stages
         self.set_stages = stages
         """What gives this timing again as `stages`."""
-        super().__init__(design, latency=plan.latency, interval=plan.interval, variable_latency=bool(plan.bodies))
+        super().__init__(
+            design, family, latency=plan.latency, interval=plan.interval, variable_latency=bool(plan.bodies)
+        )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"stages": self.set_stages, "joins": self.plan.joins}
+
+    @classmethod
+    def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
+        return cls(design, options["stages"], family=family, joins=options["joins"])
 
     @cached_property
     def resources(self) -> Resources:
         return count_resources(self.plan)
+
+    @property
+    def memory_bits(self) -> dict[str, int]:
+        return {"tables": self.plan.graph.table_bits}
+
+    @property
+    def stage_delay(self) -> int:
+        return self.plan.longest_delay
+
+    @property
+    def clock_remedies(self) -> list[str]:
+        return [f"use more than {self.stages} --stages"]
+
+    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+        return PackedPorts(circuit, self, inputs, start)
+
+    @property
+    def attached_resources(self) -> Resources:
+        return self.resources
 
     @cached_property
     def probes(self) -> dict[tuple[str, int], Probe]:
@@ -85,8 +132,13 @@ class ParallelCore(Core):
         m, ports = Module(), self.verilog_ports()
         sources = [ports["x"][port.lsb : port.lsb + port.width] for port in self.design.inputs]
         handshake = None if self.is_combinational else Handshake(*(ports[name] for name in Handshake._fields))
-        m.d.comb += ports["y"].eq(Circuit(m, self.plan, sources, handshake).y)
+        m.d.comb += ports["y"].eq(Pipeline(m, self.plan, sources, handshake, self.family.primitives(platform)).y)
         return m
+
+
+def check_stages(stages: int | None) -> None:
+    if stages is not None and not 0 <= stages <= MAX_STAGES:
+        raise InputError(f"a core cannot have {stages} stages. Use from 0 to {MAX_STAGES}.")
 
 
 def _refuse_state(netlist: Netlist) -> None:
@@ -101,19 +153,32 @@ def _refuse_state(netlist: Netlist) -> None:
 
 def _plan(live: LiveGraph, stages: int | None, joins: bool) -> Plan:
     if stages is None:
-        schedule = Schedule(live, DEFAULT_PERIOD)
+        schedule = Schedule(live, live.graph.family.stage_delays[0])
         return Plan(schedule, schedule.stages, joins=joins)
     if stages:
         return Plan(balance(live, stages), stages, joins=joins)
     return Plan(Schedule(live, UNLIMITED), 0, joins=joins)
 
 
-def estimate_cells(design: IntegerNetlist) -> float:
-    """The iCE40 logic cells of the design's logic and state, without pipeline registers."""
+def estimate_logic(design: IntegerNetlist, family: Family) -> float:
+    """The design's logic and state in the family's unit, without pipeline registers. DSP blocks count by price."""
     if (cells := rough_cells(design.netlist, design.ranges)) > _MOST_CELLS_TO_PLAN:
-        return cells
-    schedule = Schedule(LiveGraph(lower(design)), UNLIMITED)
-    return count_resources(Plan(schedule, schedule.stages - 1)).logic_cells
+        return cells * family.logic_per_lut * _adder_bit(family)
+    schedule = Schedule(LiveGraph(lower(design, family)), UNLIMITED)
+    needs = count_resources(Plan(schedule, schedule.stages - 1, joins=family.joins_chains))
+    return needs.logic + (needs.dsp and needs.dsp * family.dsp_price)
 
 
-PARALLEL_COST = CostModel(size=estimate_cells)
+def _adder_bit(family: Family) -> float:
+    return bit_price(family.has_dual_luts) / bit_price(False)
+
+
+@cache
+def parallel_cost(family: Family) -> CostModel:
+    """What the quantiser pays for a parallel core in that family."""
+    return CostModel(
+        size=partial(estimate_logic, family=family), lut_inputs=family.lut_inputs, adder_bit=_adder_bit(family)
+    )
+
+
+PARALLEL_COST = parallel_cost(find_family("ice40"))

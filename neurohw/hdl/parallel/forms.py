@@ -6,10 +6,10 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 from neurohw.fixed.cells import Narrow, Threshold
+from neurohw.hdl.family import Family
 from neurohw.hdl.parallel.arithmetic import TABLE_BITS
-from neurohw.hdl.parallel.graph import LUT_INPUTS
 from neurohw.hdl.parallel.sharing import Form, share_sums
-from neurohw.hdl.parallel.sums import signed_digits
+from neurohw.hdl.parallel.sums import csd_digits
 from neurohw.hdl.parallel.units import Unit
 from neurohw.netlist import Mac, Rounding
 
@@ -29,8 +29,8 @@ class Forms:
     cut into slices at each of the shifts, so that the search for shared sums can see this.
     """
 
-    def __init__(self, units: Mapping[int, Unit]) -> None:
-        self._units = units
+    def __init__(self, units: Mapping[int, Unit], family: Family) -> None:
+        self._units, self._lut_inputs = units, family.lut_inputs
         macs = {number: unit for number, unit in units.items() if isinstance(unit.cell, Mac) and not unit.is_constant}
         self._origins = {operand: self._origin(operand) for unit in macs.values() for operand in unit.operands}
         self._numbers = count(max(units) + 1)
@@ -42,10 +42,8 @@ class Forms:
         spans |= {number: self._span(part) for number, part in self.slices.items()}
         shareable = {number: self.terms[number] for number, unit in macs.items() if self._needs_adders(unit)}
         self.first_shared = next(self._numbers)
-        self.terms |= share_sums(shareable, spans, self.first_shared)
-        self.uses = Counter(
-            value for form in self.terms.values() for value, weight in form for _ in signed_digits(weight)
-        )
+        self.terms |= share_sums(shareable, spans, self.first_shared, is_ternary=family.has_dual_luts)
+        self.uses = Counter(value for form in self.terms.values() for value, weight in form for _ in csd_digits(weight))
         """How many times each value enters a heap."""
 
     def _origin(self, number: int) -> tuple[int, int]:
@@ -92,7 +90,7 @@ class Forms:
         bits = sum(self._units[operand].width for operand in unit.operands)
         reader = self._units.get(unit.readers[0])
         if len(unit.readers) > 1 or not reader or not isinstance(reader.cell, Threshold):
-            return bits > LUT_INPUTS or len(unit.operands) == 1
+            return bits > self._lut_inputs or len(unit.operands) == 1
         levels, lightest = reader.own(reader.cell.levels), min(map(abs, unit.weights))
         is_and_or = levels[-1] <= unit.low + lightest or levels[0] > unit.high - lightest
         return bits > TABLE_BITS and not is_and_or

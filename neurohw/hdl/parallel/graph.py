@@ -1,21 +1,26 @@
-"""A circuit as the cells of an FPGA see it: four-input tables, carry chains and registers on single bits."""
+"""A circuit as the cells of an FPGA see it: LUTs, carry chains, multipliers and registers on single bits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
+
+from amaranth.hdl import Shape
+
+from neurohw.hdl.family import Family
 
 Bit = int
 """Twice the number of a wire, plus one for its inverse. So `bit ^ 1` is a free NOT."""
 
 FALSE, TRUE = 0, 1
-LUT_INPUTS = 4
-LUT_DELAY, CHAIN_DELAY = 1, 2
+LUT_DELAY, CHAIN_DELAY, DSP_DELAY = 1, 2, 6
 """In units of about a nanosecond on an ECP5, routing included."""
 
 _COLUMNS_PER_DELAY = 32
-_ALL = 0xFFFF
-_VARIABLES = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
+ALL_ROWS = (1 << 64) - 1
+VARIABLES = tuple(sum(1 << row for row in range(64) if row >> place & 1) for place in range(6))
+"""The truth table of each input of the largest LUT."""
 
 
 @dataclass(eq=False, slots=True)
@@ -29,6 +34,19 @@ class Node:
     @property
     def delay(self) -> int:
         return 0
+
+    @property
+    def cells(self) -> int:
+        """About what the node costs."""
+        return len(self.outputs)
+
+    def inputs_for(self, output: int) -> int:
+        """How many of the inputs, from the first, the output in that place depends on."""
+        return len(self.inputs)
+
+    def needs_upright(self, inputs: Sequence[Bit]) -> Sequence[Bit]:
+        """Those of its live `inputs` that the node cannot invert for free."""
+        return inputs
 
 
 @dataclass(eq=False, slots=True)
@@ -48,9 +66,12 @@ class Lut(Node):
     def delay(self) -> int:
         return LUT_DELAY
 
+    def needs_upright(self, inputs: Sequence[Bit]) -> Sequence[Bit]:
+        return ()
+
 
 @dataclass(eq=False, slots=True)
-class Chain(Node):
+class CarryChain(Node):
     """An adder. It reads a carry and then two bits for each column, and gives each column's sum and a carry."""
 
     @property
@@ -60,6 +81,59 @@ class Chain(Node):
     @property
     def delay(self) -> int:
         return CHAIN_DELAY + self.columns // _COLUMNS_PER_DELAY
+
+    def inputs_for(self, output: int) -> int:
+        return 2 * output + 3
+
+
+@dataclass(eq=False, slots=True)
+class TernaryAdder(Node):
+    """A carry chain with a dual-output LUT before each column, which together hold one or two full `adders`.
+
+    It reads a carry and then each column's own bits, and gives each column's sum and a carry for each adder of the
+    last. In a column of two adders the LUT adds three bits, and sends their majority on to the next column's LUT.
+    The fourth bit, which is the majority from below if there is one, goes to the LUT and also past it to the chain.
+
+    A first column that has two adders and a carry that is no constant starts a (1,5;3) counter. The carry takes the
+    way past the LUT, so the fourth bit must leave through the LUT, and the next column works the majority out again.
+    """
+
+    adders: tuple[int, ...]
+
+    @property
+    def is_counter(self) -> bool:
+        return self.adders[0] == 2 and self.inputs[0] > TRUE
+
+    def columns(self, inputs: Sequence[Bit]) -> list[Sequence[Bit]]:
+        """The bits of each column that `inputs` reach."""
+        ends = [1, *map(self.inputs_for, range(len(self.adders)))]
+        return [inputs[start:stop] for start, stop in pairwise(ends) if stop <= len(inputs)]
+
+    @property
+    def delay(self) -> int:
+        return CHAIN_DELAY + LUT_DELAY * (2 in self.adders[self.is_counter :]) + len(self.adders) // _COLUMNS_PER_DELAY
+
+    @property
+    def cells(self) -> int:
+        return len(self.adders)
+
+    def inputs_for(self, output: int) -> int:
+        reached = self.adders[: output + 1]
+        return sum(reached) + reached[-1] + len(reached)
+
+    def needs_upright(self, inputs: Sequence[Bit]) -> Sequence[Bit]:
+        return [inputs[0], *(bits[3] for bits in self.columns(inputs)[self.is_counter :] if len(bits) == 4)]
+
+
+@dataclass(eq=False, slots=True)
+class Multiplier(Node):
+    """A product for DSP blocks. It reads the bits of two factors of these `shapes`, and gives two's complement."""
+
+    shapes: tuple[Shape, Shape]
+
+    @property
+    def delay(self) -> int:
+        return DSP_DELAY
 
 
 @dataclass(eq=False, slots=True)
@@ -91,11 +165,14 @@ AnyNode = TypeVar("AnyNode", bound=Node)
 class Graph:
     """Nodes in dependency order, but for the inputs of `State`. New nodes are called `name`."""
 
-    def __init__(self) -> None:
+    def __init__(self, family: Family) -> None:
+        self.family, self.lut_inputs = family, family.lut_inputs
         self.name = ""
         self.nodes: list[Node] = []
         self.outputs: list[Bit] = []
         self.named: list[NamedValue] = []
+        self.table_bits = 0
+        """In the lookup cells that were built, each neuron's copy counted."""
         self.drivers: dict[Bit, Node] = {}
         """By the bit that is not inverted."""
         self._depths = [-1]
@@ -108,7 +185,7 @@ class Graph:
         self._depths += [max(map(self.depth, node.inputs), default=0) + node.delay] * width
         self.drivers.update(dict.fromkeys(node.outputs, node))
         self.nodes.append(node)
-        if not isinstance(node, Lut | Chain):
+        if not isinstance(node, Lut | CarryChain):
             self._wired.update(node.outputs)
         return node
 
@@ -116,11 +193,11 @@ class Graph:
         return self._depths[bit >> 1]
 
     def needs_inverter(self, bit: Bit) -> bool:
-        """A chain cannot invert what it reads. A table can give either polarity, so its first reader chooses."""
+        """A chain cannot invert what it reads. A LUT can give either polarity, so its first reader chooses."""
         return bit ^ 1 in self._wired and bit not in self._wired
 
     def chain(self, inputs: list[Bit]) -> Sequence[Bit]:
-        """The sums and the carry of an adder: see `Chain`."""
+        """The sums and the carry of an adder: see `CarryChain`."""
         if len(inputs) == 1:
             return inputs
         # A column that adds a wire to itself only hands both carries on, and nextpnr-ice40 can hang on routing it.
@@ -128,18 +205,22 @@ class Graph:
             if inputs[place] == inputs[place + 1] > TRUE:
                 return [*self.chain(inputs[:place]), *self.chain(inputs[place + 1 :])]
         self._wired.update(bit for bit in inputs if bit > TRUE)
-        return self.add(Chain(self.name, inputs), len(inputs) // 2 + 1).outputs
+        return self.add(CarryChain(self.name, inputs), len(inputs) // 2 + 1).outputs
 
-    def lut(self, table: int, *inputs: Bit) -> Bit:
-        """A function of up to four bits. It swallows the tables before it where they fit, and is built only once."""
+    def lut(self, table: int, *inputs: Bit, spare: int = 0) -> Bit:
+        """A function of a few bits, built only once. It swallows the LUTs before it where they fit.
+
+        Where LUTs have two outputs, it leaves `spare` inputs free, so that it can share a LUT with its neighbour.
+        """
+        most = self.lut_inputs - spare * self.family.has_dual_luts
         leaves = {bit & ~1 for bit in inputs if bit > TRUE}
         for leaf in sorted(leaves, reverse=True):
             driver = self.drivers[leaf]
-            if isinstance(driver, Lut) and len(merged := leaves.union(driver.inputs) - {leaf}) <= LUT_INPUTS:
+            if isinstance(driver, Lut) and len(merged := leaves.union(driver.inputs) - {leaf}) <= most:
                 leaves = merged
         order = sorted(leaves)
-        patterns = {FALSE: 0, **dict(zip(order, _VARIABLES, strict=False))}
-        used, table, inverted = _normalise(_compose(table, tuple(self._pattern(bit, patterns) for bit in inputs)))
+        patterns = {FALSE: 0, **dict(zip(order, VARIABLES, strict=False))}
+        used, table, inverted = _normalise(compose(table, tuple(self._pattern(bit, patterns) for bit in inputs)))
         kept = [order[place] for place in used]
         if len(kept) < 2:
             return (kept[0] if kept else FALSE) ^ inverted
@@ -152,8 +233,8 @@ class Graph:
         if (pattern := patterns.get(bit & ~1)) is None:
             driver = self.drivers[bit & ~1]
             assert isinstance(driver, Lut)
-            pattern = _compose(driver.table, tuple(self._pattern(inner, patterns) for inner in driver.inputs))
-        return pattern ^ _ALL * (bit & 1)
+            pattern = compose(driver.table, tuple(self._pattern(inner, patterns) for inner in driver.inputs))
+        return pattern ^ ALL_ROWS * (bit & 1)
 
     def cone(self, bits: Sequence[Bit], first: Bit = TRUE + 1) -> set[Bit]:
         """The wires that `bits` depend on, themselves included, from the wire `first` on."""
@@ -169,7 +250,7 @@ class Graph:
             if isinstance(node, State):
                 pending += node.inputs[node.outputs.index(bit)], node.inputs[-1]
                 continue
-            needed = 2 * node.outputs.index(bit) + 3 if isinstance(node, Chain) else len(node.inputs)
+            needed = node.inputs_for(node.outputs.index(bit))
             if needed > (done := expanded.get(node, 0)):
                 pending += node.inputs[done:needed]
                 expanded[node] = needed
@@ -185,19 +266,19 @@ class Graph:
 
 
 @lru_cache(maxsize=1 << 16)
-def _compose(table: int, patterns: tuple[int, ...]) -> int:
-    """The 16-row truth table of `table` applied to inputs with the given truth tables."""
+def compose(table: int, patterns: tuple[int, ...]) -> int:
+    """The 64-row truth table of `table` applied to inputs with the given truth tables."""
     if not patterns:
-        return _ALL * (table & 1)
+        return ALL_ROWS * (table & 1)
     half, last = 1 << len(patterns) - 1, patterns[-1]
-    low, high = _compose(table & (1 << half) - 1, patterns[:-1]), _compose(table >> half, patterns[:-1])
+    low, high = compose(table & (1 << half) - 1, patterns[:-1]), compose(table >> half, patterns[:-1])
     return high & last | low & ~last
 
 
 @lru_cache(maxsize=1 << 16)
 def _normalise(pattern: int) -> tuple[tuple[int, ...], int, int]:
     """The variables that matter, the table over them with a zero in its first row, and whether that inverted it."""
-    used = tuple(place for place, ones in enumerate(_VARIABLES) if (pattern & ones) >> (1 << place) != pattern & ~ones)
+    used = tuple(place for place, ones in enumerate(VARIABLES) if (pattern & ones) >> (1 << place) != pattern & ~ones)
     inverted = pattern & 1
     rows = (sum((row >> index & 1) << place for index, place in enumerate(used)) for row in range(1 << len(used)))
     return used, sum((pattern >> source & 1 ^ inverted) << row for row, source in enumerate(rows)), inverted
@@ -205,5 +286,5 @@ def _normalise(pattern: int) -> tuple[tuple[int, ...], int, int]:
 
 def with_inverted_inputs(table: int, inversions: Sequence[int]) -> int:
     """The table that gives the same output when the marked inputs arrive inverted."""
-    patterns = tuple(ones ^ _ALL * flag for ones, flag in zip(_VARIABLES, inversions, strict=False))
-    return _compose(table, patterns) & (1 << (1 << len(inversions))) - 1
+    patterns = tuple(ones ^ ALL_ROWS * flag for ones, flag in zip(VARIABLES, inversions, strict=False))
+    return compose(table, patterns) & (1 << (1 << len(inversions))) - 1

@@ -1,8 +1,10 @@
-"""Adding up columns of bits on as few and as long carry chains as possible.
+"""A compressor tree: adding up a heap of bits, in columns, on as few and as long carry chains as possible.
 
 A column of a chain is one logic cell and removes one bit, and a chain pays one more cell to let its carry out.
-The parity of each column fixes how many adders it needs. Chain number n then runs wherever at least n are needed,
+The parity of each column fixes how many adders it needs. CarryChain number n then runs wherever at least n are needed,
 which gives the fewest chains; building the shortest first makes a tree of them.
+
+Where LUTs have two outputs, `ternary` builds the same full adders two to a LUT.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,15 +13,18 @@ from heapq import heappop, heappush
 from itertools import groupby
 from math import inf
 
-from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, Chain, Graph
-from neurohw.hdl.parallel.logic import CARRY, SUM, parity
+from neurohw.hdl.parallel import ternary
+from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, CarryChain, Graph
+from neurohw.hdl.parallel.logic import full_adder, parity
 from neurohw.hdl.parallel.polarity import EITHER, FIXED, FLIPPABLE, choose_polarities
 from neurohw.hdl.parallel.sums import Sum
 
-CELLS_PER_BIT = 1.2
-"""What one more bit costs in a heap, with its share of a chain's ends."""
-
 Columns = list[list[Bit]]
+
+
+def bit_price(is_ternary: bool) -> float:
+    """The logic that one more bit costs in a heap, with its share of a chain's ends."""
+    return 0.6 if is_ternary else 1.2
 
 
 class _Pool:
@@ -36,7 +41,7 @@ class _Pool:
         if graph.needs_inverter(bit) or graph.needs_inverter(bit ^ 1):
             kind = FIXED + graph.needs_inverter(bit)
         else:
-            kind = FLIPPABLE + (bit & 1) if isinstance(graph.drivers.get(bit & ~1), Chain) else EITHER
+            kind = FLIPPABLE + (bit & 1) if isinstance(graph.drivers.get(bit & ~1), CarryChain) else EITHER
         heappush(self.queues[kind], (graph.depth(bit), bit))
 
     def take(self, inverted: int) -> Bit:
@@ -76,8 +81,8 @@ def _add_run(
     inputs = [pools[0].take(inverted) if carry is None else carry]
     inputs += [pool.take(inverted) for pool in pools for _ in range(2)]
     if len(pools) == 1:
-        pools[0].put(graph.lut(SUM, *inputs))
-        above.put(graph.lut(CARRY, *inputs))
+        for pool, bit in zip((pools[0], above), full_adder(graph, *inputs), strict=True):
+            pool.put(bit)
         return
     inputs = [bit ^ inverted for bit in inputs]
     flip = 0
@@ -94,6 +99,13 @@ def _add_run(
 
 def _add_up(graph: Graph, columns: Columns, adders: Sequence[int]) -> Columns:
     """Apply `adders[place]` full adders to each column. If they reach the last column, no carry leaves that."""
+    result = (ternary.add_up if graph.family.has_dual_luts else _add_up_in_pairs)(graph, columns, adders)
+    if len(adders) == len(columns) - 1:
+        result[-1] = [parity(graph, result[-1])]
+    return result
+
+
+def _add_up_in_pairs(graph: Graph, columns: Sequence[Sequence[Bit]], adders: Sequence[int]) -> Columns:
     pools, runs = [_Pool(graph, column) for column in columns], list(_runs(adders))
     polarities = choose_polarities([[len(queue) for queue in pool.queues] for pool in pools], runs)
     # A constant carry needs no cell to bring it in. It goes to the latest chain, which has the fewest to join.
@@ -103,10 +115,7 @@ def _add_up(graph: Graph, columns: Columns, adders: Sequence[int]) -> Columns:
         is_top = run is runs[-1] and run.stop == len(columns) - 1
         carry = carries[run] if latest.get(run.start) is run else None
         _add_run(graph, pools[run.start : run.stop], pools[run.stop], carry, inverted, is_top)
-    result = [pool.drain() for pool in pools]
-    if len(adders) == len(columns) - 1:
-        result[-1] = [parity(graph, result[-1])]
-    return result
+    return [pool.drain() for pool in pools]
 
 
 def _fit(columns: Columns, width: int) -> Columns:
@@ -154,7 +163,7 @@ def add_modulo(graph: Graph, value: Sum, width: int) -> list[Bit]:
 def split(graph: Graph, value: Sum, least: int, most: int, loose: int) -> tuple[list[Bit], Sum]:
     """From `least` to `most` low bits of the value, and the value shifted right past them.
 
-    Adding stops once `loose` bits or fewer are left above, as one table can take those.
+    Adding stops once `loose` bits or fewer are left above, as one LUT can take those.
     """
     columns, offset = value.heap()
     constant = offset % (1 << most)
@@ -172,7 +181,7 @@ def add_for_sharing(graph: Graph, value: Sum, readers: int) -> Sum:
         return value
     columns, offset = value.heap()
     columns = _fit(columns, (value.high - offset).bit_length())
-    _, adders = _plan_shared(tuple(map(len, columns)), 0, readers)
+    _, adders = _plan_shared(tuple(map(len, columns)), 0, readers, graph.family.has_dual_luts)
     for column, count, carries in zip(columns, adders, (0, *adders), strict=False):
         if count and 2 * count == len(column) + carries:
             column.append(FALSE)
@@ -180,14 +189,17 @@ def add_for_sharing(graph: Graph, value: Sum, readers: int) -> Sum:
 
 
 @lru_cache(maxsize=1 << 16)
-def _plan_shared(heights: tuple[int, ...], carries: int, readers: int) -> tuple[float, tuple[int, ...]]:
+def _plan_shared(
+    heights: tuple[int, ...], carries: int, readers: int, is_ternary: bool
+) -> tuple[float, tuple[int, ...]]:
     """The least cost, and its adders. A half adder removes no bit, so it must earn its cell further up."""
-    count = heights[0] + carries
+    count, price = heights[0] + carries, readers * bit_price(is_ternary)
     if len(heights) == 1:
-        return (count - 1) // 3 + readers * CELLS_PER_BIT * min(count, 1), ()
+        return (count - 1) // 3 + price * min(count, 1), ()
     options = []
     for adders in {count // 2, max(0, count - 1) // 2}:
         left = max(count - 2 * adders, min(count, 1))
-        cost, rest = _plan_shared(heights[1:], adders, readers)
-        options.append((cost + adders + max(0, adders - carries) + readers * CELLS_PER_BIT * left, (adders, *rest)))
+        cost, rest = _plan_shared(heights[1:], adders, readers, is_ternary)
+        own = ternary.luts_for(adders, (carries + 1) // 2) if is_ternary else adders + max(0, adders - carries)
+        options.append((cost + own + price * left, (adders, *rest)))
     return min(options)

@@ -1,15 +1,21 @@
-"""Boolean functions of any size, built from four-input tables."""
+"""Boolean functions of any size, built from LUTs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from neurohw.hdl.parallel.graph import FALSE, LUT_INPUTS, TRUE, Bit, Graph
+from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, Graph
 from neurohw.netlist.truth_rows import pack
 from neurohw.netlist.values import Array
 
 _AND, _OR, _MUX = 0b1000, 0b1110, 0b11001010
 SUM, CARRY = 0b10010110, 0b11101000
-"""The tables of a full adder."""
+"""The truth tables of a full adder."""
+_ALL_SET, _ANY_SET, _ODD = 1 << 63, (1 << 64) - 2, 0x6996966996696996
+"""Truth tables of six inputs."""
+
+
+def full_adder(graph: Graph, a: Bit, b: Bit, c: Bit) -> tuple[Bit, Bit]:
+    return graph.lut(SUM, a, b, c, spare=1), graph.lut(CARRY, a, b, c, spare=1)
 
 
 def both(graph: Graph, a: Bit, b: Bit) -> Bit:
@@ -21,25 +27,25 @@ def mux(graph: Graph, condition: Bit, if_true: Bit, if_false: Bit) -> Bit:
 
 
 def _tree(graph: Graph, bits: Iterable[Bit], table: int, neutral: Bit) -> Bit:
-    queue = sorted(bits, key=graph.depth)
-    for start in range(0, 2 * len(queue), LUT_INPUTS):
+    queue, size = sorted(bits, key=graph.depth), graph.lut_inputs
+    for start in range(0, 2 * len(queue), size):
         if len(queue) - start <= 1:
             break
-        group = queue[start : start + LUT_INPUTS]
-        queue.append(graph.lut(table, *group, *[neutral] * (LUT_INPUTS - len(group))))
+        group = queue[start : start + size]
+        queue.append(graph.lut(table, *group, *[neutral] * (6 - len(group))))
     return queue[-1] if queue else neutral
 
 
 def all_of(graph: Graph, bits: Iterable[Bit]) -> Bit:
-    return _tree(graph, bits, 0x8000, TRUE)
+    return _tree(graph, bits, _ALL_SET, TRUE)
 
 
 def any_of(graph: Graph, bits: Iterable[Bit]) -> Bit:
-    return _tree(graph, bits, 0xFFFE, FALSE)
+    return _tree(graph, bits, _ANY_SET, FALSE)
 
 
 def parity(graph: Graph, bits: Iterable[Bit]) -> Bit:
-    return _tree(graph, bits, 0x6996, FALSE)
+    return _tree(graph, bits, _ODD, FALSE)
 
 
 def reaches(graph: Graph, word: Sequence[Bit], level: int) -> Bit:
@@ -57,10 +63,10 @@ def tabulate(graph: Graph, address: Sequence[Bit], codes: Array, matters: Array,
 
 
 def _decompose(graph: Graph, address: Sequence[Bit], ones: int, care: int) -> Bit:
-    """Split on the highest address bit, so that smooth functions soon become constant or repeat themselves."""
+    """Shannon expansion on the highest address bit, so that smooth functions soon become constant or repeat."""
     if ones in (0, care):
         return TRUE if ones else FALSE
-    if len(address) <= LUT_INPUTS:
+    if len(address) <= graph.lut_inputs:
         return graph.lut(_fill(ones, care, len(address)), *address)
     half, rest = 1 << len(address) - 1, address[:-1]
     (high, low), (high_care, low_care) = divmod(ones, 1 << half), divmod(care, 1 << half)
@@ -71,7 +77,7 @@ def _decompose(graph: Graph, address: Sequence[Bit], ones: int, care: int) -> Bi
 
 @lru_cache(maxsize=1 << 16)
 def _fill(ones: int, care: int, inputs: int) -> int:
-    """Fill in the rows that do not matter so that the table reads as few inputs as it can."""
+    """Fill in the rows that do not matter so that the LUT reads as few inputs as it can."""
     rows = range(1 << inputs)
     for read in sorted(rows, key=int.bit_count):
         high = {row & read for row in rows if ones >> row & 1}
@@ -86,6 +92,6 @@ def cheapest(graph: Graph, *ways: Callable[[], list[Bit]]) -> list[Bit]:
 
     def cells(bits: list[Bit]) -> int:
         nodes = {graph.drivers[wire] for wire in graph.cone(bits, first)}
-        return sum(len(node.outputs) for node in nodes)
+        return sum(node.cells for node in nodes)
 
     return min([way() for way in ways], key=cells)

@@ -1,4 +1,4 @@
-"""From an integer netlist to a graph of tables, carry chains and registers."""
+"""From an integer netlist to a graph of LUTs, carry chains and registers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,20 +8,21 @@ import numpy as np
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.fixed.ranges import Range, body_ranges
+from neurohw.hdl.family import Family
 from neurohw.hdl.parallel import arithmetic
 from neurohw.hdl.parallel.forms import Forms
-from neurohw.hdl.parallel.graph import LUT_INPUTS, TRUE, Bit, Graph, NamedValue, Repeat, Source, State
+from neurohw.hdl.parallel.graph import TRUE, Bit, Graph, NamedValue, Repeat, Source, State
 from neurohw.hdl.parallel.heap import add_for_sharing
 from neurohw.hdl.parallel.sums import Sum
 from neurohw.hdl.parallel.units import Unit, Units
-from neurohw.netlist import ArgMax, Choose, Delay, Extremum, Input, Iterate, Mac, Netlist, Product
+from neurohw.netlist import ArgMax, Choose, Delay, Extremum, Input, Iterate, Mac, Netlist, Product, TruthTable
 
 _MAX_STEM = 60
 
 
-def lower(design: IntegerNetlist) -> Graph:
+def lower(design: IntegerNetlist, family: Family) -> Graph:
     """The design as a graph, with a `Source` for each input port and the bits of `y` as its outputs."""
-    graph = Graph()
+    graph = Graph(family)
     inputs = [_read_port(graph, port, index) for index, port in enumerate(design.inputs)]
     lowering = _Lowering(graph, design.netlist, design.ranges)
     for port, number in sorted(zip(design.outputs, lowering.run(inputs), strict=True), key=lambda pair: pair[0].lsb):
@@ -56,7 +57,7 @@ class _Lowering:
         self.units, self.stems = Units(netlist, ranges), _stems(netlist)
         self.live = self.units.live
         self.values: dict[int, Sum] = {}
-        self.forms = Forms(self.live)
+        self.forms = Forms(self.live, graph.family)
         self._states: list[tuple[Unit, State, int, int]] = []
         self._iterated: dict[str, list[Sum]] = {}
 
@@ -82,7 +83,7 @@ class _Lowering:
         others = [reader for reader in unit.readers if reader not in self.forms.terms]
         if value.word is not None or len(others) + self.forms.uses[number] <= 1:
             return value
-        if not self.forms.uses[number] and len(value.weights) <= LUT_INPUTS:
+        if not self.forms.uses[number] and len(value.weights) <= self.graph.lut_inputs:
             return value
         # Shifts, ports and comparisons with zero are free on two's complement.
         return arithmetic.to_word(self.graph, value, max(unit.width - 1, 0) if others else 0)
@@ -104,6 +105,8 @@ class _Lowering:
                 return arithmetic.count_levels(graph, operands[0], unit.own(cell.levels))
             case Lookup():
                 return arithmetic.look_up(graph, operands[0], unit.own(cell.table), int(unit.own(cell.first)))
+            case TruthTable():
+                return arithmetic.truth_table(graph, operands, unit.own(cell.table))
             case Product():
                 return arithmetic.multiply(graph, *operands)
             case Extremum(largest=True) | ArgMax():
@@ -150,7 +153,7 @@ class _Lowering:
         bounds = np.concatenate([ranges[port.name] for port in cell.body.inputs], axis=1).T.tolist()
         codes = [arithmetic.plain_code(*pair) for pair in bounds]
         size = cell.body.size(cell.body.outputs[0])
-        body, inputs, inner_inputs = Graph(), [], []
+        body, inputs, inner_inputs = Graph(self.graph.family), [], []
         for index, (operand, (offset, width)) in enumerate(zip(operands, codes, strict=True)):
             inputs += arithmetic.to_bits(self.graph, operand, offset, width)
             source = body.add(Source(f"x_{index}", [], is_held=index >= size), width)
@@ -160,6 +163,7 @@ class _Lowering:
         for number, (offset, width) in zip(following, codes, strict=False):
             body.outputs += inner.output_bits(number, offset, width)
         body.outputs.append(arithmetic.at_least(body, inner.values[stop], 1))
+        self.graph.table_bits += body.table_bits
         bits = iter(self.graph.add(Repeat(self.stems[cell.name], inputs, body, cell.limit), len(body.outputs)).outputs)
         return [Sum.of_word([next(bits) for _ in range(width)], offset) for offset, width in [*codes[:size], (0, 1)]]
 

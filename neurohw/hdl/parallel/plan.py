@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from neurohw.hdl.parallel.graph import CHAIN_DELAY, TRUE, Bit, Chain, Lut, Node, Source
+from neurohw.hdl.parallel.graph import CHAIN_DELAY, TRUE, Bit, CarryChain, Lut, Node, Source
 from neurohw.hdl.parallel.schedule import Schedule
 
+_PAIRING_REACH = 32
 _JOINED_COLUMNS = 32
 """The longest chain made by joining. Timing analysis follows a carry through all of it."""
 
@@ -37,6 +38,13 @@ class Plan:
             yield from ((bit, stage, node) for bit in bits if bit > TRUE)
         yield from ((bit, self.stages, None) for bit in self.graph.outputs if bit > TRUE)
 
+    def upright_readings(self) -> Iterator[tuple[Bit, int]]:
+        """The uses of a bit that cannot invert it for free, each with its stage."""
+        for node, bits in self.live.inputs.items():
+            stage = self.schedule.written.get(node, self.stage(node))
+            yield from ((bit, stage) for bit in node.needs_upright(bits) if bit > TRUE)
+        yield from ((bit, self.stages) for bit in self.graph.outputs if bit > TRUE)
+
     @cached_property
     def last_stage(self) -> dict[Bit, int]:
         """The stage up to which registers must carry each wire."""
@@ -51,22 +59,39 @@ class Plan:
     def inverted(self) -> set[Bit]:
         """The wires that are built inverted, as most of the readers that cannot invert for free want them so."""
         votes: Counter[Bit] = Counter()
-        for bit, _, reader in self.readings():
-            if not isinstance(reader, Lut):
-                votes[bit & ~1] += 1 if bit & 1 else -1
-        return {wire for wire, vote in votes.items() if vote > 0 and isinstance(self.graph.drivers[wire], Lut | Chain)}
+        for bit, _ in self.upright_readings():
+            votes[bit & ~1] += 1 if bit & 1 else -1
+        return {
+            wire for wire, vote in votes.items() if vote > 0 and isinstance(self.graph.drivers[wire], Lut | CarryChain)
+        }
 
-    def takes_carry(self, chain: Chain) -> bool:
+    @cached_property
+    def lut_pairs(self) -> list[tuple[Lut, Lut]]:
+        """The LUTs that share a dual-output one. Each pair is of one neuron and one depth, so it forms no loop."""
+        waiting: dict[tuple[str, int, int], list[Lut]] = {}
+        pairs = []
+        for node in self.live.nodes if self.graph.family.has_dual_luts else ():
+            if isinstance(node, Lut) and len(node.inputs) < self.graph.lut_inputs:
+                others = waiting.setdefault((node.name, *self.schedule.ready[node]), [])
+                sizes = {other: len({*node.inputs, *other.inputs}) for other in others[-_PAIRING_REACH:]}
+                if fitting := [other for other, size in sizes.items() if size < self.graph.lut_inputs]:
+                    others.remove(partner := min(fitting, key=sizes.__getitem__))
+                    pairs.append((partner, node))
+                else:
+                    others.append(node)
+        return pairs
+
+    def takes_carry(self, chain: CarryChain) -> bool:
         return chain.inputs[0] > TRUE
 
-    def gives_carry(self, chain: Chain) -> bool:
+    def gives_carry(self, chain: CarryChain) -> bool:
         return chain.outputs[-1] in self.live.wires
 
-    def columns(self, chain: Chain) -> int:
+    def columns(self, chain: CarryChain) -> int:
         return len(self.live.inputs[chain]) // 2
 
     @cached_property
-    def adders(self) -> list[list[Chain]]:
+    def adders(self) -> list[list[CarryChain]]:
         """Each chain alone or, with `joins`, chains that do not depend on each other joined end to end.
 
         A chain pays one cell to bring its carry in and one to let it out. A column that adds the next chain's
@@ -74,20 +99,25 @@ class Plan:
         of the cells, but lowers the clock, and nextpnr-ice40 may never finish routing one wire to both inputs.
         """
         if not self.joins:
-            return [[node] for node in self.live.nodes if isinstance(node, Chain)]
-        levels: dict[tuple[int, int], list[Chain]] = {}
+            return [[node] for node in self.live.nodes if isinstance(node, CarryChain)]
+        levels: dict[tuple[int, int], list[CarryChain]] = {}
         for node in self.live.nodes:
-            if isinstance(node, Chain):
+            if isinstance(node, CarryChain):
                 stage, time = self.schedule.ready[node]
                 levels.setdefault((stage, (time - node.delay) // CHAIN_DELAY), []).append(node)
         return [adder for chains in levels.values() for adder in self._join(chains)]
 
     @property
+    def longest_delay(self) -> int:
+        own = (time for _, time in self.schedule.ready.values())
+        return max([1, *own, *(body.longest_delay for body in self.bodies.values())])
+
+    @property
     def has_joined_chains(self) -> bool:
         return any(len(adder) > 1 for adder in self.adders)
 
-    def _join(self, chains: list[Chain]) -> Iterator[list[Chain]]:
-        kinds: dict[tuple[bool, bool], list[Chain]] = {(a, b): [] for a in (False, True) for b in (False, True)}
+    def _join(self, chains: list[CarryChain]) -> Iterator[list[CarryChain]]:
+        kinds: dict[tuple[bool, bool], list[CarryChain]] = {(a, b): [] for a in (False, True) for b in (False, True)}
         for chain in reversed(chains):
             kinds[self.takes_carry(chain), self.gives_carry(chain)].append(chain)
         yield from ([chain] for chain in kinds[False, False])

@@ -1,71 +1,63 @@
-"""The size of a planned circuit in iCE40 logic cells, each a four-input table, a carry and a register."""
+"""The size of a planned circuit, in its family's units."""
 
-from typing import NamedTuple
-
-from neurohw.hdl.parallel.graph import Bit, Chain, Lut, Node, State
+from neurohw.hdl.parallel.graph import Bit, CarryChain, Lut, Multiplier, Node, State, TernaryAdder
 from neurohw.hdl.parallel.plan import Plan
+from neurohw.hdl.resources import Resources
 
 _CONSTANT_DRIVERS = 2
-_ITERATE_CONTROL = 6
-
-
-class Resources(NamedTuple):
-    """An estimate of the logic cells after packing, and the exact number of flip-flops before synthesis."""
-
-    logic_cells: int
-    registers: int
+_STALL_CONTROL, _ITERATE_CONTROL = 2, 6
 
 
 def count_resources(plan: Plan) -> Resources:
-    cells, registers = _count(plan)
-    return Resources(cells + _CONSTANT_DRIVERS, registers)
+    """An estimate of the logic after packing, and the exact number of flip-flops before synthesis."""
+    family, counted = plan.graph.family, _count(plan)
+    logic = family.logic_per_lut * counted.logic + family.logic_per_chain * len(plan.adders)
+    return counted.replace(logic=round(logic) + _CONSTANT_DRIVERS * family.registers_take_logic)
 
 
-def count_logic(plan: Plan) -> int:
-    """The cells that would be left if no register needed one of its own."""
-    return _count(plan, registers_take_cells=False).logic_cells
-
-
-def _count(plan: Plan, *, registers_take_cells: bool = True) -> Resources:
+def _count(plan: Plan) -> Resources:
+    family = plan.graph.family
     readers: dict[Bit, list[tuple[int, Node | None]]] = {}
     for bit, stage, reader in plan.readings():
         readers.setdefault(bit & ~1, []).append((stage, reader))
     registers, unpaired = _registers(plan, readers)
-    cells = _adder_cells(plan) + _table_cells(plan, readers) + _inverters(plan) + unpaired * registers_take_cells
-    # The valid bits, and the logic that stalls them.
-    cells, registers = cells + plan.stages + 2 * bool(plan.stages), registers + plan.stages
+    logic = _adder_cells(plan) + _lut_cells(plan, readers) + _inverters(plan) + _STALL_CONTROL * bool(plan.stages)
+    multipliers = (node.shapes for node in plan.live.nodes if isinstance(node, Multiplier))
+    # Each stage also has a valid bit.
+    total = Resources(
+        logic=logic + (unpaired + plan.stages) * family.registers_take_logic,
+        registers=registers + plan.stages,
+        dsp=sum(family.dsp_blocks(a.width, b.width) for a, b in multipliers),
+    )
     for node, body in plan.bodies.items():
-        inner, counter = _count(body, registers_take_cells=registers_take_cells), (node.limit - 1).bit_length()
-        cells += inner.logic_cells + len(node.outputs) + counter + _ITERATE_CONTROL
-        registers += inner.registers + counter + 1
-    return Resources(cells, registers)
+        counter = (node.limit - 1).bit_length()
+        total += _count(body) + Resources(logic=len(node.outputs) + counter + _ITERATE_CONTROL, registers=counter + 1)
+    return total
 
 
 def _adder_cells(plan: Plan) -> int:
-    return sum(
+    ternary = (node.columns(bits) for node, bits in plan.live.inputs.items() if isinstance(node, TernaryAdder))
+    return sum(map(len, ternary)) + sum(
         plan.takes_carry(adder[0]) + sum(plan.columns(chain) + plan.gives_carry(chain) for chain in adder)
         for adder in plan.adders
     )
 
 
-def _table_cells(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) -> int:
-    """A sum's own table has one input to spare, so a function of that sum and one more bit is free."""
+def _lut_cells(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) -> int:
+    """A sum's own LUT has one input to spare, so a function of that sum and one more bit is free."""
 
     def is_absorbed(node: Lut) -> bool:
         return len(node.inputs) == 2 and any(
-            isinstance(driver := plan.graph.drivers[wire], Chain) and readers[wire] == [(plan.stage(driver), node)]
+            isinstance(driver := plan.graph.drivers[wire], CarryChain) and readers[wire] == [(plan.stage(driver), node)]
             for wire in node.inputs
         )
 
-    return sum(not is_absorbed(node) for node in plan.live.nodes if isinstance(node, Lut))
+    return sum(not is_absorbed(node) for node in plan.live.nodes if isinstance(node, Lut)) - len(plan.lut_pairs)
 
 
 def _inverters(plan: Plan) -> int:
-    """Those before a column whose sum is not read fit into that column's idle table."""
-    needed = set()
-    for bit, stage, reader in plan.readings():
-        if not isinstance(reader, Lut) and (bit & 1) != (bit & ~1 in plan.inverted):
-            needed.add((bit, stage))
+    """Those before a column whose sum is not read fit into that column's idle LUT."""
+    needed = {(bit, stage) for bit, stage in plan.upright_readings() if (bit & 1) != (bit & ~1 in plan.inverted)}
     for adder in plan.adders:
         for chain in adder:
             for place, wire in enumerate(chain.outputs[: plan.columns(chain)]):
@@ -76,7 +68,7 @@ def _inverters(plan: Plan) -> int:
 
 
 def _registers(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) -> tuple[int, int]:
-    """All flip-flops, and those that take a cell of their own because no table feeds them alone."""
+    """All flip-flops, and those that take a cell of their own because no LUT feeds them alone."""
     total = paired = 0
     for wire, last in plan.last_stage.items():
         driver = plan.graph.drivers[wire]
@@ -84,5 +76,5 @@ def _registers(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) ->
         total += last - own_stage + isinstance(driver, State)
         direct = [reader for stage, reader in readers[wire] if stage == own_stage]
         feeds_one_register = len(direct) + (last > own_stage) == 1 and all(isinstance(node, State) for node in direct)
-        paired += isinstance(driver, Lut | Chain) and feeds_one_register
+        paired += isinstance(driver, Lut | CarryChain) and feeds_one_register
     return total, total - paired

@@ -1,4 +1,4 @@
-"""A size from the netlist alone, for designs that are too large to plan in a moment."""
+"""A size in iCE40 logic cells from the netlist alone, for designs that are too large to plan in a moment."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,12 +8,11 @@ import numpy as np
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.ranges import Range, body_ranges
 from neurohw.fixed.rounding import signed_digits
-from neurohw.hdl.parallel.graph import LUT_INPUTS
-from neurohw.netlist import ArgMax, Cell, Choose, Delay, Extremum, Iterate, Mac, Netlist, Product
+from neurohw.netlist import ArgMax, Cell, Choose, Delay, Extremum, Iterate, Mac, Netlist, Product, TruthTable
 from neurohw.netlist.values import Array
 
 _CELLS_PER_ADDED_BIT, _CHAIN_END = 0.85, 0.7
-_TABLE_BITS_PER_CELL = 12
+_TABLE_BITS_PER_CELL, _LUT_INPUTS = 12, 4
 
 
 def rough_cells(netlist: Netlist, ranges: Mapping[str, Range]) -> float:
@@ -29,6 +28,8 @@ def _rough_cells(cell: Cell, ranges: Mapping[str, Range]) -> float:
             return float(inputs[0].widths() @ inputs[1].widths()) * (1 if cell.inputs[0] == cell.inputs[1] else 2)
         case Lookup():
             return float((inputs[0].high - inputs[0].low + 1) @ widths) / _TABLE_BITS_PER_CELL
+        case TruthTable():
+            return float(widths.sum()) * max(1, cell.table.shape[1] / _TABLE_BITS_PER_CELL // 1)
         case Threshold():
             return float(cell.levels.shape[1] * inputs[0].widths().sum()) / 3
         case Extremum():
@@ -50,4 +51,4 @@ def _mac_cells(weights: Any, bits: Array, widths: Array) -> float:
     digits = weights.copy()
     digits.data = signed_digits(digits.data)
     added = (digits @ (bits + _CHAIN_END * (bits > 0)) - widths).clip(0)
-    return _CELLS_PER_ADDED_BIT * float(added[(weights != 0) @ bits > LUT_INPUTS].sum())
+    return _CELLS_PER_ADDED_BIT * float(added[(weights != 0) @ bits > _LUT_INPUTS].sum())

@@ -9,10 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from neurohw.errors import InputError
-from neurohw.hdl.parallel.graph import CHAIN_DELAY, LUT_DELAY, TRUE, Chain, Graph, Node, Repeat, State
-
-DEFAULT_PERIOD = 2 * CHAIN_DELAY + LUT_DELAY
-"""The delay of one stage unless a number of stages is asked for."""
+from neurohw.hdl.parallel.graph import TRUE, CarryChain, Graph, Node, Repeat, State, TernaryAdder
 
 UNLIMITED = 1 << 30
 
@@ -30,9 +27,9 @@ class LiveGraph:
 
     def _inputs(self, node: Node) -> list[int]:
         """A chain stops at its last sum that is read; a register drops the bits that are not."""
-        if isinstance(node, Chain):
+        if isinstance(node, CarryChain | TernaryAdder):
             last = max(place for place, wire in enumerate(node.outputs) if wire in self.wires)
-            return node.inputs[: 2 * last + 3]
+            return node.inputs[: node.inputs_for(last)]
         if isinstance(node, State):
             kept = [bit for bit, wire in zip(node.inputs, node.outputs, strict=False) if wire in self.wires]
             return [*kept, node.inputs[-1]]
@@ -122,7 +119,7 @@ def balance(live: LiveGraph, stages: int) -> Schedule:
         raise InputError(
             f"each iterate cell starts a stage of its own, so {stages} is too few. Use {best.stages} or more stages."
         )
-    too_short, enough = 0, max([DEFAULT_PERIOD, *(time for _, time in best.ready.values())])
+    too_short, enough = 0, max([live.graph.family.stage_delays[0], *(time for _, time in best.ready.values())])
     best = Schedule(live, enough)
     while enough - too_short > 1:
         trial = Schedule(live, (too_short + enough) // 2)

@@ -1,6 +1,6 @@
-"""Finding the partial sums that several neurons have in common.
+"""Common subexpression elimination: finding the partial sums that several neurons have in common.
 
-Each weight is split into signed powers of two. A set of such terms that recurs, shifted or negated, is added up once.
+Each weight is split into canonical signed digits. A set of terms that recurs, shifted or negated, is added up once.
 Whole sets are taken, not only pairs: a pair of narrow values hardly pays for the ends of its own carry chain.
 """
 
@@ -10,8 +10,8 @@ from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from neurohw.hdl.parallel.heap import CELLS_PER_BIT
-from neurohw.hdl.parallel.sums import signed_digits
+from neurohw.hdl.parallel.heap import bit_price
+from neurohw.hdl.parallel.sums import csd_digits
 
 Form = list[tuple[int, int]]
 """Values by their number, each with a weight."""
@@ -19,7 +19,8 @@ Form = list[tuple[int, int]]
 # A term is one integer, so that sets of terms are fast: value, then biased shift, then sign.
 _VALUE_SHIFT, _SHIFT_MASK, _ZERO_SHIFT = 9, 255, 128
 
-_ADDER_OVERHEAD = 2
+_TERNARY_OVERHEAD, _IDLE_INPUT = 1.5, 0.5
+_ADDER_OVERHEAD = 2.0
 """The cells of a shared sum that remove no bit: its first half adder and its last carry."""
 
 _BEAM = 3
@@ -30,10 +31,6 @@ _NEARLY_BEST = 0.5
 
 _MOST_PLACES, _LONG_FORM, _VALUES_PER_PIECE = 16, 400, 64
 """Limits that keep the time linear in large layers: a long form is searched in pieces."""
-
-
-def _gain(removed: int, places: int) -> float:
-    return (places - 1) * CELLS_PER_BIT * removed - _ADDER_OVERHEAD
 
 
 def _term(value: int, shift: int, negative: int) -> int:
@@ -61,13 +58,14 @@ class _Find(NamedTuple):
 class _Search:
     """Greedy: grow a set from each value, take the best of all, and put it in the rows as a new value."""
 
-    def __init__(self, forms: Iterable[Form], spans: Mapping[int, int], first_new: int) -> None:
+    def __init__(self, forms: Iterable[Form], spans: Mapping[int, int], first_new: int, is_ternary: bool) -> None:
+        self.is_ternary = is_ternary
         self.spans, self.next_value = dict(spans), first_new
         self.rows: list[set[int]] = []
         self.places: dict[int, set[_Place]] = {}
         self.shared: dict[int, int] = {}
         for form in forms:
-            self._add_row({_term(value, *digit) for value, weight in form for digit in signed_digits(weight)})
+            self._add_row({_term(value, *digit) for value, weight in form for digit in csd_digits(weight)})
 
     def _add_row(self, terms: set[int]) -> None:
         self.rows.append(set())
@@ -79,6 +77,13 @@ class _Search:
         self.places.setdefault(term >> _VALUE_SHIFT, set()).symmetric_difference_update(
             [_Place(row, _shift(term), term & 1)]
         )
+
+    def _gain(self, terms: set[int], removed: int, places: int) -> float:
+        """A ternary adder tree over an even number of terms needs one binary adder, which costs as much."""
+        overhead = _ADDER_OVERHEAD
+        if self.is_ternary:
+            overhead = _TERNARY_OVERHEAD + _IDLE_INPUT * removed / max(len(terms) - 1, 1) * (len(terms) % 2 == 0)
+        return (places - 1) * bit_price(self.is_ternary) * removed - overhead
 
     def _span(self, terms: Iterable[int]) -> int:
         """The span of the terms' sum, with its lowest term unshifted."""
@@ -120,9 +125,9 @@ class _Search:
             mask, bits = pending.pop()
             terms = {term for other, group in groups.items() if other & mask == mask for term in group}
             removed = self._removed(terms)
-            if _gain(removed, mask.bit_count()) > best.gain:
+            if self._gain(terms, removed, mask.bit_count()) > best.gain:
                 kept = self._apart(terms, [place for index, place in enumerate(places) if mask >> index & 1])
-                best = max(best, _Find(_gain(removed, len(kept)), terms, kept), key=attrgetter("gain"))
+                best = max(best, _Find(self._gain(terms, removed, len(kept)), terms, kept), key=attrgetter("gain"))
             subsets = _subsets(mask, bits)
             fresh = set(_most_promising(subsets, removed, 1 if tried else _BEAM)) - tried
             pending += [(subset, subsets) for subset in sorted(fresh)]
@@ -189,13 +194,15 @@ def _moved(terms: set[int], place: _Place) -> set[int]:
     return {term + 2 * place.shift ^ place.negative for term in terms}
 
 
-def share_sums(forms: Mapping[int, Form], spans: Mapping[int, int], first_new: int) -> dict[int, Form]:
+def share_sums(
+    forms: Mapping[int, Form], spans: Mapping[int, int], first_new: int, *, is_ternary: bool = False
+) -> dict[int, Form]:
     """Equal forms with fewer bits in all, and forms for the shared sums that they read, numbered from `first_new`.
 
     `spans` gives the greatest less the least of each value. No value occurs twice in one of `forms`.
     """
     pieces = [(number, piece) for number, form in forms.items() for piece in _pieces(form)]
-    search = _Search((piece for _, piece in pieces), spans, first_new)
+    search = _Search((piece for _, piece in pieces), spans, first_new, is_ternary)
     search.run()
     result: dict[int, Form] = {}
     for number, row in chain(((number, row) for row, (number, _) in enumerate(pieces)), search.shared.items()):

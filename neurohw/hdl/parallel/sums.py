@@ -11,8 +11,8 @@ from neurohw.netlist.values import Array
 
 
 @lru_cache(maxsize=1 << 16)
-def signed_digits(number: int) -> tuple[tuple[int, bool], ...]:
-    """The fewest powers of two that make up `number`, each as its place and whether it is negative."""
+def csd_digits(number: int) -> tuple[tuple[int, bool], ...]:
+    """Canonical signed digits: the fewest powers of two that make `number`, each as a place and whether negative."""
     rest, digits = abs(number), []
     while rest:
         place = (rest & -rest).bit_length() - 1
@@ -101,7 +101,7 @@ class Sum:
         columns: list[list[Bit]] = [[] for _ in range(max(self.weights.values()).bit_length() + 1)]
         offset = self.offset
         for bit, weight in self.weights.items():
-            for place, negative in signed_digits(weight):
+            for place, negative in csd_digits(weight):
                 columns[place].append(bit ^ negative)
                 offset -= negative << place
         return columns, offset

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neurohw.fixed.ranges import Range
-from neurohw.netlist import ArgMax, Cell, Extremum, Iterate, Join, Mac, Netlist, Select
+from neurohw.netlist import ArgMax, Cell, Extremum, Iterate, Join, Mac, Netlist, Select, TruthTable
 from neurohw.netlist.values import Array
 
 
@@ -90,6 +90,8 @@ class Units:
             unit.operands, unit.weights = inputs[0][matrix.indices[row]].tolist(), matrix.data[row].tolist()
         elif isinstance(cell, Extremum):
             unit.operands = np.unique(inputs[0][self._members[cell.name][index]]).tolist()
+        elif isinstance(cell, TruthTable):
+            unit.operands = inputs[0][cell.pins[index]].tolist()
         elif isinstance(cell, ArgMax | Iterate):
             unit.operands = np.concatenate(inputs).tolist()
         else:

@@ -7,7 +7,6 @@ from amaranth.hdl import Signal
 
 from neurohw.errors import InputError
 from neurohw.hdl.boards.catalogue import BOARDS, find_board
-from neurohw.hdl.boards.pll import gowin_pll
 from neurohw.hdl.boards.top import BoardTop
 from neurohw.tools.run import work_folder, yowasp_program
 
@@ -29,12 +28,25 @@ def test_a_name_may_be_typed_with_any_separators(name):
 
 
 @pytest.mark.parametrize("name", BOARDS)
-def test_every_board_has_its_default_clock_and_three_pins(name):
+def test_every_board_has_its_default_clock_and_its_pins(name):
     board = BOARDS[name]
     assert board.frequency() == board.part.clock
     files = board.platform().prepare(BoardTop(board, None), "board").files
     constraints = files.get("board.pcf") or files.get("board.lpf") or files["board.cst"]
-    assert len(re.findall("set_io|LOCATE|IO_LOC", constraints)) == 3
+    assert len(re.findall("set_io|LOCATE|IO_LOC", constraints)) == 3 + len(board.high_pins)
+
+
+@pytest.mark.parametrize(
+    ("name", "pins"),
+    [
+        ("colorlight-5a-75b", {"P6", "M13", "P11"}),
+        ("colorlight-5a-75b-v8", {"P6", "R7", "T6"}),
+        ("ulx3s", {"G2", "M1", "L4", "L2"}),
+    ],
+)
+def test_pins_are_those_of_the_board_s_revision(name, pins):
+    constraints = BOARDS[name].platform().prepare(BoardTop(BOARDS[name], None), "board").files["board.lpf"]
+    assert set(re.findall(r'SITE "(\w+)"', constraints)) == pins
 
 
 @pytest.mark.parametrize("clock", [1e6, 14e6, 900e6, 0, float("nan")])
@@ -59,5 +71,7 @@ def test_the_gowin_dividers_are_those_of_gowin_pll(megahertz, need_package):
     board = find_board("tang-nano-9k")
     command = [sys.executable, "-m", "apycula.gowin_pll", "-i", "27", "-o", str(megahertz), "-d", board.platform().part]
     theirs = dict(re.findall(r"(\w+DIV_SEL)\((\d+)\)", subprocess.check_output(command, text=True)))
-    ours = gowin_pll(27e6, board.clocks()[board.frequency(megahertz * 1e6)], Signal(), Signal(), Signal()).parameters
+    ours = board.part.family.pll(
+        27e6, board.clocks()[board.frequency(megahertz * 1e6)], Signal(), Signal(), Signal()
+    ).parameters
     assert len(theirs) == 3 and theirs == {name: str(ours[name]) for name in theirs}

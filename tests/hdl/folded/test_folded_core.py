@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from neurohw.errors import InputError
+from neurohw.fixed.budget import Budget
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.quantise import quantise
@@ -161,7 +162,9 @@ def test_an_average_that_leaves_padding_out_of_its_count_is_fused(checked, rng):
     pool = Window(input_shape=y.shape, kernel=(3, 3), strides=(2, 2), pads=(1, 1, 1, 1), groups=3)
     means = builder.mac(builder.activation(y, "relu"), np.full((3, 9), 1 / 9), window=pool)
     counts = (pool.taps >= 0).sum(axis=2).reshape(means.shape)
-    design = quantise(builder.build(means * (9 / counts)), rng.random((200, 81)), cost=FOLDED_COST, error=0.03).design
+    design = quantise(
+        builder.build(means * (9 / counts)), rng.random((200, 81)), cost=FOLDED_COST, budget=Budget(error=0.03)
+    ).design
     assert checked(design).program.passes[0].reduction is Reduction.SUM
 
 

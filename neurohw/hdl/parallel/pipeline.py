@@ -1,26 +1,36 @@
 """A plan as Amaranth logic."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import pairwise
+from operator import xor
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from neurohw.hdl.parallel.graph import (
+    ALL_ROWS,
+    FALSE,
     TRUE,
+    VARIABLES,
     Bit,
-    Chain,
+    CarryChain,
     Lut,
+    Multiplier,
     NamedValue,
     Node,
     Repeat,
     State,
+    TernaryAdder,
+    compose,
     with_inverted_inputs,
 )
+from neurohw.hdl.parallel.logic import CARRY
 from neurohw.hdl.parallel.plan import Plan
+from neurohw.hdl.primitives import Primitives
 
-_ROLES = {Lut: "logic", State: "state", Repeat: "result"}
+_ROLES = {Lut: "logic", State: "state", Repeat: "result", Multiplier: "product"}
 _CONSTANTS = Const(0b10, 2)
 
 
@@ -55,16 +65,22 @@ def find_probes(plan: Plan) -> dict[NamedValue, Probe]:
     return probes
 
 
-class Circuit:
+class Pipeline:
     """Adds a plan's logic to a module. `sources` has a value for each `Source`; `y` is the result.
 
     All stages move together, and only when the last can hand its result on. Signal names start with `prefix`.
     """
 
     def __init__(
-        self, m: Module, plan: Plan, sources: Sequence[Value], handshake: Handshake | None, prefix: str = ""
+        self,
+        m: Module,
+        plan: Plan,
+        sources: Sequence[Value],
+        handshake: Handshake | None,
+        primitives: Primitives,
+        prefix: str = "",
     ) -> None:
-        self.m, self.plan, self.prefix = m, plan, prefix
+        self.m, self.plan, self.primitives, self.prefix = m, plan, primitives, prefix
         self.advance = Signal(name=f"{prefix}advance")
         self.valid = [Signal(name=f"{prefix}valid_stage{stage}") for stage in range(plan.stages + 1)]
         self._places: dict[tuple[Bit, int], tuple[Value, int]] = {}
@@ -74,14 +90,12 @@ class Circuit:
         for source, value in zip(plan.graph.sources, sources, strict=True):
             for stage in range(plan.stages + 1 if source.is_held else 1):
                 self._record(source.outputs, stage, value)
-        signals = {node: self._declare(node) for node in plan.live.nodes if isinstance(node, Lut | State | Repeat)}
-        adders = [(chains, self._declare_adder(chains)) for chains in plan.adders]
+        signals = {node: self._declare(node) for node in plan.live.nodes if isinstance(node, State | Repeat)}
+        logic = list(self._declare_logic())
         self._add_registers()
-        logic: list[tuple[Node, Signal, Value]] = [(chains[0], signal, self._add(chains)) for chains, signal in adders]
-        logic += [(node, signal, self._look_up(node)) for node, signal in signals.items() if isinstance(node, Lut)]
         # In dependency order, or Amaranth's search for loops recurses as deep as the logic is.
-        logic.sort(key=lambda entry: plan.schedule.ready[entry[0]][1] - entry[0].delay)
-        m.d.comb += [signal.eq(value) for _, signal, value in logic]
+        for _, drive in sorted(logic, key=lambda entry: plan.schedule.ready[entry[0]][1] - entry[0].delay):
+            drive()
         for node, signal in signals.items():
             if isinstance(node, State):
                 self._drive_state(node, signal)
@@ -104,18 +118,36 @@ class Circuit:
     def _record(self, wires: Iterable[Bit], stage: int, value: Value, start: int = 0) -> None:
         self._places.update({(wire, stage): (value, place) for place, wire in enumerate(wires, start)})
 
+    def _declare_logic(self) -> Iterator[tuple[Node, Callable[[], None]]]:
+        """Give each LUT, adder and multiplier its signal. Yields how to drive that, once the registers exist too."""
+        plan = self.plan
+        paired = {node for pair in plan.lut_pairs for node in pair}
+        for chains in plan.adders:
+            yield chains[0], partial(self._drive_chains, chains, self._declare_adder(chains))
+        for first, second in plan.lut_pairs:
+            signal = Signal(2, name=self._fresh(f"{first.name}_logic"))
+            self._record([*first.outputs, *second.outputs], plan.stage(first), signal)
+            yield first, partial(self._drive_pair, (first, second), signal)
+        for node in plan.live.nodes:
+            if isinstance(node, Lut) and node not in paired:
+                yield node, partial(self._drive_lut, node, self._declare(node))
+            elif isinstance(node, Multiplier):
+                yield node, partial(self._drive_multiplier, node, self._declare(node))
+            elif isinstance(node, TernaryAdder):
+                yield node, partial(self._drive_ternary, node, *self._declare_ternary(node))
+
     def _declare(self, node: Node) -> Signal:
-        wires = [wire for wire in node.outputs if wire in self.plan.live.wires or isinstance(node, Repeat)]
+        wires = [wire for wire in node.outputs if wire in self.plan.live.wires or not isinstance(node, State)]
         signal = Signal(len(wires), name=self._fresh(f"{node.name}_{_ROLES[type(node)]}"))
         self._record(wires, self.plan.stage(node), signal)
         return signal
 
-    def _sums(self, chains: Sequence[Chain]) -> list[Bit]:
+    def _sums(self, chains: Sequence[CarryChain]) -> list[Bit]:
         """The wires that an adder gives. A chain's carry is the sum of the column that starts the next."""
         wires = [wire for chain in chains for wire in chain.outputs[: self.plan.columns(chain) + 1]]
         return wires if self.plan.gives_carry(chains[-1]) else wires[:-1]
 
-    def _declare_adder(self, chains: Sequence[Chain]) -> Signal:
+    def _declare_adder(self, chains: Sequence[CarryChain]) -> Signal:
         first, last, wires = chains[0].name, chains[-1].name, self._sums(chains)
         signal = Signal(len(wires), name=self._fresh(f"{first}_sum" if first == last else f"{first}_to_{last}_sum"))
         self._record(wires, self.plan.stage(chains[0]), signal)
@@ -172,15 +204,75 @@ class Circuit:
             self._leaving[stage] = self._wire(f"leaves_stage{stage}", self.advance & self.valid[stage])
         return self._leaving[stage]
 
-    def _look_up(self, node: Lut) -> Value:
+    def _drive_lut(self, node: Lut, signal: Signal) -> None:
         inversions = [wire in self.plan.inverted for wire in node.inputs]
         table, rows = with_inverted_inputs(node.table, inversions), 1 << len(node.inputs)
         if node.outputs[0] in self.plan.inverted:
             table ^= (1 << rows) - 1
         address = [wire | flag for wire, flag in zip(node.inputs, inversions, strict=True)]
-        return Const(table, rows) >> self._read(address, self.plan.stage(node))
+        self.m.d.comb += signal.eq(Const(table, rows) >> self._read(address, self.plan.stage(node)))
 
-    def _add(self, chains: Sequence[Chain]) -> Value:
+    def _pins(self, bits: Sequence[Bit], stage: int) -> tuple[list[Value], dict[Bit, int]]:
+        """The inputs of a LUT that reads `bits`, and each of those bits as a truth table over them."""
+        wires = list(dict.fromkeys(bit & ~1 for bit in bits if bit > TRUE))
+        held = [wire | (wire in self.plan.inverted) for wire in wires]
+        tables = dict(zip([FALSE, *held], [0, *VARIABLES], strict=False))
+        return [self._read([bit], stage) for bit in held], tables | {bit ^ 1: tables[bit] ^ ALL_ROWS for bit in tables}
+
+    def _drive_dual(self, signal: Signal, first: int, second: int, pins: Sequence[Value]) -> None:
+        rows = (1 << (1 << len(pins))) - 1
+        self.primitives.dual_lut(self.m, signal, (first & rows, second & rows), Cat(pins))
+
+    def _drive_pair(self, pair: tuple[Lut, Lut], signal: Signal) -> None:
+        pins, tables = self._pins([*pair[0].inputs, *pair[1].inputs], self.plan.stage(pair[0]))
+        first, second = (
+            compose(node.table, tuple(tables[bit] for bit in node.inputs))
+            ^ ALL_ROWS * (node.outputs[0] in self.plan.inverted)
+            for node in pair
+        )
+        self._drive_dual(signal, first, second, pins)
+
+    def _declare_ternary(self, node: TernaryAdder) -> tuple[Signal, list[Signal]]:
+        """The sums, with the carry as that of one more column, and the two outputs of each column's LUT."""
+        stage, count = self.plan.stage(node), len(node.columns(self.plan.live.inputs[node]))
+        gives_carry = count == len(node.adders) and node.outputs[count] in self.plan.live.wires
+        sums = Signal(count + gives_carry, name=self._fresh(f"{node.name}_sum"))
+        luts = [Signal(2, name=f"{sums.name}_column{place}") for place in range(count)]
+        self._record(node.outputs[: len(sums)], stage, sums)
+        self._record(node.outputs[len(node.adders) + 1 :], stage, luts[-1], start=1)
+        return sums, luts
+
+    def _drive_ternary(self, node: TernaryAdder, sums: Signal, luts: Sequence[Signal]) -> None:
+        """A LUT's first output is the parity of its column, and its second a majority or a bit for the chain."""
+        stage, inputs = self.plan.stage(node), self.plan.live.inputs[node]
+        columns, generate = node.columns(inputs), []
+        for place, (bits, lut) in enumerate(zip(columns, luts, strict=True)):
+            below = columns[0][:3] if node.is_counter and place == 1 else ()
+            pins, tables = self._pins([*bits, *below], stage)
+            terms = [tables[bit] for bit in bits]
+            if below:
+                terms.append(compose(CARRY, tuple(tables[bit] for bit in below)))
+            elif place and node.adders[place - 1] == 2:
+                terms.append(VARIABLES[len(pins)])
+                pins.append(luts[place - 1][1])
+            if len(terms) == 2 or (node.is_counter and place == 0):
+                second = terms[-1]
+                generate.append(lut[1])
+            else:
+                second = compose(CARRY, tuple(terms[:3]))
+                generate.append(self._read(bits[3:], stage) if bits[3:] else pins[-1])
+            self._drive_dual(lut, reduce(xor, terms), second, pins)
+        zero = Const(0, len(sums) - len(luts))
+        propagate = Cat(*(lut[0] for lut in luts), zero)
+        self.primitives.carry_chain(self.m, sums, propagate, Cat(*generate, zero), self._read(inputs[:1], stage))
+
+    def _drive_multiplier(self, node: Multiplier, product: Signal) -> None:
+        cut = node.shapes[0].width
+        factors = (self._read(bits, self.plan.stage(node)) for bits in (node.inputs[:cut], node.inputs[cut:]))
+        a, b = (each.as_signed() if shape.signed else each for each, shape in zip(factors, node.shapes, strict=True))
+        self.m.d.comb += product.eq(a * b)
+
+    def _drive_chains(self, chains: Sequence[CarryChain], signal: Signal) -> None:
         """One `+`. Each chain starts with a column that makes its carry, which also keeps Yosys from merging sums."""
         inputs, stage = [self.plan.live.inputs[chain] for chain in chains], self.plan.stage(chains[0])
         left, right = ([bit for bits in inputs for bit in (bits[0], *bits[side::2])] for side in (1, 2))
@@ -190,7 +282,7 @@ class Circuit:
         wires = self._sums(chains)
         total = (a + b)[1 : 1 + len(wires)]
         flips = sum(1 << place for place, wire in enumerate(wires) if wire in self.plan.inverted)
-        return total ^ Const(flips, len(wires)) if flips else total
+        self.m.d.comb += signal.eq(total ^ Const(flips, len(wires)) if flips else total)
 
     def _drive_repeat(self, node: Repeat, result: Signal) -> Value:
         """The body is a pipeline whose result goes back to its input. Returns high while it has not finished."""
@@ -206,7 +298,7 @@ class Circuit:
                 value = self._wire(f"{node.name}_{source.name}_next", Mux(busy, result[start:stop], value))
             sources.append(value)
             start = stop
-        body = Circuit(m, plan, sources, Handshake(x_valid, x_ready, y_valid, y_ready), prefix)
+        body = Pipeline(m, plan, sources, Handshake(x_valid, x_ready, y_valid, y_ready), self.primitives, prefix)
         is_last = result[-1] | (passes == node.limit - 1)
         done = self._wire(f"{node.name}_done", y_valid & is_last)
         goes_round = y_valid & ~is_last

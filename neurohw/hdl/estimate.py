@@ -1,0 +1,50 @@
+"""What a counted circuit will need of an FPGA, without synthesis."""
+
+from collections import Counter
+
+from neurohw.hdl.circuit import Block, Circuit
+from neurohw.hdl.family import Family
+from neurohw.hdl.resources import Resources
+
+_SPRAM_DEPTH, _SPRAM_WIDTH = 16384, 16
+
+
+def _up(count: int, unit: int) -> int:
+    return -(-count // unit)
+
+
+def _block_rams(block: Block, family: Family) -> tuple[int, int]:
+    """The blocks that a memory takes, and the bits of multiplexer that join its banks."""
+    choices = []
+    for depth, width in family.block_shapes:
+        banks = _up(block.depth, depth)
+        # Banks can share the width of a block, unless each needs a write enable of its own.
+        shares = not block.writable or width == family.masked_width
+        blocks = _up(block.width * banks, width) if shares else _up(block.width, width) * banks
+        mux_bits, read_bits = (banks - 1) * block.width, block.width - block.spare_bits
+        # Blocks that hold only spare bits are dropped after the shape has been chosen.
+        kept = min(blocks, _up(read_bits, width) * banks)
+        choices.append((blocks + family.bank_mux_price * mux_bits, banks, kept, (banks - 1) * read_bits))
+    return min(choices)[2:]
+
+
+def count_parts(circuit: Circuit, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
+    """The things that cost logic, by their names in `family.prices`, and the other resources."""
+    logic, block_ram, spram, dsp = circuit.logic.copy(), 0, 0, 0
+    for block in circuit.blocks:
+        if block.huge:
+            spram += _up(block.width, _SPRAM_WIDTH) * _up(block.depth, _SPRAM_DEPTH)
+            logic["bank"] += (_up(block.depth, _SPRAM_DEPTH) - 1) * block.width
+        else:
+            blocks, mux_bits = _block_rams(block, family)
+            block_ram, logic["bank"] = block_ram + blocks, logic["bank"] + mux_bits
+    for a, b in circuit.multipliers:
+        if has_dsp and (blocks := family.dsp_blocks(a, b)):
+            dsp += blocks
+        else:
+            logic["product"] += a * b
+    return logic, Resources(registers=logic["flop"], block_ram=block_ram, spram=spram, dsp=dsp)
+
+
+def priced(logic: Counter[str], others: Resources, family: Family) -> Resources:
+    return others.replace(logic=round(sum(family.prices[name] * count for name, count in logic.items())))

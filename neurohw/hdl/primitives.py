@@ -1,0 +1,18 @@
+"""The two parts of a slice that synthesis does not infer well: a LUT with two outputs, and a bare carry chain."""
+
+from amaranth.hdl import Cat, Const, Module, Signal, Value
+
+
+class Primitives:
+    """Both as plain logic, which any tool can simulate. A family's subclass instantiates its own cells instead."""
+
+    def dual_lut(self, m: Module, outputs: Signal, tables: tuple[int, int], inputs: Value) -> None:
+        """Each of the two `outputs` is the bit of its truth table that up to five `inputs` address."""
+        m.d.comb += outputs.eq(Cat((Const(table, 1 << len(inputs)) >> inputs)[0] for table in tables))
+
+    def carry_chain(self, m: Module, sums: Signal, propagate: Value, generate: Value, carry: Value) -> None:
+        """A column passes the carry on if its `propagate` is set, and else gives its `generate` as the carry.
+
+        Its sum is the XOR of `propagate` and the carry that came in.
+        """
+        m.d.comb += sums.eq((propagate | generate) + (~propagate & generate) + carry)
