@@ -39,6 +39,7 @@ endmodule"""
         ("ice40", "huge", {"SB_MAC16", "SB_RAM40_4K", "SB_SPRAM256KA"}),
         ("ecp5", "block", {"MULT18X18D", "DP16KD"}),
         ("gowin", "block", {"SP", "SPX9", "SDPX9B"}),
+        ("xilinx", "block", {"DSP48E1", "RAMB18E1"}),
     ],
 )
 def test_mapped_memories_and_multipliers_do_what_their_source_does(need_package, rng, family, style, cells):

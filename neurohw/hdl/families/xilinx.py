@@ -88,7 +88,7 @@ class _Slice(Primitives):
 
     def carry_chain(self, m: Module, sums: Signal, propagate: Value, generate: Value, carry: Value) -> None:
         top, padded = len(sums) - 1, len(sums) + -len(sums) % 4
-        cells = [f"wire [{padded - 1}:0] s = p, di = g, o, co;", f"assign sum = o[{top}:0];"]
+        cells = [f"wire [{padded - 1}:0] s, di, o, co;", f"assign s = p, di = g, sum = o[{top}:0];"]
         for low in range(0, padded, 4):
             carries = f".CYINIT(1'b0), .CI(co[{low - 1}])" if low else ".CYINIT(c), .CI(1'b0)"
             pins = ", ".join(f".{pin.upper()}({pin}[{low + 3}:{low}])" for pin in ("s", "di", "o", "co"))
