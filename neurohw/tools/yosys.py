@@ -23,6 +23,9 @@ _TABLE = re.compile(
     r"(?P<head>reg \[(?P<top>\d+):0\] (?P<name>\\\S+ |\w+) \[\d+:0\];\n *initial begin)\n"
     rf"(?P<entries>(?:{_ENTRY.pattern}){{32,}}+) *end\b"
 )
+_REGISTER = re.compile(r"(?m)^( *)(reg (?:\[\d+:0\] )?(\\\S+ |\w+)) = (\d+'h[0-9a-f]+);$")
+_CLOCKED = re.compile(r"(?m)^ *always @\(posedge \w+\)\n *(\\\S+ |\w+) <= ")
+_MANY_REGISTERS = 500
 
 
 def builtin_yosys() -> Program:
@@ -72,3 +75,20 @@ def move_tables_to_files(verilog: str, stem: str, folder: Path) -> str:
         )
 
     return _TABLE.sub(move, verilog)
+
+
+def initial_values_as_attributes(verilog: str) -> str:
+    """The same Verilog, on the same lines, with `(* init *)` for the initial values of a large module's registers.
+
+    Yosys makes a process of each `reg r = 0;`, and compares each with all registers: 6 s for 9,000 of them.
+    """
+
+    def rewrite(module: str) -> str:
+        clocked = set(_CLOCKED.findall(module))
+        if len(clocked) < _MANY_REGISTERS:
+            return module
+        return _REGISTER.sub(
+            lambda reg: f"{reg[1]}(* init = {reg[4]} *) {reg[2]};" if reg[3] in clocked else reg[0], module
+        )
+
+    return "endmodule".join(map(rewrite, verilog.split("endmodule")))

@@ -13,7 +13,7 @@ from neurohw.errors import InputError, MissingToolError
 from neurohw.files import PathLike
 from neurohw.progress import task
 from neurohw.tools.run import ToolError, work_folder
-from neurohw.tools.yosys import move_tables_to_files, run_yosys
+from neurohw.tools.yosys import initial_values_as_attributes, move_tables_to_files, run_yosys
 
 Wire = int | str
 """One bit, as Yosys writes it: a number, or one of "0", "1", "x" and "z"."""
@@ -97,7 +97,7 @@ def with_real_names(text: str, copies: Mapping[str, Path]) -> str:
 
 def read_command(name: str, folder: Path) -> str:
     """Ready a copied source for Yosys, and return the command that reads it."""
-    verilog = (folder / name).read_text(encoding="latin-1")
+    verilog = initial_values_as_attributes((folder / name).read_text(encoding="latin-1"))
     (folder / name).write_text(move_tables_to_files(verilog, Path(name).stem, folder), "latin-1", newline="\n")
     return f"read_verilog -DNEUROHW_NO_PRIMITIVES {'-sv ' * name.endswith('.sv')}{name}"
 

@@ -16,6 +16,7 @@ class Plan:
     """A scheduled graph with `stages` rows of registers; with none it is combinational. For `joins`, see `adders`."""
 
     def __init__(self, schedule: Schedule, stages: int, *, joins: bool = False) -> None:
+        schedule.postpone_luts()
         self.schedule, self.stages, self.joins = schedule, stages, joins
         self.live, self.graph = schedule.live, schedule.live.graph
         inner = {node: Schedule(body, schedule.period) for node, body in self.live.bodies.items()}

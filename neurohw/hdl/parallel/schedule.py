@@ -1,5 +1,6 @@
 """Cutting a graph into pipeline stages."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -9,9 +10,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from neurohw.errors import InputError
-from neurohw.hdl.parallel.graph import TRUE, CarryChain, Graph, Node, Repeat, State, TernaryAdder
+from neurohw.hdl.parallel.graph import TRUE, CarryChain, Graph, Lut, Node, Repeat, State, TernaryAdder
 
 UNLIMITED = 1 << 30
+_WORTH_MOVING = 4
+"""In stages. Moving a LUT a short way saves little, and parts it from the register that shares its logic cell."""
 
 
 class LiveGraph:
@@ -73,6 +76,33 @@ class Schedule:
         for group in live.groups:
             self._place_group(group)
         self.stages = 1 + max([stage for stage, _ in self.ready.values()], default=0)
+
+    def postpone_luts(self) -> None:
+        """Move LUTs towards their readers where that saves registers.
+
+        In deep logic, each function of early values would otherwise be carried through every stage to its reader.
+        """
+        live = self.live
+        readers: dict[int, list[Node]] = defaultdict(list)
+        for node, bits in live.inputs.items():
+            for wire in {bit & ~1 for bit in bits if bit > TRUE}:
+                readers[wire].append(node)
+        results = {bit & ~1 for bit in live.graph.outputs}
+
+        def stages(wire: int) -> list[int]:
+            read = [self.written.get(node, self.ready[node][0]) for node in readers[wire]]
+            return [*read, self.stages] if wire in results else read
+
+        carried = {wire: max(stages(wire)) for wire in list(readers)}
+        for node in reversed([group[0] for group in live.groups if len(group) == 1 and isinstance(group[0], Lut)]):
+            outputs = [wire for wire in node.outputs if wire in live.wires]
+            inputs = {bit & ~1 for bit in live.inputs[node] if bit > TRUE}
+            # It can go as far as its inputs do anyway, and one input further for each register that it frees.
+            limits = sorted(carried[wire] for wire in inputs)[len(outputs) : len(outputs) + 1]
+            stage = min([*limits, *(min(stages(wire)) - 1 for wire in outputs)])
+            if stage >= self.ready[node][0] + _WORTH_MOVING:
+                self.ready[node] = stage, node.delay
+                carried.update({wire: max(carried[wire], stage) for wire in inputs})
 
     def _inputs_ready(self, node: Node) -> tuple[int, int]:
         return max([self.ready[feeder] for feeder in self.live.feeders[node]], default=(0, 0))
