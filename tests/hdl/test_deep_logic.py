@@ -9,13 +9,14 @@ from neurohw.verify.circuit import read_verilog
 
 
 def chain(length):
-    """Each link also reads a gate of its own on two inputs, which is ready from the start."""
+    """Each link also reads a gate of its own on four inputs, which is ready from the start."""
     builder = neurohw.Builder()
     x = builder.input("x", 12, format="u1")
     link = x[[0]]
-    for first, second in list(combinations(range(12), 2))[:length]:
-        early = builder.gate(x[[first, second]], [[1, -1]], 1, delay=False)
-        link = builder.gate([link, early, x[[first]], x[[second - 1]]], [[1, 1, -1, 1]], 1 + first % 2, delay=False)
+    for inputs in list(combinations(range(12), 4))[::7][:length]:
+        early = builder.gate(x[list(inputs)], [[1, -1, 1, -1]], 1, delay=False)
+        both = builder.gate([link, early], [[1, 1]], 2, delay=False)
+        link = builder.gate([both, link, x[[inputs[3]]]], [[2, -1, 1]], 1, delay=False)
     return builder.build(link)
 
 
