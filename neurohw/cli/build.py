@@ -81,6 +81,10 @@ def build(
     liberty: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also map to this standard-cell library.")
     ] = None,
+    bus_width: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Move samples and results as C arrays, in beats of N bits, such as 32."),
+    ] = None,
     axi: Annotated[bool, typer.Option("--axi", help="Also write an AXI4-Stream wrapper.")] = False,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The name of the module and its file.")] = "top",
     seed: Seed = 0,
@@ -120,6 +124,7 @@ def build(
             board=board,
             clock=clock,
             liberty=liberty,
+            bus_width=bus_width,
             axi=axi,
             name=name,
             seed=seed,

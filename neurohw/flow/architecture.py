@@ -98,7 +98,9 @@ def choose_architecture(goal: Goal, quantise: Callable[[CostModel], Quantised], 
     if board is None:
         folding = Folding(target.lanes) if target.lanes else Folding()
         folding = folding if target.family.dsp_widths else replace(folding, multipliers=0)
-        return Choice(quantised, FoldedCore(quantised.design, folding, family=target.family))
+        return Choice(
+            quantised, FoldedCore(quantised.design, folding, family=target.family, bus_width=target.bus_width)
+        )
     with progress.task("Choosing how far to fold"):
         device, needs = fold_for(quantised.design, board, target.lanes, trade)
     return Choice(quantised, device.core, device, needs)

@@ -13,6 +13,7 @@ from neurohw.fixed.hand_formats import Formats
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.flow.architecture import choose_architecture
+from neurohw.flow.c_header import c_header
 from neurohw.flow.coverage import label_notes
 from neurohw.flow.destination import finish
 from neurohw.flow.folder import (
@@ -81,6 +82,7 @@ def build(
     board: str | None = None,
     clock: Quantity | None = None,
     liberty: PathLike | None = None,
+    bus_width: int | None = None,
     axi: bool = False,
     name: str = "top",
     seed: int = 0,
@@ -95,7 +97,14 @@ def build(
     budget = Budget(agreement, error, max_error, accuracy_drop, keep_network)
     ports = Ports(output, input_format, input_range, output_format)
     hardware = HardwareTarget.of(
-        arch=arch, stages=stages, lanes=lanes, family=family, board=board, clock=clock, liberty=liberty
+        arch=arch,
+        stages=stages,
+        lanes=lanes,
+        family=family,
+        board=board,
+        clock=clock,
+        liberty=liberty,
+        bus_width=bus_width,
     )
     hardware.check_tools()
     with output_folder(folder, "build", sources=input_files(model, data, formats, liberty, target=target)) as fresh:
@@ -119,13 +128,16 @@ def build(
             seed=seed,
         )
         choice = choose_architecture(goal, lambda cost: quantise_for(cost=cost), hardware)
-        core, design = choice.core, choice.core.design
+        core, design = choice.core if bus_width is None else choice.core.on_bus(bus_width), choice.core.design
         rows = None if samples is None else samples.rows if samples.rows.ndim == 2 else samples.rows[0]
         codes = None if rows is None else design.encode(rows)
         netlist.save(fresh / FLOAT_NETLIST)
         written = _write_core(core, fresh, name, resets_all=liberty is not None)
         write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
         verified = [check_verilog(design, written.verilog, codes=codes, seed=seed, **written.module)]
+        gives_scores = choice.quantised.fidelity.output in ("scores", "ranking")
+        header_text = c_header(design, written.interface, codes, seed, gives_scores=gives_scores)
+        written.c_header.write_text(header_text, encoding="utf-8", newline="\n")
         if axi:
             (fresh / f"{name}_axis.v").write_text(emit_axi_wrapper(core, name), encoding="utf-8", newline="\n")
         report = BuildReport(
@@ -136,6 +148,7 @@ def build(
             fidelity=choice.quantised.fidelity,
             formats=net_formats(design),
             timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
+            bus=core.bus,
             verified=verified,
             architecture=core.architecture,
             size=_size(core),
@@ -201,6 +214,7 @@ def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Bui
         variable_latency=core.variable_latency,
         family=core.family.name,
         **core.options,
+        bus=core.bus,
         classes=design.classes,
         inputs=design.inputs,
         outputs=design.outputs,

@@ -12,6 +12,7 @@ from neurohw.files import PathLike
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.flow.sources import is_path
+from neurohw.hdl.bus.layout import ArrayLayout, BusLayout
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Document
 from neurohw.report.build import BuildReport, summarise
@@ -20,6 +21,7 @@ from neurohw.tools.run import command_line
 
 if TYPE_CHECKING:
     from neurohw.hdl.core import Core
+    from neurohw.verify.framing import Bus
 
 INTERFACE, FLOAT_NETLIST, INTEGER_NETLIST = "interface.json", "netlist.json", "integer.json"
 REPORT, REPORT_PAGE = "report.json", "report.html"
@@ -43,6 +45,8 @@ class Interface(Document):
     """Whether a parallel core's adders share carry chains."""
     folding: dict[Literal["lanes", "word_bits", "multipliers"], int] | None = None
     """The limits of a folded core."""
+    bus: BusLayout | None = None
+    """With one, the ports carry beats of arrays, and the `lsb` of an input or output says nothing about them."""
     classes: tuple[int | float | str, ...] | None
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -58,6 +62,10 @@ class Build:
     @property
     def verilog(self) -> Path:
         return self.folder / f"{self.interface.name}.v"
+
+    @property
+    def c_header(self) -> Path:
+        return self.verilog.with_suffix(".h")
 
     @cached_property
     def netlist(self) -> Netlist:
@@ -84,8 +92,12 @@ class Build:
 
     @property
     def module(self) -> dict[str, Any]:
-        """The name and the timing of the module, as the functions of `neurohw.verify` take them."""
-        return {"top": self.interface.name, "latency": self.interface.latency, "interval": self.interface.interval}
+        """The name, the timing and the bus of the module, as the functions of `neurohw.verify` take them."""
+        interface = self.interface
+        module = {"top": interface.name, "latency": interface.latency, "interval": interface.interval}
+        if interface.bus is None:
+            return module
+        return module | {"bus": framing(interface.bus, self.design)}
 
     def component(self) -> "Core":
         """The core that was written and checked, as an Amaranth `wiring.Component` for a larger design."""
@@ -98,11 +110,13 @@ class Build:
             # The first release joined chains as a board does now, and in every combinational core without one.
             on_board = board and HardwareTarget.of(board=board.board, clock=board.clock).joins_chains
             options["joins"] = on_board if board else self.interface.stages == 0
-        return BACK_ENDS[self.report.architecture].restore(self.design, find_family(self.interface.family), options)
+        core = BACK_ENDS[self.report.architecture].restore(self.design, find_family(self.interface.family), options)
+        return core if self.interface.bus is None else core.on_bus(self.interface.bus.width)
 
     @property
     def summary(self) -> str:
-        files = f"{self.verilog}, with its test bench, {INTERFACE} and {REPORT_PAGE}"
+        header = f"{self.c_header.name}, " if self.c_header.is_file() else ""
+        files = f"{self.verilog}, with its test bench, {header}{INTERFACE} and {REPORT_PAGE}"
         facts = summarise(self.report, self.design) | {"wrote": files}
         if board := self.report.board:
             facts["program"] = f"{board.programmer} {command_line([str(self.folder / board.bitstream)])}"
@@ -113,6 +127,17 @@ class Build:
 
     def __repr__(self) -> str:
         return f"<Build {str(self.verilog)!r}>"
+
+
+def framing(bus: BusLayout, design: IntegerNetlist) -> "Bus":
+    """The layout in the checker's terms."""
+    from neurohw.verify.framing import Bus, Framing, Slot
+
+    def of(array: ArrayLayout, count: int) -> Framing:
+        slots = [Slot(index * array.bits, array.bits, array.signed) for index in range(count)]
+        return Framing(slots, bus.width, has_last=True)
+
+    return Bus(of(bus.x, len(design.inputs)), of(bus.y, len(design.outputs)))
 
 
 def open_build(folder: PathLike | Build) -> Build:

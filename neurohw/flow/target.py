@@ -8,6 +8,7 @@ from neurohw.files import PathLike
 from neurohw.flow.standard_cells import read_liberty
 from neurohw.hdl.back_ends import BACK_ENDS
 from neurohw.hdl.boards.catalogue import Board, find_board
+from neurohw.hdl.bus.layout import check_bus_width
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded import Folding
@@ -34,6 +35,7 @@ class HardwareTarget:
     board: Board | None = None
     clock: float | None = None
     liberty: str | None = None
+    bus_width: int | None = None
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -43,6 +45,7 @@ class HardwareTarget:
         if self.lanes is not None and self.arch == "parallel":
             raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
         check_stages(self.stages)
+        check_bus_width(self.bus_width)
         if self.lanes is not None:
             Folding(lanes=self.lanes)
 
@@ -56,7 +59,7 @@ class HardwareTarget:
         liberty: PathLike | None = None,
         **form: Any,
     ) -> Self:
-        """From the options of `build`. `form` holds the architecture, the stages and the lanes."""
+        """From the options of `build`. `form` holds the architecture, the stages, the lanes and the bus width."""
         if liberty is not None and (board is not None or family is not None):
             option = "--family" if board is None else "--board"
             raise InputError(f"{option} is for an FPGA and --liberty for a chip. Give one of them in each build.")

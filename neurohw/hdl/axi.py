@@ -13,6 +13,32 @@ _COMBINATIONAL = """\
   {name} core (.x(x[X_BITS-1:0]), .y(y));
   assign y_valid = x_valid;
   assign x_ready = y_ready;"""
+_WIRES = """\
+// Module {name}_axis, written by neurohw: the core {name} with the port names of two AXI4-Streams, and no logic.
+//
+// A sample is {sample}, and a result {result}.
+// m_axis_tlast marks the last beat of every result. s_axis_tlast may end any sample; if it comes within one, that
+// part of a sample is dropped.
+
+module {name}_axis (
+  input  wire aclk,
+  input  wire aresetn,
+  input  wire [{top}:0] s_axis_tdata,
+  input  wire s_axis_tvalid,
+  output wire s_axis_tready,
+  input  wire s_axis_tlast,
+  output wire [{top}:0] m_axis_tdata,
+  output wire m_axis_tvalid,
+  input  wire m_axis_tready,
+  output wire m_axis_tlast
+);
+  {name} core (
+    .clk(aclk), .rst(~aresetn),
+    .x(s_axis_tdata), .x_valid(s_axis_tvalid), .x_ready(s_axis_tready), .x_last(s_axis_tlast),
+    .y(m_axis_tdata), .y_valid(m_axis_tvalid), .y_ready(m_axis_tready), .y_last(m_axis_tlast)
+  );
+endmodule
+"""
 _WRAPPER = """\
 // Module {name}_axis, written by neurohw: the core {name} between two AXI4-Streams.
 //
@@ -84,8 +110,14 @@ endmodule
 
 
 def emit_axi_wrapper(core: Core, name: str = "top") -> str:
-    """The text of the module `name`_axis, which instantiates the emitted core `name`."""
+    """The text of the module `name`_axis, which instantiates the emitted core `name`.
+
+    A core on a bus needs only wires. For any other, the wrapper cuts the packed words into beats.
+    """
     check_module_name(name)
+    if (bus := core.bus) is not None:
+        sample, result = bus.describe(bus.x, len(core.design.inputs)), bus.describe(bus.y, len(core.design.outputs))
+        return _WIRES.format(name=name, top=bus.width - 1, sample=sample, result=result)
     ports = core.verilog_ports()
     instance = (_COMBINATIONAL if core.is_combinational else _CLOCKED).format(name=name)
     return _WRAPPER.format(name=name, x_bits=len(ports["x"]), y_bits=len(ports["y"]), instance=instance)

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from neurohw.errors import InputError
 from neurohw.fixed.integer import IntegerNetlist, Port, port_range
+from neurohw.hdl.bus.layout import BusLayout
 from neurohw.hdl.circuit import Circuit, Write, shape_of
 from neurohw.hdl.family import Family
 from neurohw.hdl.resources import Resources
@@ -49,6 +50,10 @@ class Core(wiring.Component):
         The input codes, packed as `design.inputs` says.
     y : Out(stream)
         The output codes, packed as `design.outputs` says.
+    x_last : In(1), y_last : Out(1)
+        Only with a `bus`. Then `x` and `y` carry beats, and these go with them: `y_last` marks the last beat of
+        each result, and `x_last` on any beat but the last of a sample drops that sample. The latency counts from
+        a sample's last beat to its result's first.
 
     A core with a latency of 0 is combinational: it has no clock, and `x` and `y` are plain signals.
     """
@@ -60,19 +65,26 @@ class Core(wiring.Component):
     _MustUse__silence = True
 
     def __init__(
-        self, design: IntegerNetlist, family: Family, *, latency: int, interval: int, variable_latency: bool = False
+        self,
+        design: IntegerNetlist,
+        family: Family,
+        *,
+        latency: int,
+        interval: int,
+        variable_latency: bool = False,
+        bus: BusLayout | None = None,
     ) -> None:
-        self.design, self.family = design, family
+        self.design, self.family, self.bus = design, family, bus
         self.latency, self.interval, self.variable_latency = latency, interval, variable_latency
         # Verilog has no empty port.
-        widths = max(design.input_width, 1), max(design.output_width, 1)
+        widths = (bus.width, bus.width) if bus else (max(design.input_width, 1), max(design.output_width, 1))
         if max(widths) > MAX_PORT_WIDTH:
             raise InputError(
                 f"the core would have a port of {max(widths):,} bits, and the limit is {MAX_PORT_WIDTH:,}. "
-                "Use fewer or narrower inputs and outputs."
+                "Use --arch folded with a --bus-width, or fewer or narrower inputs and outputs."
             )
         x, y = widths if self.is_combinational else map(stream.Signature, widths)
-        super().__init__({"x": In(x), "y": Out(y)})
+        super().__init__({"x": In(x), "y": Out(y)} | ({"x_last": In(1), "y_last": Out(1)} if bus else {}))
         for name, signal in self.verilog_ports().items():
             signal.name = name
 
@@ -88,10 +100,16 @@ class Core(wiring.Component):
             "x": self.x.payload,
             "x_valid": self.x.valid,
             "x_ready": self.x.ready,
+            **({"x_last": self.x_last} if self.bus else {}),
             "y": self.y.payload,
             "y_valid": self.y.valid,
             "y_ready": self.y.ready,
+            **({"y_last": self.y_last} if self.bus else {}),
         }
+
+    @abstractmethod
+    def on_bus(self, width: int) -> "Core":
+        """The same core with ports that carry beats of `width` bits."""
 
     @property
     @abstractmethod

@@ -13,6 +13,7 @@ from neurohw import progress
 from neurohw.errors import InputError
 from neurohw.fixed.integer import Port
 from neurohw.hdl.core import Core
+from neurohw.netlist.number_format import code_range
 from neurohw.tools.run import work_folder
 from neurohw.tools.yosys import run_yosys
 
@@ -42,7 +43,7 @@ _KEYWORD_TEXT = """
 KEYWORDS = frozenset(_KEYWORD_TEXT.split())
 """The reserved words of SystemVerilog, which include Verilog's, and three more that Icarus reserves."""
 
-_PORT_NAMES = "clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready"
+_PORT_NAMES = "clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready", "x_last", "y_last"
 _WAIVED = "WIDTH", "UNUSED"
 """Yosys leaves widening to Verilog's own rules; low sum bits, and signals that only name a neuron, are not read."""
 
@@ -92,7 +93,7 @@ def emit_verilog(core: Core, name: str = "top") -> str:
         modules = (folder / "core.v").read_text(encoding="utf-8")
     # Yosys's banner holds a path, and it lists the ports in no useful order.
     modules = modules.partition("*/")[2].lstrip()
-    ports = core.verilog_ports() if core.is_combinational else _PORT_NAMES
+    ports = [*([] if core.is_combinational else ["clk", "rst"]), *core.verilog_ports()]
     modules = re.sub(rf"(?m)^module {name}\([^)]*\)", f"module {name}({', '.join(ports)})", modules)
     if platform.files:
         helpers = "\n".join(text for _, text in sorted(platform.files.items()))
@@ -141,7 +142,7 @@ def _header(core: Core, name: str) -> Iterator[str]:
     yield "A code stands for scale * code + offset. Signed codes are in two's complement."
     for word, ports in (("x", design.inputs), ("y", design.outputs)):
         yield ""
-        yield from _describe_word(word, ports)
+        yield from _describe_word(word, ports, as_array=core.bus is not None)
     if design.gives_class and design.classes:
         yield ""
         yield from (f"y = {index} means class {_quoted(label)}" for index, label in enumerate(design.classes))
@@ -151,16 +152,30 @@ def _describe_streams(core: Core) -> Iterator[str]:
     bound = "at most " if core.variable_latency else ""
     yield "clk                  the clock; everything happens on its rising edge"
     yield "rst                  synchronous, active high; drops samples in flight and restores the initial state"
-    yield "x, x_valid, x_ready  the input: a sample is taken when x_valid and x_ready are both high"
-    yield "y, y_valid, y_ready  the output: a result is held until y_valid and y_ready are both high"
+    if (bus := core.bus) is None:
+        yield "x, x_valid, x_ready  the input: a sample is taken when x_valid and x_ready are both high"
+        yield "y, y_valid, y_ready  the output: a result is held until y_valid and y_ready are both high"
+    else:
+        yield "x, x_valid, x_ready  the input: a beat is taken when x_valid and x_ready are both high"
+        yield "x_last               may be tied low; on any beat but a sample's last, it drops that part of a sample"
+        yield "y, y_valid, y_ready  the output: a beat is held until y_valid and y_ready are both high"
+        yield "y_last               high on the last beat of each result"
+        yield ""
+        yield f"Beats have {bus.width} bits, and carry a little-endian array of codes, padded to whole beats."
+        yield f"A sample is {bus.describe(bus.x, len(core.design.inputs))}. A code beyond its range is saturated."
+        yield f"A result is {bus.describe(bus.y, len(core.design.outputs))}."
+        yield "The latency counts from a sample's last beat to its result's first."
     yield ""
     yield f"Clock cycles from a sample to its result (latency): {bound}{core.latency}"
     yield f"Clock cycles from a sample to the next (interval): {bound}{core.interval}"
 
 
-def _describe_word(word: str, ports: Sequence[Port]) -> Iterator[str]:
-    for port in ports:
+def _describe_word(word: str, ports: Sequence[Port], *, as_array: bool) -> Iterator[str]:
+    for index, port in enumerate(ports):
         bits = f"{word}[{port.lsb + port.width - 1}:{port.lsb}]" if port.width else "no bits"
         sign = "signed" if port.signed else "unsigned"
+        if as_array:
+            low, high = code_range(port.width, port.signed)
+            bits, sign = f"{'sample' if word == 'x' else 'result'}[{index}]", f"{low} to {high}, "
         meaning = f"{sign:9}scale {port.scale!r}, offset {port.offset!r}" if port.width else "not used"
         yield f"{bits:12} {_quoted(port.name):16} {meaning}"

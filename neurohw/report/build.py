@@ -6,6 +6,7 @@ import numpy as np
 
 from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.integer import IntegerNetlist, Port
+from neurohw.hdl.bus.layout import BusLayout
 from neurohw.netlist.values import Document, Value
 from neurohw.report.fidelity import describe_function, fidelity_facts
 from neurohw.report.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck, Size, UntimedClock
@@ -46,6 +47,7 @@ class BuildReport(Document):
     formats: tuple[NetFormat, ...]
     size: Size
     timing: Timing
+    bus: BusLayout | None = None
     verified: tuple[Verification, ...]
     folding: FoldedFigures | None = None
     board: BoardFigures | None = None
@@ -69,7 +71,7 @@ def net_formats(design: IntegerNetlist) -> list[NetFormat]:
     ]
 
 
-def _describe_ports(ports: Sequence[Port], word: str) -> str:
+def _describe_ports(ports: Sequence[Port], word: str, bus: BusLayout | None) -> str:
     used = [port for port in ports if port.width]
     if not used:
         return "none in use"
@@ -80,7 +82,10 @@ def _describe_ports(ports: Sequence[Port], word: str) -> str:
         meaning = "integer" if all(port.scale == 1 for port in used) else "fixed point"
     unused = f", and {len(ports) - len(used):,} not used" if len(used) < len(ports) else ""
     bits = "bit" if widths.max() == 1 else "bits"
-    return f"{len(used):,} of {span(widths)} {bits}, {meaning}{unused}; {word} has {counted(widths.sum(), 'bit')}"
+    port = f"{word} has {counted(widths.sum(), 'bit')}"
+    if bus is not None:
+        port = f"{bus.describe(getattr(bus, word), len(ports))} of {bus.width} bits"
+    return f"{len(used):,} of {span(widths)} {bits}, {meaning}{unused}; {port}"
 
 
 def _describe_timing(timing: Timing) -> str:
@@ -98,8 +103,8 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         "built": f"{report.name}, {describe_function(report.fidelity, design)} ({report.architecture})",
         "from": ": ".join(filter(None, [report.source, report.model])),
         **({"note": "\n".join(report.notes)} if report.notes else {}),
-        "inputs": _describe_ports(design.inputs, "x"),
-        "outputs": _describe_ports(design.outputs, "y"),
+        "inputs": _describe_ports(design.inputs, "x", report.bus),
+        "outputs": _describe_ports(design.outputs, "y", report.bus),
         **fidelity_facts(report.fidelity, design),
         **(report.folding.facts() if report.folding else {}),
         **(measured.facts() if measured else size.facts()),

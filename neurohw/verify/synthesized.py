@@ -28,6 +28,7 @@ from neurohw.verify.circuit import (
     read_modules,
 )
 from neurohw.verify.contract import Verification
+from neurohw.verify.framing import Bus
 
 
 class MappedVerification(Verification):
@@ -51,6 +52,7 @@ def check_synthesized(
     latency: int,
     interval: int,
     family: Family | str = "ice40",
+    bus: Bus | None = None,
     codes: ArrayLike | None = None,
     vectors: int | None = None,
     seed: int = 0,
@@ -66,7 +68,7 @@ def check_synthesized(
         modules = _load(folder / "mapped.json")
     circuit = _with_models(modules, top, family, copies)
     found = check_verilog(
-        design, circuit, top=top, latency=latency, interval=interval, codes=codes, vectors=vectors, seed=seed
+        design, circuit, top=top, latency=latency, interval=interval, bus=bus, codes=codes, vectors=vectors, seed=seed
     )
     cells = Counter(cell["type"] for cell in modules[top]["cells"].values() if not cell["type"].startswith("$"))
     return MappedVerification(**dict(found), family=family.name, cells=dict(sorted(cells.items())))

@@ -84,7 +84,7 @@ def test_twelve_bits_take_few_cells(name, cells):
 def test_sixteen_bit_layers_share_one_small_table_and_take_no_pass_for_it(rng, tmp_path):
     core = checked(by_hand(controller(rng), "s16.14"), tmp_path)
     assert len(core.program.passes) == 3 and core.interval < 300
-    assert 0 < core.program.memory_bits["activation tables"] < 10_000
+    assert 0 < core.program.table_bits < 10_000
 
 
 def test_layers_with_different_segments_share_the_stage(rng, tmp_path):
@@ -117,9 +117,7 @@ def test_exact_layers_share_their_table_and_stay_exact(formats, kind, rng, tmp_p
     np.testing.assert_array_equal(design.decode(design.reference(design.encode(rows))), simulate(netlist, rows))
     (cell,) = (cell for cell in design.netlist.cells if isinstance(cell, kind))
     (table,) = cell.table if kind is Lookup else cell.levels
-    assert checked(design, tmp_path).program.memory_bits["activation tables"] <= len(table) * (
-        10 if kind is Lookup else 32
-    )
+    assert checked(design, tmp_path).program.table_bits <= len(table) * (10 if kind is Lookup else 32)
 
 
 @pytest.mark.parametrize(("formats", "count"), [(["u12"], 2), (["s16"], 1), (["s4", "u3", "s2"], 1), (["s8", "s8"], 0)])

@@ -9,7 +9,9 @@ from amaranth.hdl import Cat, Module, Mux, Value
 from neurohw.errors import InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.hdl.circuit import Circuit, Delayed, Write, resized, shape_of
+from neurohw.hdl.bus.layout import BusLayout
+from neurohw.hdl.bus.serial import Packer, Unpacker
+from neurohw.hdl.circuit import Circuit, Delayed, Write, resized
 from neurohw.hdl.core import MAX_PORT_WIDTH, Core, Datapath, WeightMemory, code_shape, port_code
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.families import find_family
@@ -17,7 +19,7 @@ from neurohw.hdl.family import Family
 from neurohw.hdl.folded.engine import Engine
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
-from neurohw.hdl.folded.program import PACKED_BITS, Operation, Span
+from neurohw.hdl.folded.program import PACKED_BITS, Operation
 from neurohw.hdl.resources import Resources
 
 MAX_LANES, MAX_WORD_BITS = 256, 4096
@@ -41,18 +43,25 @@ class Folding:
 class FoldedCore(Core):
     """An integer netlist on a few MAC lanes that are shared over time, with weights and activations in memory.
 
-    A sample is moved into memory, one value a cycle, while the one before it is being computed.
+    A sample is moved into memory, one value a cycle, while the one before it is being computed. With a
+    `bus_width` its beats go straight there, and results wait in memory too; with none, both are held in flip-flops.
     """
 
     architecture = "folded"
 
     def __init__(
-        self, design: IntegerNetlist, folding: Folding | None = None, *, family: Family | str = "ice40"
+        self,
+        design: IntegerNetlist,
+        folding: Folding | None = None,
+        *,
+        family: Family | str = "ice40",
+        bus_width: int | None = None,
     ) -> None:
         self.folding = folding or Folding()
         self.program = lower(design, Limits(self.folding.lanes, self.folding.word_bits))
         iterates = any(each.repeat for each in self.program.passes)
-        super().__init__(design, find_family(family), latency=1, interval=1, variable_latency=iterates)
+        bus = None if bus_width is None else BusLayout.of(design, bus_width)
+        super().__init__(design, find_family(family), latency=1, interval=1, variable_latency=iterates, bus=bus)
         self.counted = Circuit(None)
         self.latency, self.interval = self._build(self.counted)
 
@@ -74,7 +83,13 @@ class FoldedCore(Core):
 
     @classmethod
     def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
-        return cls(design, Folding(**options["folding"]), family=family)
+        bus = options.get("bus")
+        return cls(design, Folding(**options["folding"]), family=family, bus_width=bus and bus.width)
+
+    def on_bus(self, width: int) -> Core:
+        if self.bus is not None and self.bus.width == width:
+            return self
+        return FoldedCore(self.design, self.folding, family=self.family, bus_width=width)
 
     @cached_property
     def resources(self) -> Resources:
@@ -116,6 +131,31 @@ class FoldedCore(Core):
 
     def _build(self, circuit: Circuit) -> tuple[int, int]:
         """Returns the latency and the interval."""
+        return self._build_for_words(circuit) if self.bus is None else self._build_for_beats(circuit, self.bus)
+
+    def _build_for_beats(self, circuit: Circuit, bus: BusLayout) -> tuple[int, int]:
+        start, full, may_end = circuit.signal("start"), circuit.signal("full", reset=0), circuit.signal("may_end")
+        source = Unpacker(circuit, self, bus, ~full, may_end)
+        engine = Engine(circuit, self.program, self.folding.multipliers, source.inputs, start)
+        sink = Packer(circuit, self, bus, engine.outputs, engine.done)
+        circuit.drive(full, Mux(full, ~start, source.ended))
+        circuit.connect(start, _is_loaded(circuit, engine, source.sent, start) & engine.idle & sink.has_room)
+
+        loading = source.cycles + engine.intake_cycles + 1
+        wait = max(max(engine.run_cycles, sink.emptying_cycles) - loading, 0)
+        circuit.connect(may_end, self._has_waited(circuit, engine, start, wait))
+        # A run that ends early may find the result before it still on its way out.
+        backlog = 2 * sink.emptying_cycles * self.variable_latency
+        latency = loading + engine.run_cycles + sink.cycles + backlog
+        return latency, loading + 1 + max(wait, source.filling_cycles) + backlog
+
+    def _has_waited(self, circuit: Circuit, engine: Engine, start: Value, wait: int) -> Value:
+        """A sample ends only when it will find the engine free, which keeps the latency the same under any load."""
+        left = circuit.signal("wait_left", range(max(wait, engine.reset_cycles, 1) + 1), reset=engine.reset_cycles)
+        circuit.drive(left, Mux(start, wait, Mux((left == 0) | (engine.idle & self.variable_latency), 0, left - 1)))
+        return left == 0
+
+    def _build_for_words(self, circuit: Circuit) -> tuple[int, int]:
         count, x, y = max(len(self.design.inputs), 1), self.x, self.y
         takes = circuit.wire("takes", x.valid & x.ready)
         index, sending = circuit.signal("input_index", range(max(count, 2))), circuit.signal("sending", reset=0)
@@ -128,23 +168,17 @@ class FoldedCore(Core):
         )
 
         # The engine writes straight into `y`, so a run starts only once the last result has gone.
-        loaded = circuit.signal("loaded", reset=0)
-        circuit.drive(loaded, Mux(loaded, ~start, Delayed(circuit, "sent", sent, reset=0)[engine.intake_cycles]))
-        circuit.connect(start, loaded & engine.idle & (~y.valid | y.ready))
+        circuit.connect(start, _is_loaded(circuit, engine, sent, start) & engine.idle & (~y.valid | y.ready))
         circuit.drive(y.valid, Mux(y.valid, ~y.ready, engine.done))
         for place, port in enumerate(self.design.outputs):
             written = engine.outputs.enable & (engine.outputs.address == place)
             code = circuit.register(f"y{place}", engine.outputs.value, port.width, when=written)
             circuit.connect(y.payload[port.lsb : port.lsb + port.width], code)
 
-        # A sample is taken only when it will find the engine free, which keeps the latency the same under any load.
         loading, running = count + engine.intake_cycles + 1, engine.run_cycles + 1
-        wait = max(running - loading - 1, 0)
-        left = circuit.signal("wait_left", range(max(wait, engine.reset_cycles, 1) + 1), reset=engine.reset_cycles)
-        full = circuit.signal("full", reset=0)
+        wait, full = max(running - loading - 1, 0), circuit.signal("full", reset=0)
         circuit.drive(full, Mux(full, ~start, takes))
-        circuit.drive(left, Mux(start, wait, Mux((left == 0) | (engine.idle & self.variable_latency), 0, left - 1)))
-        circuit.connect(x.ready, ~full & (left == 0))
+        circuit.connect(x.ready, ~full & self._has_waited(circuit, engine, start, wait))
         return loading + running, loading + wait + 1
 
     def _queue(self, circuit: Circuit, takes: Value) -> Value:
@@ -162,11 +196,17 @@ class FoldedCore(Core):
         return resized(behind, shape)
 
 
+def _is_loaded(circuit: Circuit, engine: Engine, sent: Value, start: Value) -> Value:
+    """High from when the last value that was `sent` is in memory, until the run starts."""
+    loaded = circuit.signal("loaded", reset=0)
+    return circuit.drive(loaded, Mux(loaded, ~start, Delayed(circuit, "sent", sent, reset=0)[engine.intake_cycles]))
+
+
 def memory_bits(design: IntegerNetlist) -> float:
     """The bits of weights, tables and activations that the netlist needs, however it is folded."""
     program = lower(design, Limits(lanes=1, word_bits=1))
     bits = sum(len(each.weights) * each.weight_bits for each in program.passes if each.weights is not None)
-    return bits + program.memory_bits["activation tables"] + program.memory_bits["values"]
+    return bits + program.table_bits + program.value_bits
 
 
 FOLDED_COST = CostModel(

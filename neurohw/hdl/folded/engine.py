@@ -10,7 +10,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed, unsigned
 from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
 from neurohw.hdl.folded.finisher import ROW_LEAD, Finisher, packed, reduce
 from neurohw.hdl.folded.lanes import SCALAR_LATENCY, Lanes, scalar_result
-from neurohw.hdl.folded.program import PACKED_SPAN, Operation, Program, Reduction, Span, address_bits
+from neurohw.hdl.folded.program import Operation, Program, Reduction, Span, address_bits
 from neurohw.hdl.folded.sequencer import Sequencer, Track, run_cycles
 from neurohw.hdl.folded.settings import Settings
 
@@ -37,13 +37,10 @@ class Engine:
         self.circuit, self.program, self.passes = circuit, program, program.passes
         self._sequencer = Sequencer(circuit, program)
         self._settings = self._sequencer.settings
-        stored = [
-            PACKED_SPAN if each.target.packed else each.result for each in self.passes if not each.target.is_output
-        ]
         self._scratch = Write(
             circuit.signal("scratch_enable"),
             circuit.signal("scratch_address", max(address_bits(program.scratch_words), 1)),
-            circuit.signal("scratch_value", shape_of(*Span.covering(stored))),
+            circuit.signal("scratch_value", shape_of(*program.stored)),
         )
         operand, time = self._fetch(self._take_in(inputs), start)
         raw, captures, time = self._compute(operand, time, multipliers, weights)

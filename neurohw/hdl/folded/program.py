@@ -214,20 +214,22 @@ class Program:
     def weight_words(self) -> int:
         return sum(len(each.weights) for each in self.passes if each.weights is not None)
 
-    @cached_property
-    def memory_bits(self) -> dict[str, int]:
-        """The bits of every memory, by what it holds."""
-        stored = Span.covering(
-            PACKED_SPAN if each.target.packed else each.result for each in self.passes if not each.target.is_output
-        )
+    @property
+    def table_bits(self) -> int:
+        """The bits of activation tables: lookups, line segments, and thresholds with several levels."""
+        return _table_bits([self.intake]) + _table_bits([each.finish for each in self.passes])
+
+    @property
+    def stored(self) -> Span:
+        """Of the values in the scratch memory."""
+        kept = [each for each in self.passes if not each.target.is_output]
+        return Span.covering(PACKED_SPAN if each.target.packed else each.result for each in kept)
+
+    @property
+    def value_bits(self) -> int:
+        """The bits of the scratch memory and of both banks of inputs."""
         inputs = PACKED_SPAN if self.packs_inputs else self.intake.result
-        pipelines = [self.intake], [each.finish for each in self.passes]
-        return {
-            "weights": self.weight_words * self.word_bits,
-            "activation tables": sum(map(_table_bits, pipelines)),
-            "biases and addresses": sum(map(_row_bits, pipelines)) + _bits([each.gather for each in self.passes]),
-            "values": 2 * self.input_words * width_of(*inputs) + self.scratch_words * width_of(*stored),
-        }
+        return 2 * self.input_words * width_of(*inputs) + self.scratch_words * width_of(*self.stored)
 
     @cached_property
     def weight_image(self) -> Array:
@@ -249,7 +251,6 @@ def _bits(tables: Iterable[Array | None]) -> int:
 
 
 def _table_bits(finishes: Sequence[Finish]) -> int:
-    """Of lookups, line segments, and thresholds with several levels."""
     levels = [each.columns["levels"] for each in finishes if "levels" in each.columns]
     levels = [each for each in levels if each.shape[1] > 1]
     if shares_levels(finishes):
@@ -258,16 +259,6 @@ def _table_bits(finishes: Sequence[Finish]) -> int:
     return (
         _bits(levels) + _bits([stacked([each.table for each in finishes])[0]]) + sum(_bits([part]) for part in lines.T)
     )
-
-
-def _row_bits(finishes: Sequence[Finish]) -> int:
-    """Of the parameters that have one entry for each channel, where these differ."""
-    total = 0
-    for name in {name for each in finishes for name in each.columns}:
-        columns = [each.columns[name] for each in finishes if name in each.columns]
-        columns = [column for column in columns if column.size == len(column)]
-        total += _bits(columns) if any(np.ptp(column) for column in columns) else 0
-    return total
 
 
 def address_bits(words: int) -> int:

@@ -9,6 +9,7 @@ from neurohw import progress
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.integer import IntegerNetlist
+from neurohw.hdl.bus.adapter import BusAdapter
 from neurohw.hdl.circuit import Circuit, Write
 from neurohw.hdl.core import Core, Datapath
 from neurohw.hdl.families import find_family
@@ -99,6 +100,9 @@ class ParallelCore(Core):
     @classmethod
     def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
         return cls(design, options["stages"], family=family, joins=options["joins"])
+
+    def on_bus(self, width: int) -> Core:
+        return BusAdapter(self, width)
 
     @cached_property
     def resources(self) -> Resources:
