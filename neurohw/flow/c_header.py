@@ -84,8 +84,8 @@ def c_header(
     import jinja2
 
     bus = interface.bus
-    x = _Packing(design.inputs, bus and bus.x, bus.width if bus else 0)
-    y = _Packing(design.outputs, bus and bus.y, bus.width if bus else 0)
+    x = _Packing(design.inputs, bus.x if bus else None, bus.width if bus else 0)
+    y = _Packing(design.outputs, bus.y if bus else None, bus.width if bus else 0)
     count = int(np.clip(_ANSWER_BYTES // (x.size + y.size), _FEWEST_ANSWERS, _MOST_ANSWERS))
     samples, results = _known_answers(design, codes, count, seed)
     classes: Sequence[Any] = ()

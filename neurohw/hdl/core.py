@@ -1,7 +1,7 @@
 """The one interface of the back ends: a core, with its ports, its figures and its place behind a board's link."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from amaranth.hdl import Shape, Signal, Value
 from amaranth.lib import stream, wiring
@@ -58,7 +58,7 @@ class Core(wiring.Component):
     A core with a latency of 0 is combinational: it has no clock, and `x` and `y` are plain signals.
     """
 
-    architecture: ClassVar[str]
+    architecture: str
     """As `--arch` takes it."""
 
     # A core may be built only to ask its size or latency, which Amaranth would warn about.
