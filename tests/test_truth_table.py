@@ -9,6 +9,7 @@ import neurohw
 from neurohw.errors import InputError
 from neurohw.fixed.cells import with_lookups
 from neurohw.fixed.simulate import BitExact
+from neurohw.report.schematic import draw_schematic
 from tests.random_netlists import PLAIN_KINDS, random_codes, random_design
 
 ROWS = np.array(list(itertools.product([0, 1], repeat=3)))
@@ -54,3 +55,14 @@ def test_the_compiled_simulator_and_the_lookups_follow_the_definition(seed):
     codes = random_codes(design, 60)
     assert (BitExact(design).run(codes) == design.reference(codes)).all()
     assert (design.replace(netlist=with_lookups(design.netlist)).reference(codes) == design.reference(codes)).all()
+
+
+@pytest.mark.parametrize("arch", ["parallel", "folded"])
+def test_tables_build_with_no_data(arch, tmp_path):
+    built = neurohw.build(full_adder(), tmp_path / "out", arch=arch)
+    assert (neurohw.run(built, ROWS, engine="verilog").values @ [1, 2] == ROWS.sum(axis=1)).all()
+
+
+def test_a_schematic_shows_each_table(tmp_path):
+    draw_schematic(full_adder(), tmp_path / "adder.svg")
+    assert all(text in (tmp_path / "adder.svg").read_text() for text in ("LUT3", "8'h96", "8'he8", "I2"))

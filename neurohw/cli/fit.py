@@ -32,7 +32,9 @@ def _parse(name: str, value: Any) -> Any:
 def fit(
     kind: Annotated[
         str,
-        typer.Argument(metavar="KIND", help="mlp, rbf, perceptron, linear, fuzzy, genetic, cluster, kohonen or hebb."),
+        typer.Argument(
+            metavar="KIND", help="mlp, rbf, lut, perceptron, linear, fuzzy, genetic, cluster, kohonen or hebb."
+        ),
     ],
     data: Annotated[Path, _option("A CSV table or a .npy array, one sample a row.", "DATA")],
     output: Annotated[Path, typer.Option("--out", "-o", metavar="NET.json", help="The netlist to write.")],
@@ -64,9 +66,13 @@ def fit(
     degree: Annotated[int | None, _option("rbf: -1 for no bias, 0 for a bias, 1 for a linear term too.")] = None,
     tolerance: Annotated[float | None, _option("rbf: the RMS error, as a share of the range, that will do.")] = None,
     standardise: Annotated[bool | None, _option("rbf, cluster, kohonen: bring the inputs to a like size.")] = None,
-    shape: Annotated[str | None, _option("kohonen: the map, such as 8x8. fuzzy: the input image.", "SIZES")] = None,
+    shape: Annotated[
+        str | None, _option("kohonen: the map, such as 8x8. fuzzy, lut: the input image.", "SIZES")
+    ] = None,
     radius: Annotated[float | None, _option("kohonen: the final neighbourhood, in neurons.")] = None,
     similarity: Annotated[float | None, _option("fuzzy: below this, a row founds a new prototype.")] = None,
+    luts: Annotated[int | None, _option("lut: about how many LUTs the whole circuit takes.")] = None,
+    lut_inputs: Annotated[int | None, _option("lut: the inputs of a LUT; 6 for xilinx, else 4.")] = None,
     weight_limit: Annotated[int | None, _option("genetic: the largest whole weight.")] = None,
     population: Annotated[int | None, _option("genetic: networks in each generation.")] = None,
     generations: Annotated[int | None, _option("genetic: at most this many.")] = None,

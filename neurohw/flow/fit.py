@@ -29,6 +29,7 @@ from neurohw.report.plots import PLOT_SUFFIXES, save_figure
 KINDS: dict[str, dict[str, type[Estimator]]] = {
     "mlp": {"classify": learning.MLPClassifier, "regress": learning.MLPRegressor},
     "rbf": {"classify": learning.RBFClassifier, "regress": learning.RBFRegressor},
+    "lut": {"classify": learning.LutClassifier},
     "perceptron": {"classify": learning.PerceptronClassifier},
     "linear": {"regress": learning.LinearRegressor},
     "fuzzy": {"classify": learning.FuzzyClassifier},
@@ -193,6 +194,8 @@ def _is_no_better_than_guessing(estimator: Any, rows: Array, targets: Array) -> 
 
 def _train(kind: str, data: Data, task: str | None, validation: float, seed: int, settings: dict[str, Any]) -> Fitted:
     task = _choose_task(kind, data, task)
+    if kind == "lut" and data.sample_shape:
+        settings = {"shape": data.sample_shape} | settings
     estimator, rows, targets = _configure(kind, task, seed, settings), data.rows, _checked_targets(data, task)
     notes = _constant_columns(data) + _look_alike_classes(targets)
     with warnings.catch_warnings(record=True) as caught:

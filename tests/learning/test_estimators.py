@@ -28,6 +28,7 @@ QUICK = [
     learning.WinnerTakeAll(neurons=3),
     learning.KohonenMap(shape=3),
     learning.FuzzyClassifier(similarity=0.8),
+    learning.LutClassifier(luts=60, epochs=5),
     learning.GeneticClassifier(population=60, generations=25),
 ]
 each_estimator = pytest.mark.parametrize("estimator", QUICK, ids=lambda each: type(each).__name__)

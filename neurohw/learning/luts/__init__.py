@@ -1,0 +1,1 @@
+"""Networks of LUTs, whose wiring and tables are learned."""
