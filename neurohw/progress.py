@@ -18,11 +18,12 @@ def show_progress() -> Iterator[None]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
+    if not console.is_terminal:
+        yield
+        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     # Results printed meanwhile must stay on standard output, which rich would send to its own console.
-    display = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    )
+    display = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     with display:
         token = _display.set(display)
         try:

@@ -102,7 +102,7 @@ def test_bad_input_gets_one_message_and_loses_nothing(tmp_path, earlier, content
     assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert all(word in done.stderr for word in words), done.stderr
     assert contents(tmp_path / "out") == earlier
-    assert not list(tmp_path.glob(".neurohw-*"))
+    assert not list(tmp_path.rglob(".neurohw-*"))
 
 
 def test_a_folder_of_the_users_is_never_cleared(tmp_path):
@@ -134,12 +134,12 @@ def test_an_interrupted_build_leaves_the_earlier_one(tmp_path, earlier, interrup
     # A test run that was started in the background passes on that Ctrl-C is ignored.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
-        while process.poll() is None and not list(tmp_path.glob(".neurohw-*/fresh/interface.json")):
+        while process.poll() is None and not list(tmp_path.glob("out/.neurohw-*/fresh/interface.json")):
             time.sleep(0.02)
         process.send_signal(interrupt)
         assert (process.stderr.read(), process.wait()) == ("interrupted\n", 130)
     assert contents(tmp_path / "out") == earlier
-    assert not list(tmp_path.glob(".neurohw-*"))
+    assert not list(tmp_path.rglob(".neurohw-*"))
 
 
 @pytest.mark.parametrize("sequel", ["raise RuntimeError('no compiled object yet')", "while True: pass"])

@@ -107,6 +107,9 @@ class _Parser:
             return None
         if len(rows) != len(lines) - lines.count("\n") or not np.isfinite(rows).all():
             return None
+        # NumPy before 2.3 turns a whole number that is too large into an end of the range.
+        if is_whole and rows.size and max(-int(rows.min()), int(rows.max())) >= 2**63 - 1:
+            return None
         if any(others[:, self._others.index(place)].any() for place in self._margins):
             return None
         targets = np.strings.strip(others[:, [self._others.index(place) for place in self.choice.targets]].astype(str))
