@@ -28,7 +28,7 @@ _REMEDIES = {
     "Random.*|Multinomial|Bernoulli": "Hardware draws no random numbers. Export the model in its deterministic mode.",
     "String.*|TfIdf.*|LabelEncoder|CategoryMapper|DictVectorizer": "Encode text and categories outside the model.",
     "IsNaN|IsInf": "Hardware has no NaN or infinity. Fill in missing values outside the model.",
-    "TopK|NonZero|NonMaxSuppression|Unique|Compress": "No cell sorts or selects. End the model before it, or use another.",
+    "TopK|NonZero|NonMaxSuppression|Unique|Compress": "No cell sorts. End the model before it, or use another kind.",
     "MultiThreshold|XnorPopcountMatMul|Im2Col": "Give the QONNX file from before FINN's transformations.",
 }
 

@@ -60,4 +60,4 @@ def _fault(cell: str, decimal_comma: bool) -> str:
         return f"{shown} has a thousands separator. Save the numbers without those."
     if is_missing(cell) or is_number(cell):
         return f"{shown} is not a finite number. Put a number there, or remove the row."
-    return f"{shown} is not a number. Correct it; or, if this column is the target, name it with --target."
+    return f"{shown} is not a number. Correct it, remove the column, or name it with --target."

@@ -60,7 +60,7 @@ def find_layout(lines: Sequence[str], wanted: Wanted) -> Layout:
     at = _find_header(rows[:start], sum(map(bool, body[-1])), count)
     if at is None:
         # A short or broken first row is a fault to report, not a title to skip.
-        at = next((at for at, cells in enumerate(rows[:start]) if not any(map(is_name, cells))), start)
+        at = next((at for at, cells in enumerate(rows[:start]) if _is_broken(cells, count)), start)
         has_header = wanted.header is None and at < len(rows) and is_header(rows[at], rows[at + 1 :], wanted)
     else:
         has_header = wanted.header is None
@@ -97,6 +97,10 @@ def _is_filled(body: list[list[str]], place: int) -> bool:
 def _is_data(cells: list[str], numeric: list[int]) -> bool:
     values = [cells[place] for place in numeric if place < len(cells)]
     return bool(numeric) and 2 * sum(bool(cell) and not is_name(cell) for cell in values) >= len(numeric)
+
+
+def _is_broken(cells: list[str], count: int) -> bool:
+    return not any(map(is_name, cells)) or (len(cells) == count and is_number(cells[0]))
 
 
 def _find_header(preamble: list[list[str]], filled: int, count: int) -> int | None:

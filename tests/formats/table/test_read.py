@@ -186,6 +186,7 @@ def test_types_of_target(labels, expected, read):
         ("a,b\n", {}, "has no rows"),
         ("a,b\n1,2\n\n3,oops\n", {}, r"line 4, column 2 \(b\): 'oops' is not a number"),
         ("1,oops\n3,4\n5,6\n", {}, "line 1, column 2: 'oops' is not a number"),
+        ("1,err,,\n3,4,5,6\n5,6,7,9\n", {}, "line 1, column 2: 'err' is not a number"),
         ("nan,nan\n3,4\n", {}, "line 1, column 1: 'nan' is not a finite number"),
         ("a,b\nx,y\n1,2\n", {}, "line 2, column 1"),
         ("a,b\n1,1e999\n", {}, "not a finite number"),
