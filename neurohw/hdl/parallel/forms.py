@@ -42,7 +42,7 @@ class Forms:
         spans |= {number: self._span(part) for number, part in self.slices.items()}
         shareable = {number: self.terms[number] for number, unit in macs.items() if self._needs_adders(unit)}
         self.first_shared = next(self._numbers)
-        self.terms |= share_sums(shareable, spans, self.first_shared, is_ternary=family.has_dual_luts)
+        self.terms |= share_sums(shareable, spans, self.first_shared)
         self.uses = Counter(value for form in self.terms.values() for value, weight in form for _ in csd_digits(weight))
         """How many times each value enters a heap."""
 

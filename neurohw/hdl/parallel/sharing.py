@@ -19,8 +19,7 @@ Form = list[tuple[int, int]]
 # A term is one integer, so that sets of terms are fast: value, then biased shift, then sign.
 _VALUE_SHIFT, _SHIFT_MASK, _ZERO_SHIFT = 9, 255, 128
 
-_TERNARY_OVERHEAD, _IDLE_INPUT = 1.5, 0.5
-_ADDER_OVERHEAD = 2.0
+_ADDER_OVERHEAD = 2
 """The cells of a shared sum that remove no bit: its first half adder and its last carry."""
 
 _BEAM = 3
@@ -31,6 +30,11 @@ _NEARLY_BEST = 0.5
 
 _MOST_PLACES, _LONG_FORM, _VALUES_PER_PIECE = 16, 400, 64
 """Limits that keep the time linear in large layers: a long form is searched in pieces."""
+
+
+def _gain(removed: int, places: int) -> float:
+    """In iCE40 cells. Ternary adders halve both parts, and so lead to the same choices."""
+    return (places - 1) * bit_price(is_ternary=False) * removed - _ADDER_OVERHEAD
 
 
 def _term(value: int, shift: int, negative: int) -> int:
@@ -58,8 +62,7 @@ class _Find(NamedTuple):
 class _Search:
     """Greedy: grow a set from each value, take the best of all, and put it in the rows as a new value."""
 
-    def __init__(self, forms: Iterable[Form], spans: Mapping[int, int], first_new: int, is_ternary: bool) -> None:
-        self.is_ternary = is_ternary
+    def __init__(self, forms: Iterable[Form], spans: Mapping[int, int], first_new: int) -> None:
         self.spans, self.next_value = dict(spans), first_new
         self.rows: list[set[int]] = []
         self.places: dict[int, set[_Place]] = {}
@@ -77,13 +80,6 @@ class _Search:
         self.places.setdefault(term >> _VALUE_SHIFT, set()).symmetric_difference_update(
             [_Place(row, _shift(term), term & 1)]
         )
-
-    def _gain(self, terms: set[int], removed: int, places: int) -> float:
-        """A ternary adder tree over an even number of terms needs one binary adder, which costs as much."""
-        overhead = _ADDER_OVERHEAD
-        if self.is_ternary:
-            overhead = _TERNARY_OVERHEAD + _IDLE_INPUT * removed / max(len(terms) - 1, 1) * (len(terms) % 2 == 0)
-        return (places - 1) * bit_price(self.is_ternary) * removed - overhead
 
     def _span(self, terms: Iterable[int]) -> int:
         """The span of the terms' sum, with its lowest term unshifted."""
@@ -125,9 +121,9 @@ class _Search:
             mask, bits = pending.pop()
             terms = {term for other, group in groups.items() if other & mask == mask for term in group}
             removed = self._removed(terms)
-            if self._gain(terms, removed, mask.bit_count()) > best.gain:
+            if _gain(removed, mask.bit_count()) > best.gain:
                 kept = self._apart(terms, [place for index, place in enumerate(places) if mask >> index & 1])
-                best = max(best, _Find(self._gain(terms, removed, len(kept)), terms, kept), key=attrgetter("gain"))
+                best = max(best, _Find(_gain(removed, len(kept)), terms, kept), key=attrgetter("gain"))
             subsets = _subsets(mask, bits)
             fresh = set(_most_promising(subsets, removed, 1 if tried else _BEAM)) - tried
             pending += [(subset, subsets) for subset in sorted(fresh)]
@@ -194,15 +190,13 @@ def _moved(terms: set[int], place: _Place) -> set[int]:
     return {term + 2 * place.shift ^ place.negative for term in terms}
 
 
-def share_sums(
-    forms: Mapping[int, Form], spans: Mapping[int, int], first_new: int, *, is_ternary: bool = False
-) -> dict[int, Form]:
+def share_sums(forms: Mapping[int, Form], spans: Mapping[int, int], first_new: int) -> dict[int, Form]:
     """Equal forms with fewer bits in all, and forms for the shared sums that they read, numbered from `first_new`.
 
     `spans` gives the greatest less the least of each value. No value occurs twice in one of `forms`.
     """
     pieces = [(number, piece) for number, form in forms.items() for piece in _pieces(form)]
-    search = _Search((piece for _, piece in pieces), spans, first_new, is_ternary)
+    search = _Search((piece for _, piece in pieces), spans, first_new)
     search.run()
     result: dict[int, Form] = {}
     for number, row in chain(((number, row) for row, (number, _) in enumerate(pieces)), search.shared.items()):
