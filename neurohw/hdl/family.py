@@ -73,6 +73,10 @@ class Family(ABC):
         """The cells that a core instantiates when it is elaborated for `platform`."""
         return Primitives()
 
+    def count_cells(self, cells: Sequence[Mapping[str, Any]]) -> Resources | None:
+        """What the cells of Yosys's JSON netlist take, where that can be told without packing them."""
+        return None
+
     def project_files(self, name: str, clock: float, *, is_clocked: bool) -> dict[str, str]:
         """Scripts and constraints for the maker's tools, by file name."""
         return {}

@@ -2,6 +2,9 @@
 
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
+NO_PRIMITIVES = "NEUROHW_NO_PRIMITIVES"
+"""With this macro defined, synthesis too gets plain logic in place of a family's cells."""
+
 
 class Primitives:
     """Both as plain logic, which any tool can simulate. A family's subclass instantiates its own cells instead."""

@@ -12,6 +12,8 @@ from neurohw.files import PathLike, read_text
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
+from neurohw.hdl.primitives import NO_PRIMITIVES
+from neurohw.hdl.resources import Resources
 from neurohw.hdl.verilog import check_module_name
 from neurohw.progress import task
 from neurohw.tools.run import work_folder
@@ -32,10 +34,11 @@ from neurohw.verify.framing import Bus
 
 
 class MappedVerification(Verification):
-    """`cells` counts each kind of cell in the netlist that was run."""
+    """`cells` counts each kind of cell in the netlist that was run, and `used` what those take, where that is known."""
 
     family: str
     cells: dict[str, int]
+    used: Resources | None = None
 
     def __str__(self) -> str:
         return (
@@ -63,15 +66,16 @@ def check_synthesized(
     with task("Synthesising"), work_folder() as folder:
         copies = copy_sources(verilog_path, folder)
         # Here the family's own primitives are wanted, and not the models that stand in for them.
-        read = [read_command(name, folder).replace("-DNEUROHW_NO_PRIMITIVES ", "") for name in copies]
+        read = [read_command(name, folder).replace(f"-D{NO_PRIMITIVES} ", "") for name in copies]
         run_yosys([*read, *family.synthesis(top), f"json -o mapped.json {top}"], folder, full=True)
         modules = _load(folder / "mapped.json")
     circuit = _with_models(modules, top, family, copies)
     found = check_verilog(
         design, circuit, top=top, latency=latency, interval=interval, bus=bus, codes=codes, vectors=vectors, seed=seed
     )
-    cells = Counter(cell["type"] for cell in modules[top]["cells"].values() if not cell["type"].startswith("$"))
-    return MappedVerification(**dict(found), family=family.name, cells=dict(sorted(cells.items())))
+    cells = [cell for cell in modules[top]["cells"].values() if not cell["type"].startswith("$")]
+    kinds = dict(sorted(Counter(cell["type"] for cell in cells).items()))
+    return MappedVerification(**dict(found), family=family.name, cells=kinds, used=family.count_cells(cells))
 
 
 def read_mapped(path: PathLike, top: str | None = None, *, family: Family | str) -> FlatModule:

@@ -1,8 +1,11 @@
 """Fits the logic prices of the board estimate to made-up networks. Takes about two minutes a board.
 
-python sims/bench/board_estimates.py [BOARD ...]
+python sims/bench/board_estimates.py [BOARD | xilinx ...]
+
+For `xilinx` it counts folded cores by themselves after synthesis, and also gives the errors on as many other ones.
 """
 
+import json
 import sys
 
 import numpy as np
@@ -13,11 +16,15 @@ from neurohw.fixed.integer import IntegerNetlist
 from neurohw.flow.bitstream import LINK_FILE, link_verilog, place, synthesise
 from neurohw.hdl.boards.catalogue import Board, find_board
 from neurohw.hdl.boards.device import Device
+from neurohw.hdl.estimate import count_parts
+from neurohw.hdl.families.xilinx import FAMILY as XILINX
 from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.parallel import ParallelCore
 from neurohw.hdl.resources import Resources
+from neurohw.hdl.verilog import emit_verilog
 from neurohw.netlist import Builder, Extremum, Format, Net, Window
 from neurohw.tools.run import work_folder
+from neurohw.tools.yosys import move_tables_to_files, run_yosys
 
 KINDS = ("dense", "binary", "convolution", "ternary", "kernel", "unrolled")
 DESIGNS = (*KINDS, *KINDS, *KINDS[:2], *["unrolled"] * 4, *["neuron"] * 3)
@@ -83,8 +90,31 @@ def fit(prices: dict[str, float], counts: list[dict[str, int]], logic: list[int]
     return dict(zip(prices, np.round(fitted, 2).tolist(), strict=True))
 
 
+def synthesised(core: FoldedCore) -> Resources:
+    with work_folder() as folder:
+        (folder / "top.v").write_text(move_tables_to_files(emit_verilog(core), "top", folder), newline="\n")
+        run_yosys(["read_verilog top.v", *XILINX.synthesis("top"), "json -o top.json top"], folder, full=True)
+        return XILINX.count_cells([*json.loads((folder / "top.json").read_text())["modules"]["top"]["cells"].values()])
+
+
+def fit_xilinx() -> None:
+    counts, logic = [], []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        folding = Folding(int(rng.choice([1, 4, 8, 16])))
+        core = FoldedCore(made_up_network(KINDS[seed % 5], rng), folding, family=XILINX)
+        counts.append(dict(count_parts(core.counted, XILINX)[0]))
+        logic.append((used := synthesised(core)).logic)
+        print(KINDS[seed % 5], f"estimated {core.resources}; counted {used}", counts[-1], flush=True)
+    prices = fit(dict(XILINX.prices), counts[:10], logic[:10])
+    others = np.array([sum(prices[name] * count for name, count in each.items()) for each in counts[10:]])
+    print("xilinx", prices, "\nerrors on the others, %:", np.round(100 * (others / logic[10:] - 1), 1))
+
+
 def main(boards: list[str]) -> None:
-    for board in map(find_board, boards):
+    if "xilinx" in boards:
+        fit_xilinx()
+    for board in (find_board(name) for name in boards if name != "xilinx"):
         devices = [made_up_device(seed, board) for seed in range(len(DESIGNS))]
         counts = [dict(device.count_parts(board.part)[0]) for device in devices]
         logic = [packed(device, board).logic for device in devices]
@@ -92,4 +122,4 @@ def main(boards: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["icebreaker", "ulx3s", "tang-nano-9k"])
+    main(sys.argv[1:] or ["icebreaker", "ulx3s", "tang-nano-9k", "xilinx"])

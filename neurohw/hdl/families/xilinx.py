@@ -3,16 +3,19 @@
 No open tool that neurohw installs places these parts, so a build ends with a script for Vivado.
 """
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from amaranth.hdl import Instance, Module, Signal, Value
 
 from neurohw.hdl.family import Family
-from neurohw.hdl.primitives import Primitives
+from neurohw.hdl.primitives import NO_PRIMITIVES, Primitives
+from neurohw.hdl.resources import Resources
 
 _WRAPPER = """\
 module {name}({ports});
-{common}`ifdef NEUROHW_NO_PRIMITIVES
+{common}`ifdef {switch}
   {model}
 `elsif SYNTHESIS
   {cells}
@@ -66,7 +69,7 @@ class _Slice(Primitives):
 
     def _instance(self, kind: str, texts: dict[str, str], **ports: Value) -> Instance:
         name = f"{self._prefix}_{kind}"
-        self._platform.add_file(f"{name}.v", _WRAPPER.format(name=name, **texts))
+        self._platform.add_file(f"{name}.v", _WRAPPER.format(name=name, switch=NO_PRIMITIVES, **texts))
         return Instance(name, **ports)
 
     def dual_lut(self, m: Module, outputs: Signal, tables: tuple[int, int], inputs: Value) -> None:
@@ -124,6 +127,19 @@ class Xilinx(Family):
 
     def primitives(self, platform: Any) -> Primitives:
         return Primitives() if platform is None else _Slice(platform)
+
+    def count_cells(self, cells: Sequence[Mapping[str, Any]]) -> Resources:
+        """A carry column that no LUT of its own feeds needs one as a wire. Block RAM is counted in halves of 18 Kb."""
+        kinds = Counter(cell["type"] for cell in cells)
+        luts = [cell["connections"] for cell in cells if cell["type"].startswith(("LUT", "INV"))]
+        columns = [bit for cell in cells if cell["type"] == "CARRY4" for bit in cell["connections"]["S"]]
+        fed = {pins["O6" if "O6" in pins else "O"][0] for pins in luts}.intersection(columns)
+        return Resources(
+            logic=len(luts) + sum(isinstance(bit, int) for bit in columns) - len(fed),
+            registers=kinds["FDRE"] + kinds["FDSE"],
+            block_ram=kinds["RAMB18E1"] + 2 * kinds["RAMB36E1"],
+            dsp=kinds["DSP48E1"],
+        )
 
     def project_files(self, name: str, clock: float, *, is_clocked: bool) -> dict[str, str]:
         period = 1e9 / clock
