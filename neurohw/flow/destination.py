@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from neurohw.errors import CheckError
+from neurohw.errors import CheckError, MissingToolError
 from neurohw.files import read_text
 from neurohw.flow.architecture import Choice
 from neurohw.flow.board import BoardFiles, build_board
 from neurohw.flow.folder import Build
 from neurohw.flow.standard_cells import map_to_cells
 from neurohw.flow.target import HardwareTarget
+from neurohw.hdl.primitives import NO_PRIMITIVES
 from neurohw.netlist.values import Array
 from neurohw.report.hardware import MappedCheck, UntimedClock
 from neurohw.verify.check import check_verilog
+from neurohw.verify.synthesized import check_synthesized
+
+_MOST_LOGIC_TO_SYNTHESISE, _VECTORS = 10_000, 4096
 
 
 def finish(target: HardwareTarget, build: Build, choice: Choice, codes: Array | None, seed: int) -> dict[str, Any]:
@@ -23,7 +27,7 @@ def finish(target: HardwareTarget, build: Build, choice: Choice, codes: Array | 
         return {"board": figures, "mapped": check}
     if target.liberty is not None:
         return _map_to_library(target.liberty, target.clock, build, codes, seed)
-    return _hand_over(target, build, choice)
+    return _hand_over(target, build, choice) | _check_primitives(target, build, choice, codes, seed)
 
 
 def _hand_over(target: HardwareTarget, build: Build, choice: Choice) -> dict[str, Any]:
@@ -35,6 +39,24 @@ def _hand_over(target: HardwareTarget, build: Build, choice: Choice) -> dict[str
         return {}
     is_in_reach = core.stage_delay <= target.stage_delay and not target.clock_is_likely_missed
     return {"clock": UntimedClock(frequency=clock, is_in_reach=is_in_reach, script=next(iter(files), None))}
+
+
+def _check_primitives(
+    target: HardwareTarget, build: Build, choice: Choice, codes: Array | None, seed: int
+) -> dict[str, Any]:
+    """A simulator runs models in place of a family's own cells, so only synthesis shows that those are wired right."""
+    if NO_PRIMITIVES not in read_text(build.verilog):
+        return {}
+    unchecked = "the primitives ran only as the file's own models; `neurohw verify --synthesized` checks them"
+    if choice.core.resources.logic > _MOST_LOGIC_TO_SYNTHESISE:
+        return {"unchecked": f"{unchecked}, which takes minutes at this size"}
+    try:
+        found = check_synthesized(
+            build.design, build.verilog, family=target.family, codes=codes, vectors=_VECTORS, seed=seed, **build.module
+        )
+    except MissingToolError:
+        return {"unchecked": f"{unchecked}, with the fpga extra"}
+    return {"mapped": MappedCheck(netlist="the synthesised netlist", vectors=found.vectors), "synthesised": found.used}
 
 
 def _map_to_library(liberty: str, clock: float | None, build: Build, codes: Array | None, seed: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.integer import IntegerNetlist, Port
 from neurohw.hdl.bus.layout import BusLayout
+from neurohw.hdl.resources import Resources
 from neurohw.netlist.values import Document, Value
 from neurohw.report.fidelity import describe_function, fidelity_facts
 from neurohw.report.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck, Size, UntimedClock
@@ -54,7 +55,10 @@ class BuildReport(Document):
     cells: CellFigures | None = None
     clock: UntimedClock | None = None
     mapped: MappedCheck | None = None
-    """The check after synthesis, for a board or a library."""
+    """The check after synthesis, for a board, a library or a core that instantiates primitives."""
+    synthesised: Resources | None = None
+    """Counted in that last netlist."""
+    unchecked: str | None = None
 
 
 def net_formats(design: IntegerNetlist) -> list[NetFormat]:
@@ -107,9 +111,10 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         "outputs": _describe_ports(design.outputs, "y", report.bus),
         **fidelity_facts(report.fidelity, design),
         **(report.folding.facts() if report.folding else {}),
-        **(measured.facts() if measured else size.facts()),
+        **(measured.facts() if measured else size.facts(report.synthesised)),
         **size.memory_facts(),
         **(report.clock.facts() if report.clock else {}),
         "latency": _describe_timing(report.timing),
         "verified": "\n".join(map(str, filter(None, [*report.verified, report.mapped]))),
+        **({"not checked": report.unchecked} if report.unchecked else {}),
     }

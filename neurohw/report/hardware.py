@@ -20,11 +20,15 @@ class Size(Value):
     memory_bits: dict[str, int] = {}
     weights: int
 
-    def facts(self) -> dict[str, str]:
+    def facts(self, synthesised: Resources | None) -> dict[str, str]:
         counts = [f"about {self.logic_cells:,} {self.family} {self.logic_name}", counted(self.registers, "flip-flop")]
         if self.dsp is not None and self.block_ram is not None:
             counts += [counted(self.dsp, "DSP block"), counted(self.block_ram, "block RAM")]
-        return {"size": f"{', '.join(counts)}; {counted(self.weights, 'weight')}"}
+        text = f"{', '.join(counts)}; {counted(self.weights, 'weight')}"
+        if synthesised:
+            names = RESOURCE_NAMES | {"logic": self.logic_name}
+            text += "\nYosys counts " + ", ".join(f"{count:,} {names[name]}" for name, count in synthesised if count)
+        return {"size": text}
 
     def memory_facts(self) -> dict[str, str]:
         held = [f"{counted(bits, 'bit')} of {content}" for content, bits in self.memory_bits.items() if bits]
