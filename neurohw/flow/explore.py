@@ -20,6 +20,7 @@ from neurohw.fixed.ports import Ports
 from neurohw.flow.architecture import MOST_UNROLLED_CELLS, expected_cells
 from neurohw.flow.build import check_options, clocked_form
 from neurohw.flow.coverage import label_notes
+from neurohw.flow.exploration_job import Job, JobResult, Study, run_job
 from neurohw.flow.folder import REPORT_PAGE
 from neurohw.flow.sources import (
     Header,
@@ -32,7 +33,6 @@ from neurohw.flow.sources import (
     load_samples,
     with_layout,
 )
-from neurohw.flow.survey import Job, Study, Survey, survey
 from neurohw.flow.target import HardwareTarget
 from neurohw.formats.table import write_table
 from neurohw.measure.store import resumable_folder
@@ -98,7 +98,7 @@ def explore(
             fresh,
             store,
         ),
-        where.started(survey, _most_jobs(shares, has_data=data is not None)) as where,
+        where.started(run_job, _most_jobs(shares, has_data=data is not None)) as where,
     ):
         original = load_model(model)
         netlist, _ = clocked_form(original, None)
@@ -121,9 +121,11 @@ def explore(
         )
         study = Study(samples.rows if samples else None, truth, ports, seed, keep_network, family, board)
         sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.front_page"))
-        surveys = sweep.run("Quantising for each budget and architecture", survey, study, jobs, Survey, length=_length)
+        results = sweep.run(
+            "Quantising for each budget and architecture", run_job, study, jobs, JobResult, length=_length
+        )
 
-        cores, misses = _gather(jobs, surveys)
+        cores, misses = _gather(jobs, results)
         targets = [os.fspath(each) for each in ([target] if is_path(target) else target or ())]
         header = ("yes" if header else "no") if isinstance(header, bool) else header
         common = _given(target=targets or None, header=header, decimal=decimal, family=family, board=board)
@@ -204,11 +206,11 @@ def _length(job: Job) -> tuple[bool, float]:
     return job.forms[0]["arch"] == "parallel", -slack
 
 
-def _gather(jobs: list[Job], surveys: list[Survey]) -> tuple[dict[Figures, Options], list[Miss]]:
+def _gather(jobs: list[Job], results: list[JobResult]) -> tuple[dict[Figures, Options], list[Miss]]:
     """Each different core with the first options that gave it, and the options that gave none."""
     cores: dict[tuple[Any, ...], tuple[Figures, Options]] = {}
     misses = []
-    for job, result in zip(jobs, surveys, strict=True):
+    for job, result in zip(jobs, results, strict=True):
         for form, outcome in zip(job.forms, result.outcomes, strict=True):
             if isinstance(outcome, str):
                 misses.append(Miss(options=job.budget | form, reason=outcome))

@@ -67,7 +67,8 @@ class Family(ABC):
 
         loader = jinja2.PackageLoader("neurohw.hdl.families", ".")
         environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
-        return environment.get_template(f"{self.name}.v.jinja").render()
+        template = f"{self.name}.v.jinja"
+        return environment.get_template(template).render() if template in loader.list_templates() else ""
 
     def primitives(self, platform: Any) -> Primitives:
         """The cells that a core instantiates when it is elaborated for `platform`."""

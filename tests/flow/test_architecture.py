@@ -10,6 +10,7 @@ from neurohw.hdl.boards.catalogue import find_board
 from neurohw.hdl.families import FAMILY_NAMES
 from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.parallel import ParallelCore
+from neurohw.hdl.verilog import emit_verilog
 from tests.folded_designs import perceptron
 
 ICEBREAKER = find_board("icebreaker")
@@ -102,3 +103,12 @@ def test_the_advice_on_a_budget_fits_whether_one_was_named():
 def test_options_that_contradict_each_other_are_refused(options):
     with pytest.raises(InputError):
         HardwareTarget(**options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"board": "ulx3s"}, {"board": "ulx3s", "clock": "150MHz"}, {"family": "gowin", "stages": 0}, {}]
+)
+def test_a_core_is_made_again_from_its_saved_options(options):
+    core = chosen(perceptron(4, 3, 2), **options).core
+    assert core.plan.has_joined_chains == (options in ({"board": "ulx3s"}, {"family": "gowin", "stages": 0}))
+    assert emit_verilog(ParallelCore.restore(core.design, core.family, core.options)) == emit_verilog(core)

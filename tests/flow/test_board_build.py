@@ -9,6 +9,7 @@ import pytest
 import neurohw
 from neurohw.errors import CheckError, InputError
 from neurohw.flow import bitstream
+from neurohw.hdl.boards.catalogue import BOARDS
 from neurohw.hdl.families.ice40 import ICE40
 from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.verilog import emit_verilog
@@ -16,6 +17,7 @@ from neurohw.netlist import Builder
 from neurohw.tools import nextpnr
 from neurohw.tools.nextpnr import Routing
 from neurohw.tools.run import Program
+from neurohw.tools.sdf import longest_path
 from neurohw.tools.yosys import run_yosys
 from tests.flow.test_architecture import chosen
 from tests.flow.test_standard_cells import LIBRARY
@@ -64,6 +66,16 @@ def test_verify_catches_a_fault_in_the_netlist_that_was_placed(built, tmp_path):
     path.write_text(json.dumps(netlist))
     with pytest.raises(CheckError, match="wrong reply"):
         neurohw.verify_build(path.parent, synthesized=True)
+
+
+def test_paths_through_dsp_blocks_limit_the_clock(built, tmp_path):
+    """With the blocks left as nextpnr has them, the analysis of its delays must give nextpnr's own figure."""
+    board = BOARDS["icebreaker"]
+    shutil.copy(built.folder / "top_link.v", tmp_path / bitstream.LINK_FILE)
+    bitstream.synthesise(board, None, tmp_path)
+    routing = bitstream.place(board, None, tmp_path)
+    assert 1 / longest_path(routing.delays, {}) == pytest.approx(routing.fmax, rel=1e-4)
+    assert built.report.board.fmax < 54e6 and ICE40.fmax(routing) < 0.9 * routing.fmax
 
 
 def test_a_missed_clock_is_an_error_that_leaves_no_folder(built, tmp_path, monkeypatch):

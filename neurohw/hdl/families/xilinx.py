@@ -45,7 +45,7 @@ write_checkpoint -force {name}_routed.dcp
 set slack [get_property SLACK [get_timing_paths -setup -max_paths 1]]
 puts "The worst slack is $slack ns."
 if {{$slack ne "" && $slack < 0}} {{
-  error "{name} misses its clock. Build it again with a faster --clock or more --stages, or relax {name}.xdc."
+  error "{name} misses its clock. Build it again with more --stages, or lengthen the period in {name}.xdc."
 }}
 """
 _CLOCKED = """\

@@ -14,7 +14,7 @@ Bit = int
 """Twice the number of a wire, plus one for its inverse. So `bit ^ 1` is a free NOT."""
 
 FALSE, TRUE = 0, 1
-LUT_DELAY, CHAIN_DELAY, DSP_DELAY = 1, 2, 6
+LUT_DELAY, CHAIN_DELAY, DSP_DELAY = 1, 2, 4
 """In units of about a nanosecond on an ECP5, routing included."""
 
 _COLUMNS_PER_DELAY = 32
@@ -177,6 +177,7 @@ class Graph:
         """By the bit that is not inverted."""
         self._depths = [-1]
         self._luts: dict[tuple[int, ...], Bit] = {}
+        self._chains: dict[tuple[Bit, ...], Sequence[Bit]] = {}
         self._wired: set[Bit] = set()
 
     def add(self, node: AnyNode, width: int) -> AnyNode:
@@ -204,8 +205,11 @@ class Graph:
         for place in range(1, len(inputs), 2):
             if inputs[place] == inputs[place + 1] > TRUE:
                 return [*self.chain(inputs[:place]), *self.chain(inputs[place + 1 :])]
-        self._wired.update(bit for bit in inputs if bit > TRUE)
-        return self.add(CarryChain(self.name, inputs), len(inputs) // 2 + 1).outputs
+        # Synthesis would merge equal adders, and so could make such a column itself.
+        if (key := tuple(inputs)) not in self._chains:
+            self._wired.update(bit for bit in inputs if bit > TRUE)
+            self._chains[key] = self.add(CarryChain(self.name, inputs), len(inputs) // 2 + 1).outputs
+        return self._chains[key]
 
     def lut(self, table: int, *inputs: Bit, spare: int = 0) -> Bit:
         """A function of a few bits, built only once. It swallows the LUTs before it where they fit.

@@ -42,13 +42,13 @@ class Job:
     forms: list[Options]
 
 
-class Survey(Value):
+class JobResult(Value):
     """For each form of a job, its figures or the reason why it has none."""
 
     outcomes: tuple[Figures | str, ...]
 
 
-def survey(study: Study, job: Job) -> Survey:
+def run_job(study: Study, job: Job) -> JobResult:
     budget = Budget(**job.budget, keep_network=study.keep_network)
 
     @cache
@@ -82,7 +82,7 @@ def survey(study: Study, job: Job) -> Survey:
             if isinstance(error, InputError) and not attempt.cache_info().currsize:
                 raise
             outcomes.append(str(error))
-    return Survey(outcomes=outcomes)
+    return JobResult(outcomes=outcomes)
 
 
 def _figures(choice: Choice) -> Figures:
