@@ -30,4 +30,5 @@ from .sim.golden import probe as probe
 from .sim.golden import simulate as simulate
 from .sim.transient import transient as transient
 from .sim.twin import digital_twin as digital_twin
+from .verify.closeness import assert_close as assert_close
 from .verify.equivalence import assert_equivalent as assert_equivalent

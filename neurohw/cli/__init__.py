@@ -25,7 +25,7 @@ _COMMANDS = {
     "build": ("build",),
     "explore": ("explore",),
     "run": ("run",),
-    "verify": ("verify",),
+    "verify": ("verify", "compare"),
     "show": ("show",),
     "fit": ("fit",),
     "analog": ("sim", "spice", "adc"),

@@ -1,9 +1,104 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from neurohw.cli.options import Data, Decimal, Header, Seed, Target
+from neurohw.errors import InputError
+
+Simulator = Annotated[str, typer.Option(metavar="builtin|icarus|verilator", help="What runs the Verilog.")]
+Seconds = Annotated[float, typer.Option(metavar="S", help="About how long to search for faults.")]
+
+
+def _pairs(option: str, entries: list[str] | None, example: str) -> dict[str, str]:
+    pairs = [entry.partition("=")[::2] for entry in entries or ()]
+    if not all(name and value for name, value in pairs) or len(dict(pairs)) < len(pairs):
+        raise InputError(f"{option} takes a name and a value, each name once. Write it as {option} {example}.")
+    return dict(pairs)
+
+
+def _counts(option: str, entries: list[str] | None, example: str) -> dict[str, int]:
+    try:
+        return {name: int(value, 0) for name, value in _pairs(option, entries, example).items()}
+    except ValueError:
+        raise InputError(f"{option} takes a name and a whole number. Write it as {option} {example}.") from None
+
+
+def _repeated(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
+def compare(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The float model: an ONNX or a netlist file.")],
+    verilog: Annotated[list[Path], typer.Argument(metavar="VERILOG...", help="The module's .v or .sv files.")],
+    inputs: Annotated[
+        list[str] | None, _repeated("--input", "PORT=FORMAT", "Such as x=s8.7, for each data port in column order.")
+    ] = None,
+    outputs: Annotated[list[str] | None, _repeated("--output", "PORT=FORMAT", "As --input.")] = None,
+    atol: Annotated[
+        float | None, typer.Option(metavar="X", help="The error allowed, in real units. Default: one output step.")
+    ] = None,
+    rtol: Annotated[float, typer.Option(metavar="X", help="And this share of the model's value.")] = 0,
+    by_class: Annotated[
+        bool | None,
+        typer.Option("--by-class/--by-value", help="Compare classes. Default: if the module gives a class's index."),
+    ] = None,
+    saturate: Annotated[
+        bool, typer.Option("--saturate", help="Expect the format's limit where the model goes beyond it.")
+    ] = False,
+    top: Annotated[str | None, typer.Option(metavar="MODULE", help="The module, if there are several.")] = None,
+    controls: Annotated[
+        list[str] | None, _repeated("--control", "ROLE=PORT", "A control port with an unusual name: rst=clear.")
+    ] = None,
+    tied: Annotated[list[str] | None, _repeated("--tie", "PORT=N", "A constant for another input.")] = None,
+    unchecked: Annotated[list[str] | None, _repeated("--unchecked", "PORT", "An output that is not checked.")] = None,
+    beats: Annotated[
+        list[str] | None, _repeated("--beats", "PORT=N", "Beats a sample or result. Default: the fewest.")
+    ] = None,
+    latency: Annotated[int | None, typer.Option(metavar="N", help="Cycles from a sample to its result.")] = None,
+    interval: Annotated[int | None, typer.Option(metavar="N", help="Cycles from a sample to the next.")] = None,
+    data: Data = None,
+    target: Target = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    simulator: Simulator = "builtin",
+    seconds: Seconds = 3,
+    debug: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For a failure's waveform and test bench. Default: temporary.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Test any Verilog module against a float model, within a tolerance."""
+    from neurohw.flow.sources import load_samples, with_layout
+    from neurohw.formats.model import read_model
+    from neurohw.verify.closeness import assert_close
+
+    netlist, samples = read_model(model), with_layout(data, header, decimal)
+    if target and samples is None:
+        raise InputError("a target belongs to data, and there is none. Add --data, or leave the target out.")
+    found = assert_close(
+        netlist,
+        verilog,
+        inputs=_pairs("--input", inputs, "x=s8.7") or None,
+        outputs=_pairs("--output", outputs, "y=u8.5") or None,
+        atol=atol,
+        rtol=rtol,
+        by_class=by_class,
+        saturate=saturate,
+        top=top,
+        controls=_pairs("--control", controls, "rst=clear"),
+        tied=_counts("--tie", tied, "enable=1"),
+        unchecked=unchecked or (),
+        beats=_counts("--beats", beats, "x=4"),
+        latency=latency,
+        interval=interval,
+        data=None if samples is None else load_samples(samples, netlist, target).rows,
+        seconds=seconds,
+        simulator=simulator,
+        debug=debug,
+        seed=seed,
+    )
+    print(f"passed: {found}")
 
 
 def verify(
@@ -12,10 +107,8 @@ def verify(
     target: Target = None,
     header: Header = None,
     decimal: Decimal = None,
-    simulator: Annotated[
-        str, typer.Option(metavar="builtin|icarus|verilator", help="What runs the Verilog.")
-    ] = "builtin",
-    seconds: Annotated[float, typer.Option(metavar="S", help="About how long to search for faults.")] = 3,
+    simulator: Simulator = "builtin",
+    seconds: Seconds = 3,
     synthesized: Annotated[bool, typer.Option("--synthesized", help="Also check the netlist after synthesis.")] = False,
     formal: Annotated[
         bool, typer.Option("--formal", help="Also prove that the two are equal for every input.")

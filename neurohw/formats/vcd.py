@@ -1,7 +1,8 @@
 """Writing waveforms as a value change dump, which GTKWave and Surfer show."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,3 +50,31 @@ def write_vcd(path: Path, traces: Sequence[Trace], end: float) -> None:
         for change in np.argsort(every, kind="stable").tolist():
             writer.change(owners[change], int(every[change]), values[change])
         writer.flush(max(round(end / 10.0**exponent), int(every.max(initial=0))))
+
+
+def write_cycles(
+    path: Path, top: str, signals: Mapping[str, tuple[int, Array]], clocks: Collection[str], first: int = 0
+) -> None:
+    """Write nets, each a width and its value in the cycles from `first` on. A cycle takes 10 ns, and begins with a
+    rising edge of the `clocks`. Dots in a name separate its scopes."""
+    from vcd import VCDWriter
+
+    with (
+        path.open("w", encoding="ascii", newline="\n") as file,
+        VCDWriter(file, timescale="1 ns", date="", init_timestamp=10 * first) as writer,
+    ):
+        changes, end, used = [], 0, set()
+        for name, (width, values) in signals.items():
+            *scopes, leaf = (re.sub(r"\W+", "_", part, flags=re.ASCII) for part in (top, *name.split(".")))
+            while (*scopes, leaf) in used:
+                leaf += "_"
+            used.add((*scopes, leaf))
+            variable, end = writer.register_var(scopes, leaf, "wire", width), 10 * len(values)
+            if name in clocks:
+                changes += [(time, variable, 1 - time // 5 % 2) for time in range(0, end, 5)]
+            else:
+                cycles = np.flatnonzero(np.append(True, values[1:] != values[:-1])).tolist()
+                changes += [(10 * cycle, variable, int(values[cycle])) for cycle in cycles]
+        for time, variable, value in sorted(changes, key=lambda change: change[0]):
+            writer.change(variable, 10 * first + time, value)
+        writer.flush(10 * first + end)

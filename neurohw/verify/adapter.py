@@ -1,81 +1,182 @@
-"""Wiring a module's own ports to the packed words `x` and `y` of a design."""
+"""Wiring a module's own ports to those of a core, in a Verilog module that every simulator and the prover share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from neurohw.errors import InputError
-from neurohw.fixed.integer import IntegerNetlist, Port
-from neurohw.verify.circuit import FlatModule, Wire
+from neurohw.fixed.integer import Port
+from neurohw.verify.circuit import FlatModule
+from neurohw.verify.controls import Controls
+from neurohw.verify.framing import Bus, Framing, Slot
+from neurohw.verify.templates import render
 
-HANDSHAKE = ("x_valid", "x_ready", "y_valid", "y_ready")
-_CONTROLS = ("clk", "rst", *HANDSHAKE)
+Groups = Sequence[tuple[str, int]]
+"""Ports of the module in column order, each with how many numbers of a sample or a result it carries."""
 
 
 class Field(NamedTuple):
-    """Where a module has one of the design's numbers."""
+    """Where a module has one number."""
 
     port: str
     lsb: int
     width: int
 
 
-class Wiring(NamedTuple):
-    """`design` has its outputs widened to the module's. `connections` gives each port a Verilog expression."""
-
-    design: IntegerNetlist
-    connections: dict[str, str]
-    wires: dict[str, int]
-    y: str
+def slot_width(port_width: int, number_width: int) -> int:
+    """The room that a number takes in a beat: the least that divides the beat evenly."""
+    return next(width for width in range(max(number_width, 1), port_width + 1) if port_width % width == 0)
 
 
-def find_controls(circuit: FlatModule, renamed: Mapping[str, str]) -> dict[str, str]:
-    """For each control port of a core that the module has, its name there; `!` marks an active-low reset."""
-    controls = {name: name for name in _CONTROLS if name in circuit.inputs | circuit.outputs} | dict(renamed)
-    for name, own in controls.items():
-        if name not in _CONTROLS:
-            raise InputError(f"{name!r} is not a control port of a core. Use {', '.join(_CONTROLS)}.")
-        ports = circuit.outputs if name in ("x_ready", "y_valid") else circuit.inputs
-        if len(ports.get(own.removeprefix("!") if name == "rst" else own, ())) != 1:
-            raise InputError(f"{circuit.name} has no one-bit port {own!r} to be its {name}. Correct `controls`.")
-    missing = [name for name in ("clk", *HANDSHAKE) if name not in controls]
-    if missing and controls.keys() & set(HANDSHAKE):
-        raise InputError(f"{circuit.name} has part of a handshake, but no {missing[0]}. Name it in `controls`.")
-    return controls
+@dataclass
+class Adapter:
+    """`connections` gives each port of `module` a Verilog expression."""
 
+    module: FlatModule
+    controls: Controls
+    beats: Mapping[str, int]
+    may_be_narrow: bool
+    """An output may be narrower than a netlist's range, which is only a bound, but not than a stated format."""
+    connections: dict[str, str] = field(default_factory=dict)
+    results: dict[str, str] = field(default_factory=dict)
+    """The wire of each output."""
+    arrays: dict[str, int] = field(default_factory=dict)
+    """The ports that are unpacked arrays, with their lengths."""
+    caveats: list[str] = field(default_factory=list)
+    y: str = ""
 
-def _fields(
-    word: str,
-    names: Sequence[str] | None,
-    ports: Sequence[Port],
-    nets: Mapping[str, int],
-    own: Mapping[str, list[Wire]],
-) -> list[Field]:
-    """`names` has a port of the module for each number, for each net, or one for all."""
-    side = "input" if word == "x" else "output"
-    groupings = [
-        ([port.name for port in ports], [1] * len(ports)),
-        (list(nets), list(nets.values())),
-        ([word], [len(ports)]),
-    ]
-    if names is None:
-        only = list(own) if len(own) == 1 else None
-        names = next((default for default, _ in groupings if set(default) <= own.keys()), only)
-    names = [names] if isinstance(names, str) else names
-    sizes = next((sizes for _, sizes in groupings if names is not None and len(sizes) == len(names)), None)
-    if names is None or sizes is None or not set(names) <= own.keys():
-        raise InputError(
-            f"the netlist's {side}s, {', '.join(nets)}, do not match the module's: {', '.join(own)}. "
-            f"List in `{side}s` one port for each net, one for each number, or one for all."
+    def connect(self, inputs: Sequence[Port], given: Groups, outputs: Sequence[Port], taken: Groups) -> Bus:
+        known = {"x", "y", *(name for name, _ in (*given, *taken))}
+        for name, count in self.beats.items():
+            if name not in known or count < 1:
+                raise InputError(f"{name!r} is no data port that can have {count} beats. Correct `beats`.")
+        self._check_all_used(given, taken)
+        self.caveats += [f"{name} is tied to {value}" for name, value in self.controls.tied.items()]
+        self.caveats += [f"{name} is not checked" for name in self.controls.unchecked]
+        bus = Bus(self._connect_inputs(inputs, given), self._connect_outputs(outputs, taken))
+        if self.controls.byte_masks and sum(slot.width for slot in bus.y.slots) < bus.y.beats * bus.y.width:
+            raise InputError(
+                f"a result does not fill its last beat. List {self.controls.byte_masks[0]} in `unchecked`."
+            )
+        return bus
+
+    def _check_all_used(self, given: Groups, taken: Groups) -> None:
+        module, used = self.module, self.controls.ports | {name for name, _ in (*given, *taken)}
+        if loose := [name for name in module.inputs if name not in used]:
+            raise InputError(
+                f"nothing drives the input {loose[0]} of {module.name}. Name it in `inputs`, `controls` or `tied`."
+            )
+        if loose := [name for name in module.outputs if name not in used]:
+            raise InputError(
+                f"nothing checks the output {loose[0]} of {module.name}. Name it in `outputs`, or waive it in "
+                "`unchecked`."
+            )
+
+    def _connect_inputs(self, ports: Sequence[Port], groups: Groups) -> Framing:
+        has_last = "x_last" in self.controls.roles
+        if framing := self._as_beats("x", ports, groups, len(self.module.inputs[groups[0][0]]) if groups else 0):
+            self.connections[groups[0][0]] = "sample"
+            return framing
+        parts: dict[str, list[tuple[int, list[str]]]] = {}
+        for port, (name, lsb, width) in zip(ports, self._fields(ports, groups, self.module.inputs), strict=True):
+            if width < port.width:
+                raise InputError(f"{name} has {width} bits for {port.name}, which needs {port.width}. Widen it.")
+            if width > port.width:
+                self._note(f"{name} has room for more than its numbers, and other bit patterns were not tried")
+            parts.setdefault(name, []).append((lsb, _resized("sample", port.lsb, port.width, port.signed, width)))
+        self.connections |= {
+            name: _joined([p for _, bits in sorted(each) for p in bits]) for name, each in parts.items()
+        }
+        return Framing(ports, Framing.whole(ports).width, has_last)
+
+    def _connect_outputs(self, ports: Sequence[Port], groups: Groups) -> Framing:
+        self.results = {name: f"result{index}" for index, (name, _) in enumerate(groups)}
+        if framing := self._as_beats("y", ports, groups, len(self.module.outputs[groups[0][0]])):
+            self.y = "result0"
+            return framing
+        slots: list[Slot] = []
+        y: list[str] = []
+        for port, (name, lsb, width) in zip(ports, self._fields(ports, groups, self.module.outputs), strict=True):
+            if width < port.width and not self.may_be_narrow:
+                raise InputError(
+                    f"the reference gives {len(ports)} values in a row, which leaves {width} bits of {name} for "
+                    f"{port.name}, but its format has {port.width}. Correct the reference or the format."
+                )
+            if width > 64:
+                raise InputError(f"{name} has {width} bits for one number, and the limit is 64. Narrow it.")
+            slots.append(Slot(slots[-1].lsb + slots[-1].width if slots else 0, max(port.width, width), port.signed))
+            y += _resized(self.results[name], lsb, width, port.signed, slots[-1].width)
+        self.y = _joined(y)
+        return Framing(slots, Framing.whole(slots).width, "y_last" in self.controls.roles)
+
+    def _note(self, caveat: str) -> None:
+        self.caveats += [caveat] * (caveat not in self.caveats)
+
+    def _as_beats(self, side: str, ports: Sequence[Port], groups: Groups, width: int) -> Framing | None:
+        """None if a row is one transfer."""
+        stated = next((self.beats[name] for name in (side, *(name for name, _ in groups)) if name in self.beats), None)
+        is_stream = len(groups) == 1 and "x_valid" in self.controls.roles and "y_valid" in self.controls.roles
+        if (stated or 1) > 1 and not is_stream:
+            raise InputError("several beats need one data port and a handshake with valid signals. Correct `beats`.")
+        if not is_stream or stated == 1:
+            return None
+        count, widest, bits = len(ports), max(port.width for port in ports), sum(port.width for port in ports)
+        has_last, name = f"{side}_last" in self.controls.roles, groups[0][0]
+        is_narrowed = self.may_be_narrow and side == "y" and not has_last and 2 * width // count > widest
+        is_narrowed &= width % count == 0
+        if stated is None and (bits <= width or is_narrowed or count == 1):
+            return None
+        if stated is None and widest > width:
+            raise InputError(f"{name} has {width} bits for numbers of {widest}. Widen it, or give its `beats`.")
+        room = slot_width(width, widest) if stated is None else width // -(-count // stated)
+        if stated and stated % count == 0:
+            room = width * stated // count
+        framing = Framing([Slot(room * i, room, port.signed) for i, port in enumerate(ports)], width, has_last)
+        if room < widest or (stated or framing.beats) != framing.beats:
+            framing = Framing(ports, width, has_last)
+            if framing.beats != stated:
+                raise InputError(
+                    f"{count} numbers do not make {stated} beats of the {width} bits of {name}. Correct `beats`."
+                )
+        self._note(f"{'a sample' if side == 'x' else 'a result'} is {count} numbers in {framing.beats} beats of {name}")
+        return framing
+
+    def _fields(self, ports: Sequence[Port], groups: Groups, own: Mapping[str, list]) -> list[Field]:
+        fields: list[Field] = []
+        for name, size in groups:
+            widths, total = [port.width for port in ports[len(fields) : len(fields) + size]], len(own[name])
+            if sum(widths) != total:
+                if total % size:
+                    raise InputError(f"the {total} bits of {name} cannot hold {size} numbers of one width. Resize it.")
+                widths = [total // size] * size
+            starts = [sum(widths[:index]) for index in range(size)]
+            if name in self.module.arrays:
+                self.arrays[name] = size
+                # A front end puts the element that is declared first in the highest bits.
+                starts = starts[::-1] if self.module.arrays[name] == "rising" else starts
+            fields += [Field(name, *each) for each in zip(starts, widths, strict=True)]
+        return fields
+
+    @property
+    def rule(self) -> str | None:
+        """What the adapter's output `broken` stands for."""
+        roles, masks = self.controls.roles, self.controls.byte_masks
+        faults = [f"cleared a bit of {name} on a beat of data" for name in masks]
+        faults += [f"had {roles[role]} at the wrong level" for role in ("busy", "idle") if role in roles]
+        return ", or ".join(faults) or None
+
+    def verilog(self, name: str, bus: Bus, latency: int, *, has_arrays: bool) -> str:
+        """Without `has_arrays` it suits the module as Yosys has read it, with its unpacked ports made vectors."""
+        return render(
+            "adapter",
+            name=name,
+            adapter=self,
+            roles=self.controls.roles,
+            bus=bus,
+            latency=latency,
+            arrays=self.arrays if has_arrays else {},
+            width={name: len(wires) for name, wires in (self.module.inputs | self.module.outputs).items()},
         )
-    fields: list[Field] = []
-    for name, size in zip(names, sizes, strict=True):
-        widths, total = [port.width for port in ports[len(fields) : len(fields) + size]], len(own[name])
-        if sum(widths) != total:
-            if total % size:
-                raise InputError(f"the {total} bits of {name} cannot hold {size} numbers of one width. Resize it.")
-            widths = [total // size] * size
-        fields += [Field(name, sum(widths[:index]), width) for index, width in enumerate(widths)]
-    return fields
 
 
 def _resized(signal: str, lsb: int, width: int, signed: bool, wanted: int) -> list[str]:
@@ -86,46 +187,3 @@ def _resized(signal: str, lsb: int, width: int, signed: bool, wanted: int) -> li
 
 def _joined(parts: list[str]) -> str:
     return "{" + ", ".join(reversed(parts)) + "}"
-
-
-def connect(
-    design: IntegerNetlist,
-    circuit: FlatModule,
-    inputs: Sequence[str] | None,
-    outputs: Sequence[str] | None,
-    controls: Mapping[str, str],
-    tied: Mapping[str, int],
-) -> Wiring:
-    netlist = design.netlist
-    connections = {own.removeprefix("!"): "!" * own.startswith("!") + name for name, own in controls.items()}
-    for name, value in tied.items():
-        if name not in circuit.inputs or not 0 <= value < 1 << len(circuit.inputs[name]):
-            raise InputError(f"{circuit.name} has no input {name!r} that can hold {value}. Correct `tied`.")
-        connections[name] = f"{len(circuit.inputs[name])}'d{int(value)}"
-    free_inputs, free_outputs = (
-        {name: wires for name, wires in ports.items() if name not in connections}
-        for ports in (circuit.inputs, circuit.outputs)
-    )
-    parts: dict[str, list[str]] = {}
-    nets = {cell.name: netlist.size(cell.name) for cell in netlist.inputs}
-    for port, field in zip(design.inputs, _fields("x", inputs, design.inputs, nets, free_inputs), strict=True):
-        if field.width < port.width:
-            raise InputError(
-                f"{field.port} has {field.width} bits for {port.name}, which needs {port.width}. Widen it."
-            )
-        parts.setdefault(field.port, []).extend(_resized("x", port.lsb, port.width, port.signed, field.width))
-    if loose := [name for name in free_inputs if name not in parts]:
-        raise InputError(f"nothing drives the input {loose[0]} of {circuit.name}. Name it in `controls` or `tied`.")
-    connections |= {name: _joined(each) for name, each in parts.items()}
-
-    nets = {net: netlist.size(net) for net in netlist.outputs}
-    widened: list[Port] = []
-    y: list[str] = []
-    wires: dict[str, int] = {}
-    for port, field in zip(design.outputs, _fields("y", outputs, design.outputs, nets, free_outputs), strict=True):
-        wire = connections.setdefault(field.port, f"result{len(wires)}")
-        wires[wire] = len(circuit.outputs[field.port])
-        lsb = widened[-1].lsb + widened[-1].width if widened else 0
-        widened.append(port.replace(lsb=lsb, width=max(port.width, field.width)))
-        y += _resized(wire, field.lsb, field.width, port.signed, widened[-1].width)
-    return Wiring(design.replace(outputs=widened), connections, wires, _joined(y))

@@ -16,6 +16,9 @@ from neurohw.netlist.values import Array
 Measure = Callable[[Array, Array], Array]
 """Takes the numbers of some targets and cases of the shape (target, case, variable); gives value less target."""
 
+FORBIDDEN = 1 << 61
+"""What a measure gives for a case that must not be chosen. A variable whose probe gets it is left alone."""
+
 _PROBES, _NEIGHBOURS, _ROUNDS, _ATTEMPTS = 32, 28, 8, 2000
 CASES_PER_TARGET = _PROBES + _NEIGHBOURS
 
@@ -42,11 +45,12 @@ def aim(
         probes = np.repeat(here[:, None], chosen.shape[1], axis=1)
         probes[np.arange(count)[:, None], np.arange(chosen.shape[1]), chosen] += strides
         probed = measure(targets, probes)
-        slopes = probed - misses[targets, None]
+        is_free = probed != FORBIDDEN
+        slopes = (probed - misses[targets, None]) * is_free
         ends = np.sort([(end - now) / np.where(strides, strides, 1) for end in (low, high)], axis=0).astype(np.int64)
         moves = _solve_each(slopes, ends[0], ends[1], -misses[targets], int(rng.integers(1 << 31))) * strides
         reach = np.maximum(spans[chosen][:, None] >> rng.integers(3, 14, size=(count, _NEIGHBOURS, 1)), 1)
-        jitter = rng.integers(-reach, reach, endpoint=True) * (rng.random(reach.shape) < 0.5)
+        jitter = rng.integers(-reach, reach, endpoint=True) * (rng.random(reach.shape) < 0.5 * is_free[:, None])
         jitter[:, :3] = 0
         shares = np.resize([1, 0.5, 0.25, 1, 0, 0], _NEIGHBOURS)[:, None]
         tried = np.repeat(here[:, None], _NEIGHBOURS, axis=1)

@@ -20,6 +20,8 @@ EFFORT = 1 << 31
 """The operations on one lane that take about a second."""
 LEAST_VECTORS = 16
 _LEAST_LANES, _MOST_LANES = 16, 128
+_LINGER = 6
+"""Cycles beyond the latency for which a module must stay quiet after its last result."""
 _CACHED_WORDS = 1 << 17
 
 
@@ -55,8 +57,15 @@ class Fault(Exception):
     """`lane` of `stimulus` went wrong at the result numbered `step`: it gave the codes `actual`, or did `cause`."""
 
     def __init__(
-        self, stimulus: Stimulus, lane: int, step: int, actual: Array | None = None, cause: str | None = None
+        self,
+        stimulus: Stimulus,
+        lane: int,
+        step: int,
+        actual: Array | None = None,
+        cause: str | None = None,
+        cycle: int = 0,
     ) -> None:
+        self.cycle = cycle
         self.stimulus, self.lane, self.step, self.actual, self.cause = stimulus, lane, step, actual, cause
 
 
@@ -127,8 +136,6 @@ class Bench:
             (y,) = machine.play_words({"x": x}, ["y"], steps)
             self.advance(lanes * steps)
             return contract.y.from_beats(y.reshape(lanes, steps, -1))
-        if stimulus.earlier:
-            self.stream(machine, stimulus.earlier, cycles=stimulus.cut)
         traffic = self.stream(machine, stimulus)
         codes = contract.y.from_beats(traffic.y)
         if not contract.y.is_all_data:
@@ -145,11 +152,11 @@ class Bench:
         stimulus: Stimulus,
         *,
         cycles: int | None = None,
-        watch: Sequence[str] = (),
-        trace: Array | None = None,
     ) -> Traffic:
         """A reset, and then the stimulus."""
         contract = self.contract
+        if stimulus.earlier:
+            self.stream(machine, stimulus.earlier, cycles=stimulus.cut)
         if contract.has_reset:
             machine.reset()
         try:
@@ -160,15 +167,14 @@ class Bench:
                 patience=contract.patience,
                 gaps=0 if stimulus.gaps is None else stimulus.gaps,
                 stalls=0 if stimulus.stalls is None else stimulus.stalls,
-                linger=0 if stimulus.gaps is None else contract.latency + 1,
+                linger=0 if stimulus.gaps is None else contract.latency + _LINGER,
                 cycles=cycles,
-                watch=watch,
-                trace=trace,
                 advance=self.advance,
             )
         except HandshakeError as error:
             step = min(error.received // contract.y.beats, stimulus.rows.shape[1] - 1)
-            raise Fault(stimulus, error.lane, step, cause=error.cause) from None
+            cycle = error.cycle - error.has_hung * (contract.patience - 2 * (contract.latency + contract.interval) - 8)
+            raise Fault(stimulus, error.lane, step, cause=error.cause, cycle=cycle) from None
 
     def _check_framing(self, stimulus: Stimulus, beats: Array, codes: Array) -> None:
         framing = self.contract.y

@@ -1,7 +1,7 @@
 """The plan of a check on the built-in simulator: which stimulus, in which order, and for how long."""
 
 import math
-import time
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,15 @@ from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.verify import traffic
 from neurohw.verify.bench import EFFORT, LEAST_VECTORS, Bench, Outcome, Stimulus
+from neurohw.verify.coverage import Monitor
 from neurohw.verify.edges import EdgeFinder
 from neurohw.verify.failure import explained
+from neurohw.verify.largest import Leaders
 from neurohw.verify.machine import Machine
 from neurohw.verify.specification import Exact
+from neurohw.verify.steering import Steering
+from neurohw.verify.stopwatch import Stopwatch
+from neurohw.verify.tolerance import Close
 from neurohw.verify.vectors import (
     MOST_CODES,
     as_runs,
@@ -38,17 +43,6 @@ _ENUMERATION_SHARE = 4
 _ROUND_CODES, _MOST_KEPT = 1 << 16, 4096
 
 
-class Stopwatch:
-    """This thread's CPU time, so that a busy machine checks no less; but a reference may also wait for something."""
-
-    def __init__(self) -> None:
-        self._cpu, self._wall = time.thread_time(), time.monotonic()
-
-    @property
-    def seconds(self) -> float:
-        return max(time.thread_time() - self._cpu, (time.monotonic() - self._wall) / 8)
-
-
 class Campaign:
     """With no `seconds` it makes one quick pass of a fixed size. Otherwise it goes on to search for about that long."""
 
@@ -61,6 +55,9 @@ class Campaign:
         self.kept = self.data
         """Samples that met a rare condition, from which others are bred."""
         self.edges: EdgeFinder | None = None
+        self.steering: Steering | None = None
+        self.monitor = Monitor(bench.circuit, bench.logic) if self.contract.inner and seconds else None
+        self.leaders = Leaders(self.spec) if isinstance(self.spec, Close) else None
         self.round = max(min(bench.affordable // 16, _ROUND_CODES * 2 // (len(self.spec.inputs) + 1)), LEAST_VECTORS)
 
     def run(self, codes: ArrayLike | None, vectors: int | None) -> Verification:
@@ -86,11 +83,22 @@ class Campaign:
             longest_stall=self.longest_stall if is_thorough else None,
             edges=(int(edges.is_met.sum()), len(edges.edges)) if edges and len(edges.edges) else None,
             caveats=self.contract.caveats,
+            coverage=self.monitor and self.monitor.report(),
+            largest=self.leaders and self.leaders.largest,
         )
 
-    def check(self, stimulus: Stimulus, machine: Machine | None = None) -> Outcome:
-        outcome = self.bench.check(stimulus, machine)
+    def start(self, lanes: int, seed: int | None = None) -> Machine:
+        seed = int(self.rng.integers(1 << 31)) if seed is None else seed
+        return self.monitor.start(lanes, seed) if self.monitor and self.monitor.open else self.bench.start(lanes, seed)
+
+    def check(self, stimulus: Stimulus, machine: Machine | None = None, breeds: bool = True) -> Outcome:
         lanes, steps, _ = stimulus.rows.shape
+        machine = machine or self.start(lanes)
+        outcome = self.bench.check(stimulus, machine)
+        if self.monitor:
+            self.monitor.note(machine)
+        if self.leaders:
+            self.leaders.note(stimulus.rows, outcome, breeds)
         self.vectors += lanes * steps
         self.longest_run = max(self.longest_run, steps)
         if stimulus.stalls is not None:
@@ -135,21 +143,27 @@ class Campaign:
         seconds = max(seconds, clock.seconds + seconds / 2)
         if isinstance(self.spec, Exact) and not self.is_exhaustive:
             self.edges = EdgeFinder(self.spec, self.rng, self.data)
-        moves = [self._breed, *[self._aim_at_edges] * bool(self.edges and len(self.edges.edges)), *self.further_moves()]
+        if self.monitor and not self.is_exhaustive and self.spec.inputs:
+            self.steering = Steering(self.bench, self.monitor, self.check)
+
+        def is_late() -> bool:
+            return clock.seconds > 2 * seconds
+
+        moves: dict[Callable[[], None], Callable[[], bool]] = {self._breed: lambda: False}
+        if (edges := self.edges) and len(edges.edges):
+            moves[lambda: self.send_cases(edges.find(is_late))] = lambda: not edges.tries.all()
+        if (steering := self.steering) and steering.goals:
+            moves[lambda: self.send_cases(steering.pursue(is_late))] = lambda: steering.tries.min() < 1
+        if self.leaders and not self.is_exhaustive:
+            moves[self._climb] = lambda: False
+        # The kinds of search share the time equally. One that has not been through its list may take as long again.
         spent = dict.fromkeys(moves, 0.0)
-        self.is_late = lambda: clock.seconds > 2 * seconds
-        while clock.seconds < seconds or (self._has_untried_edges() and not self.is_late()):
-            # The kinds of search share the time equally.
-            move = self._aim_at_edges if clock.seconds >= seconds else min(moves, key=spent.__getitem__)
-            before = clock.seconds
+        while due := [move for move, has_more in moves.items() if clock.seconds < seconds or has_more()]:
+            move, before = min(due, key=spent.__getitem__), clock.seconds
             move()
             spent[move] += clock.seconds - before
-
-    def further_moves(self) -> list:
-        return []
-
-    def _has_untried_edges(self) -> bool:
-        return self.edges is not None and not self.edges.tries.all()
+            if is_late():
+                break
 
     def _enumerate(self) -> None:
         """Try every sample, if the speed of the first ones says that it will not take long."""
@@ -165,10 +179,11 @@ class Campaign:
                 return
             stimulus = Stimulus(bench.in_lanes(every_input(self.spec, start, start + size)))
             lanes = len(stimulus.rows)
-            self.check(stimulus, bench.start(lanes, start))
-            if has_unknowns and not self.contract.is_clocked:
-                # An x could be right by luck, but not both ways.
-                bench.check(stimulus, bench.start(lanes, start, inverts_noise=True))
+            outcome = self.check(stimulus, self.start(lanes, start), breeds=False)
+            # An x could be right by luck, but not both ways.
+            for inverts in (False, True) if has_unknowns and not self.contract.is_clocked else ():
+                if (bench.apply(stimulus, bench.start(lanes, start, inverts)) != outcome.actual).any():
+                    self.check(stimulus, bench.start(lanes, start, inverts), breeds=False)
         self.is_exhaustive = True
 
     def _soak(self) -> None:
@@ -216,6 +231,15 @@ class Campaign:
         rows = np.vstack(parts)
         self.send(rows[rng.permutation(len(rows))] if self.contract.is_clocked else rows)
 
-    def _aim_at_edges(self) -> None:
-        assert self.edges is not None
-        self.send_cases(self.edges.find(self.is_late))
+    def _climb(self) -> None:
+        """Vary the samples with the largest errors so far, and cross them."""
+        assert self.leaders is not None
+        rng, cases = self.rng, self.leaders.cases
+        count = max(self.round // 8 // self.leaders.steps, 8)
+        parents, others = cases[len(cases) - 1 - (len(cases) * rng.random((2, count)) ** 2).astype(int)]
+        rows = parents.reshape(-1, parents.shape[2])
+        changed = mutate(self.spec, rows, rng).reshape(parents.shape)
+        is_changed = rng.random((*parents.shape[:2], 1)) < (1 / parents.shape[1]) ** rng.random((count, 1, 1))
+        children = np.where(is_changed, changed, parents)
+        children[: count // 8] = np.where(rng.random(parents.shape) < 0.5, parents, others)[: count // 8]
+        self.check(Stimulus(children if self.spec.has_state else self.bench.in_lanes(children[:, 0])))

@@ -1,5 +1,7 @@
 """Running the written Verilog, and checking it against the integer netlist."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,7 @@ from neurohw.fixed.integer import IntegerNetlist
 from neurohw.netlist.values import Array
 from neurohw.verify.bench import Bench
 from neurohw.verify.campaign import Campaign
-from neurohw.verify.circuit import FlatModule, Sources, read_verilog
+from neurohw.verify.circuit import FlatModule, Sources, read_verilog, source_paths
 from neurohw.verify.contract import Contract
 from neurohw.verify.framing import Bus
 from neurohw.verify.testbench import check_externally
@@ -55,11 +57,13 @@ def check_contract(
         raise InputError(f"{vectors} vectors are too few for a check. Ask for two or more.")
     if not 0 <= seconds < np.inf:
         raise InputError(f"a search cannot take {seconds} s. Give a time of zero or more.")
+    if not contract.sources and not isinstance(verilog, FlatModule):
+        contract = replace(contract, sources=tuple(source_paths(verilog)))
     if simulator == "builtin":
         return Campaign(Bench(contract, as_circuit(verilog, contract.top), seed), seconds).run(codes, vectors)
     if isinstance(verilog, FlatModule):
         raise InputError(f"{simulator} needs Verilog files. Give their paths, or use the builtin simulator.")
-    return check_externally(contract, verilog, simulator, codes, vectors, seconds > 0, seed)[0]
+    return check_externally(contract, verilog, simulator, codes, vectors, seconds > 0, seed)
 
 
 def run_verilog(

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from neurohw.errors import InputError, MissingToolError
 from neurohw.files import PathLike
 from neurohw.progress import task
-from neurohw.tools.run import ToolError, work_folder
-from neurohw.tools.yosys import initial_values_as_attributes, move_tables_to_files, run_yosys
+from neurohw.tools.run import INSTALL_FPGA, ToolError, work_folder
+from neurohw.tools.yosys import full_yosys, initial_values_as_attributes, move_tables_to_files, run_yosys
 
 Wire = int | str
 """One bit, as Yosys writes it: a number, or one of "0", "1", "x" and "z"."""
@@ -22,17 +22,32 @@ Sources = PathLike | Sequence[PathLike]
 Modules = dict[str, Any]
 
 _MAX_DEPTH = 100
+_NEEDS_SLANG = re.compile(r"\b(package|struct|union|interface|import)\b")
+"""Yosys's own front end refuses these, or misreads them, as with a signed member of a struct."""
+_SLANG = (
+    "read_slang -j 1 --single-unit -I . -D NEUROHW_NO_PRIMITIVES --ignore-timing --ignore-assertions "
+    "--allow-use-before-declare --relax-enum-conversions --unroll-limit 1000000"
+)
+_AFTER_SLANG = "proc -noopt", "bmuxmap", "demuxmap", "bwmuxmap", "dffunmap"
 _COLLECT_MEMORIES = "opt_expr -keepdc t:$meminit*", "memory_collect"
 
 
 class RtlCell(NamedTuple):
-    """A Yosys cell. `place` is its file and line."""
+    """A Yosys cell. `place` is its file and line, and `span` the source text that it stands for. A cell of an `if` or a
+    `case` also has the place of that `statement`. `is_inner` is false for those of the top module."""
 
     kind: str
     parameters: Mapping[str, str]
     inputs: dict[str, list[Wire]]
     outputs: dict[str, list[Wire]]
     place: str
+    span: str = ""
+    statement: str = ""
+    is_inner: bool = False
+
+    @property
+    def is_signed(self) -> bool:
+        return bool(self.number("A_SIGNED") and ("B" not in self.inputs or self.number("B_SIGNED")))
 
     def number(self, parameter: str) -> int:
         return int(self.parameters.get(parameter, "0").replace("x", "0"), 2)
@@ -48,12 +63,13 @@ class FlatModule:
     nets: dict[str, list[Wire]] = field(default_factory=dict)
     parts: list[RtlCell] = field(default_factory=list)
     initial: dict[Wire, str] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
+    """Where each net is declared."""
+    arrays: dict[str, str] = field(default_factory=dict)
+    """The ports that are unpacked arrays, whose indices are `rising` or `falling`."""
 
     def name_of(self, wire: Wire) -> str:
         return next((name for name, wires in self.nets.items() if wire in wires), "an unnamed net")
-
-
-Circuit = FlatModule
 
 
 class _Unelaborated(Exception):
@@ -107,7 +123,7 @@ def read_modules(commands: Sequence[str], folder: Path, copies: Mapping[str, Pat
     try:
         run_yosys([*commands, *_COLLECT_MEMORIES, "write_json modules.json"], folder, full=full)
     except ToolError as error:
-        causes = [line for line in error.log.splitlines() if "ERROR" in line]
+        causes = [line for line in error.log.splitlines() if "ERROR" in line or ": error: " in line]
         if not causes:
             raise
         files = ", ".join(map(str, copies.values()))
@@ -117,19 +133,79 @@ def read_modules(commands: Sequence[str], folder: Path, copies: Mapping[str, Pat
 
 def read_verilog(sources: Sources, top: str | None = None) -> FlatModule:
     """The module `top` of one or more Verilog files; by default, the only one that no other instantiates."""
-    with task("Reading the Verilog"), work_folder() as folder:
-        copies = copy_sources(sources, folder)
+    return Design.read(sources, top).flatten()
+
+
+@dataclass(eq=False)
+class Design:
+    """The modules of some files, as Yosys gives them."""
+
+    modules: Modules
+    top: str
+    copies: Mapping[str, Path]
+    _flat: FlatModule | None = None
+
+    def flatten(self) -> FlatModule:
+        self._flat = self._flat or flatten(self.modules, self.top, self.copies)
+        return self._flat
+
+    def within(self, wrapper: str, name: str) -> "Design":
+        """With the Verilog module `wrapper`, called `name`, as the top."""
+        with work_folder({"wrapper.v": wrapper}) as folder:
+            modules = read_modules(["read_verilog wrapper.v", "proc -noopt"], folder, {}, full=False)
+        return Design(self.modules | {name: modules[name]}, name, self.copies)
+
+    @classmethod
+    def read(cls, sources: Sources, top: str | None = None) -> "Design":
+        with task("Reading the Verilog"), work_folder() as folder:
+            copies = copy_sources(sources, folder)
+            texts = [(folder / name).read_text(encoding="latin-1") for name in copies if name.endswith(".sv")]
+            code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", "\n".join(texts))
+            if not (_NEEDS_SLANG.search(code) and _has_slang()):
+                try:
+                    return cls._read_natively(folder, copies, top)
+                except InputError as error:
+                    if not texts or "Yosys cannot read" not in str(error):
+                        raise
+                    if not _has_slang():
+                        remedy = f"If that is valid SystemVerilog, install the slang front end with: {INSTALL_FPGA}"
+                        raise InputError(f"{error}. {remedy}") from None
+            chosen = f" --top {top}" if top and re.fullmatch(r"\w+", top) else ""
+            modules = read_modules([f"{_SLANG}{chosen} {' '.join(copies)}", *_AFTER_SLANG], folder, copies, full=True)
+            design = cls(modules, choose_top(modules, top, copies), copies)
+            _find_arrays(design.flatten(), code)
+            return design
+
+    @classmethod
+    def _read_natively(cls, folder: Path, copies: Mapping[str, Path], top: str | None) -> "Design":
         read = [read_command(name, folder) for name in copies]
         modules = read_modules([*read, "proc -noopt"], folder, copies, full=False)
-        top = choose_top(modules, top, copies)
+        design = cls(modules, choose_top(modules, top, copies), copies)
         try:
-            return flatten(modules, top, copies)
+            design.flatten()
         except _Unelaborated as need:
             try:
-                modules = read_modules([*read, "hierarchy", "proc -noopt"], folder, copies, full=True)
+                design.modules = read_modules([*read, "hierarchy", "proc -noopt"], folder, copies, full=True)
             except MissingToolError as error:
                 raise MissingToolError(f"{need}, which takes the full Yosys, but {error}") from None
-            return flatten(modules, top, copies)
+        return design
+
+
+def _has_slang() -> bool:
+    try:
+        full_yosys()
+    except MissingToolError:
+        return False
+    return True
+
+
+def _find_arrays(module: FlatModule, code: str) -> None:
+    """slang makes a vector of a port that is an unpacked array, so only the source tells which those are."""
+    header = re.search(rf"\bmodule\s+{re.escape(module.name)}\b(?s:.*?)\)\s*;", code)
+    for port in module.inputs | module.outputs:
+        if header and (found := re.search(rf"\b{re.escape(port)}\s*\[([^]]*)\]\s*[,)]", header[0])):
+            is_falling = re.search(r":\s*[01]\s*$", found[1]) and not re.match(r"\s*0\s*:", found[1])
+            module.arrays[port] = "falling" if is_falling else "rising"
 
 
 def choose_top(modules: Modules, top: str | None, copies: Mapping[str, Path]) -> str:
@@ -188,21 +264,29 @@ class _Flattener:
     def _driven_twice(self, wire: Wire) -> InputError:
         return InputError(f"{self.circuit.name_of(wire)} in {self.circuit.name} has two drivers. Keep one of them.")
 
+    def _place(self, span: str) -> str:
+        file, _, position = span.partition(":")
+        return file and f"{self.files.get(file, file)}:{position.partition('.')[0]}"
+
     def _add_module(self, module: Any, prefix: str, rename: Any, depth: int) -> None:
         for name, net in module["netnames"].items():
             if not net["hide_name"]:
                 self.circuit.nets[prefix + name] = rename(net["bits"])
+                self.circuit.places[prefix + name] = self._place(net["attributes"].get("src", "")) or self.circuit.name
             if "init" in net["attributes"]:
                 values = zip(rename(net["bits"]), reversed(net["attributes"]["init"]), strict=False)
                 self.circuit.initial.update(pair for pair in values if pair[1] in "01")
         for name, cell in module["cells"].items():
-            file, _, position = cell["attributes"].get("src", "").partition(":")
-            place = f"{self.files.get(file, file)}:{position.partition('.')[0]}" if file else prefix + name
+            span = cell["attributes"].get("src", "")
+            place = self._place(span) or prefix + name
             wires = {port: rename(bits) for port, bits in cell["connections"].items()}
             if cell["type"].startswith("$") and cell["type"] not in self.modules:
                 directions = cell.get("port_directions", {})
                 outputs = {port: wires.pop(port) for port in list(wires) if directions.get(port) == "output"}
-                self.circuit.parts.append(RtlCell(cell["type"], cell["parameters"], wires, outputs, place))
+                statement = self._place(span.rpartition("|")[2]) or place
+                self.circuit.parts.append(
+                    RtlCell(cell["type"], cell["parameters"], wires, outputs, place, span, statement, depth > 0)
+                )
             else:
                 self._add_instance(cell, wires, f"{prefix}{name}.", place, depth + 1)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from neurohw.errors import CheckError, InputError
@@ -43,6 +44,11 @@ class Contract:
     """What the check assumes, or leaves out."""
     inner: str | None = None
     """The user's module, if `top` is an adapter around it."""
+    adapter: str = ""
+    """The Verilog of that adapter."""
+    sources: tuple[Path, ...] = ()
+    debug: Path | None = None
+    """The folder for the files of a failure."""
 
     @classmethod
     def of_core(cls, design: IntegerNetlist, top: str, latency: int, interval: int, bus: Bus | None = None) -> Self:

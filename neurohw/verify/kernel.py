@@ -102,10 +102,19 @@ def unpack(words: Array, pieces: Array, signs: Array, codes: Array) -> None:
                 codes[uint64(row), uint64(column)] += bits - 2 * (bits & sign)
 
 
+@njit(cache=True, nogil=True, inline="always")
+def record(values: Array, traced: Array, trace: Array, cycle: int) -> None:
+    """`trace` is a ring, of the shape (cycle, lane, word)."""
+    for word in range(len(traced)):
+        place = cycle % len(trace)
+        for lane in range(trace.shape[1]):
+            trace[place, lane, word] = values[traced[word] + lane]
+
+
 @njit(cache=True, nogil=True)
 def run_cycles(
     settle: Array, edge: Array, values: Array, tables: Array, lanes: int,
-    driven: Array, inputs: Array, watched: Array, outputs: Array,
+    driven: Array, inputs: Array, watched: Array, outputs: Array, traced: Array, trace: Array, elapsed: int,
 ) -> None:  # fmt: skip
     """Each cycle takes the rows `driven` from `inputs`, and gives the rows `watched` before its clock edge."""
     for cycle in range(len(inputs)):
@@ -116,6 +125,7 @@ def run_cycles(
         for word in range(len(watched)):
             for lane in range(lanes):
                 outputs[cycle, lane, word] = values[watched[word] + lane]
+        record(values, traced, trace, elapsed + cycle)
         execute(edge, values, tables, lanes)
 
 
@@ -123,13 +133,13 @@ def run_cycles(
 def run_streams(
     settle: Array, edge: Array, values: Array, tables: Array, handshake: Array, x_rows: Array, y_rows: Array,
     x: Array, x_masks: Array, gaps: Array, taken_at: Array, y: Array, stalls: Array, shown_at: Array,
-    watched: Array, trace: Array, places: Array, x_beats: int, y_beats: int, patience: int, linger: int,
-    first_cycle: int, last_cycle: int,
+    traced: Array, trace: Array, elapsed: int, places: Array, x_beats: int, y_beats: int, patience: int,
+    linger: int, first_cycle: int, last_cycle: int,
 ) -> int:  # fmt: skip
     """Offer `x[lane]` and collect `y[lane]` until every lane has ended; returns the next cycle.
 
     A beat waits for its gap before it is offered, and for its stall before it is taken. A result's `y_beats` are due
-    once the first of its sample's `x_beats` is in. The rows `watched` go into `trace` for as long as that has room.
+    once the first of its sample's `x_beats` is in.
     """
     lanes, samples, results = x.shape[0], x.shape[1], y.shape[1]
     x_valid, x_ready, y_valid, y_ready = handshake[0], handshake[1], handshake[2], handshake[3]
@@ -145,9 +155,7 @@ def run_streams(
             values[x_valid + lane] = offers
             values[y_ready + lane] = received >= results or places[lane, STALLED] >= stalls[lane, received]
         execute(settle, values, tables, lanes)
-        for word in range(len(watched) if cycle < len(trace) else 0):
-            for lane in range(lanes):
-                trace[cycle, lane, word] = values[watched[word] + lane]
+        record(values, traced, trace, elapsed + cycle)
         running = 0
         for lane in range(lanes):
             if places[lane, STATUS] != RUNNING:

@@ -53,6 +53,8 @@ class Logic:
     outputs: dict[str, list[int]] = field(default_factory=dict)
     registers: list[Register] = field(default_factory=list)
     memories: list[Memory] = field(default_factory=list)
+    bit_of: dict[Wire, int] = field(default_factory=lambda: {"0": 0, "1": 1})
+    """The wires that were kept, each with its bit in the word graph."""
 
 
 @lru_cache(maxsize=4)
@@ -75,10 +77,9 @@ def _read_ports(memory: RtlCell) -> Iterator[RtlCell]:
 
 def _single_bits(part: RtlCell) -> Iterator[RtlCell]:
     """A bitwise part, one bit at a time."""
-    signed = part.number("A_SIGNED") and ("B" not in part.inputs or part.number("B_SIGNED"))
     for index, wire in enumerate(part.outputs["Y"]):
         inputs = {
-            port: wires if port == "S" else wires[index : index + 1] or (wires[-1:] if signed else ["0"])
+            port: wires if port == "S" else wires[index : index + 1] or (wires[-1:] if part.is_signed else ["0"])
             for port, wires in part.inputs.items()
         }
         yield part._replace(inputs=inputs, outputs={"Y": [wire]})
@@ -94,7 +95,7 @@ class _Lowering:
     def __init__(self, circuit: FlatModule) -> None:
         self.circuit, self.words = circuit, Words()
         self.logic = Logic(circuit.name, self.words.nodes)
-        self.bit_of: dict[Wire, int] = {"0": 0, "1": 1}
+        self.bit_of = self.logic.bit_of
         self.driver: dict[Wire, RtlCell] = {}
         self.at_clock_edge: list[Callable[[], None]] = []
         self.banks: dict[int, list[int]] = {}

@@ -50,6 +50,7 @@ class Machine:
         watch: Sequence[str] = (),
         seed: int = 0,
         inverts_noise: bool = False,
+        tracked: str | None = None,
     ) -> None:
         if lanes < 1:
             raise InputError(f"{lanes} lanes cannot be simulated. Ask for one or more.")
@@ -57,12 +58,35 @@ class Machine:
         self.lanes, self._program = lanes, assemble(self.logic)
         scales = np.array([1, *[lanes] * 5, 1, 1])
         self.settle_code, self.edge_code = self._program.settle * scales, self._program.edge * scales
-        self.values = aligned_zeros(self._program.rows * lanes, np.dtype(np.int64))
+        self.tracked, words = tracked, len(self.logic.outputs[tracked]) if tracked else 0
+        self.values = aligned_zeros((self._program.rows + 2 * words) * lanes, np.dtype(np.int64))
         self._grid = self.values.reshape(-1, lanes)
         ports = self.logic.outputs | self.logic.inputs
         self._rows = {name: np.array([self._program.row_of[node] for node in ports[name]], int) for name in ports}
         self.tables = self._power_up(np.random.default_rng(seed), inverts_noise)
-        self.is_settled = False
+        self.is_settled, self.cycles = False, 0
+        self.traced, self.trace = np.zeros(0, np.int64), np.zeros((0, 0, 0), np.int64)
+        self._levels = self._grid[self._program.rows :].reshape(2, words, lanes)
+        if tracked:
+            # After every cycle each word is ANDed into one spare row, and ORed into another.
+            code = np.zeros((2, words, 8), np.int64)
+            code[..., 0], code[..., 3] = [[Op.AND], [Op.OR]], self.output_rows(tracked)
+            code[..., 1] = code[..., 2] = (self._program.rows + np.arange(2 * words).reshape(2, words)) * lanes
+            self.settle_code = np.vstack([self.settle_code, *code])
+            self._forget_levels()
+
+    def _forget_levels(self) -> None:
+        self._levels[0], self._levels[1] = -1, 0
+
+    def levels_seen(self) -> Array:
+        """The bits of each word of the net `tracked` that have been 0 in any lane, and those that have been 1."""
+        return np.stack([~np.bitwise_and.reduce(self._levels[0], 1), np.bitwise_or.reduce(self._levels[1], 1)])
+
+    def record(self, nets: Sequence[str], cycles: int, lane: int | None = None) -> Array:
+        """A ring of the shape (cycle, lane, word) for the last `cycles` of some nets, in all lanes or one."""
+        self.traced = self.rows_of(nets) + (lane or 0)
+        self.trace = np.zeros((cycles, self.lanes if lane is None else 1, len(self.traced)), np.int64)
+        return self.trace
 
     def _power_up(self, rng: np.random.Generator, inverts_noise: bool) -> Array:
         """Fill the rows, and return the contents of the ROMs."""
@@ -132,7 +156,8 @@ class Machine:
 
     def tick(self, cycles: int = 1) -> None:
         """Rising clock edges, with the inputs held."""
-        if cycles == 1:
+        if cycles == 1 and not len(self.traced):
+            self.cycles += 1
             self._settle()
             execute(self.edge_code, self.values, self.tables, self.lanes)
             self.is_settled = False
@@ -144,6 +169,8 @@ class Machine:
         self.poke("rst", 1)
         self.tick()
         self.poke("rst", 0)
+        if self.cycles == 1:
+            self._forget_levels()  # Those of the random power-up state.
 
     def play(self, inputs: Mapping[str, Any], watch: Sequence[str]) -> dict[str, Array]:
         """Run a cycle for each entry of the `inputs`, which have the shape (cycle,) or (cycle, lane).
@@ -165,12 +192,14 @@ class Machine:
         driven, watched = np.concatenate([np.zeros(0, int), *map(self.input_rows, inputs)]), self.rows_of(watch)
         shape = cycles, self.lanes
         parts = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in inputs.values()]
-        given = np.ascontiguousarray(np.concatenate([np.zeros((*shape, 0), np.int64), *parts], axis=2))
+        given = parts[0] if len(parts) == 1 else np.concatenate([np.zeros((*shape, 0), np.int64), *parts], axis=2)
+        given = np.array(given, np.int64, order="C")
         seen = np.empty((*shape, len(watched)), np.int64)
         code = self.settle_code, self.edge_code, self.values, self.tables, self.lanes
         for start in range(0, cycles, self.cycles_per_call):
             part = slice(start, start + self.cycles_per_call)
-            run_cycles(*code, driven, given[part], watched, seen[part])
+            run_cycles(*code, driven, given[part], watched, seen[part], self.traced, self.trace, self.cycles + start)
+        self.cycles += cycles
         self.is_settled = False
         ends = np.cumsum([len(self._rows[name]) for name in watch], dtype=int)
         return np.split(seen, ends, axis=2)[:-1]

@@ -1,11 +1,11 @@
 """Saying where Verilog and netlist part."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from neurohw.errors import CheckError, NeurohwError
-from neurohw.fixed.integer import Port
 from neurohw.hdl.parallel import ParallelCore, Probe
 from neurohw.netlist.values import Array
 from neurohw.sim.golden import probe
@@ -13,56 +13,92 @@ from neurohw.verify.circuit import FlatModule
 from neurohw.verify.contract import Contract
 from neurohw.verify.framing import pack
 from neurohw.verify.machine import Machine
+from neurohw.verify.specification import Exact, Specification
+from neurohw.verify.tolerance import Close, SameClass, listed
 
-_MOST_SHOWN = 64
-_STEPS_TRACED = 256
+_STEPS_TRACED, _STEPS_SHOWN = 256, 6
 
 
-class Mismatch(CheckError):
-    """`history` holds the input codes since reset, or the one row of a design without state.
+class Failure(CheckError):
+    """A wrong result or a broken handshake. `waveform` and `testbench` repeat it, if they were written."""
 
-    `expected` and `actual` are the output codes for its last row; `actual` is None if some bits were unknown.
-    `net` is the first net and unit that differ, if that could be found.
+    waveform: Path | None = None
+    testbench: Path | None = None
+
+
+class Mismatch(Failure):
+    """`history` holds the input codes since reset, or the one row that goes wrong alone.
+
+    `expected` is the reference's last row, in codes or for a float model in real units, and `actual` holds the
+    module's codes, or is None if some bits were unknown. `net` is the first net and unit that differ, if that could be
+    found.
     """
 
     def __init__(
-        self, contract: Contract, history: Array, actual: Array | None, circuit: FlatModule | None, when: str = ""
+        self,
+        contract: Contract,
+        history: Array,
+        actual: Array | None,
+        circuit: FlatModule | None,
+        when: str = "",
+        notes: Sequence[str] = (),
     ) -> None:
-        design = contract.design
-        self.history = history = history if design.netlist.has_state else history[-1:]
-        self.expected, self.actual = contract.spec.expected(history)[-1], actual
-        step = f" at step {len(history) - 1:,} after reset" if design.netlist.has_state else ""
-        lines = [
-            f"{contract.top} differs from the netlist{step}{when}.",
-            f"  input codes: {_listed(history[-1])}",
-            f"  netlist:     {_listed(self.expected)}",
-            f"  Verilog:     {'unknown bits (x or z)' if actual is None else _listed(actual)}",
-        ]
-        if actual is not None:
-            lines += _first_output(design.outputs, self.expected, actual)
+        spec = contract.spec
+        self.history = history = history if spec.has_state or notes else history[-1:]
+        self.expected, self.actual = spec.expected(history)[-1], actual
+        step = f" at step {len(history) - 1:,} after reset" if spec.has_state or len(history) > 1 else ""
+        lines = [f"{contract.name} differs from {spec.name}{step}{when}.", *describe_samples(spec, history)]
+        lines += _describe_results(spec, self.expected, actual)
         self.net, found = _first_net(contract, circuit, history) if circuit else (None, [])
-        super().__init__("\n".join(lines + found))
+        super().__init__("\n  ".join([*lines, *found, *notes]))
 
 
-def _listed(codes: Array) -> str:
-    more = f" and {len(codes) - _MOST_SHOWN:,} more" if len(codes) > _MOST_SHOWN else ""
-    return " ".join(map(str, codes[:_MOST_SHOWN].tolist())) + more
+def _with_values(codes: Array, values: Array) -> str:
+    return listed(codes) if (codes == values).all() else f"{listed(codes)}  = {listed(values)}"
 
 
-def _first_output(ports: Sequence[Port], expected: Array, actual: Array) -> list[str]:
+def describe_samples(spec: Specification, rows: Array) -> list[str]:
+    lines = [f"input codes: {_with_values(row, spec.input_values(row))}" for row in rows[-_STEPS_SHOWN:]]
+    if len(rows) == 1:
+        return lines
+    return [f"step {step:,}, {line}" for step, line in enumerate(lines, len(rows) - len(lines))]
+
+
+def _describe_results(spec: Specification, expected: Array, actual: Array | None) -> list[str]:
+    wanted = spec.values(expected)
+    lines = [
+        f"model:       {listed(wanted)}"
+        if isinstance(spec, Close)
+        else f"netlist:     {_with_values(expected, wanted)}"
+    ]
+    if actual is None:
+        return [*lines, "Verilog:     unknown bits (x or z)"]
+    got, index = spec.decode(actual), int((spec.excess(expected, actual) > 0).argmax())
+    lines.append(f"Verilog:     {_with_values(actual, got)}")
+    if isinstance(spec, SameClass):
+        return [
+            *lines,
+            f"the class is {spec.classes(actual)}, not {expected.argmax()}: it scores "
+            f"{spec.errors(expected, actual)[0]:.4g} less, where {spec.atol[0]:.4g} is allowed",
+        ]
+    line = f"first output that differs: {spec.outputs[index].name} is "
+    if not isinstance(spec, Close):
+        return [*lines, line + f"{actual[index]}, not {expected[index]}"]
+    error, allowed = abs(got[index] - wanted[index]), spec.allowed(expected)[index]
     return [
-        f"  first output that differs: {ports[index].name} is {actual[index]}, not {expected[index]}"
-        for index in np.flatnonzero(expected != actual)[:1]
+        *lines,
+        line + f"{got[index]:.6g}, not {wanted[index]:.6g}: off by {error:.4g}, where {allowed:.4g} is allowed",
     ]
 
 
 def _find_probes(contract: Contract, circuit: FlatModule) -> Mapping[tuple[str, int], Probe]:
     """Those of the parallel core that the circuit was written from. No other module has nets to compare."""
     is_parallel = "advance" in circuit.nets if contract.is_clocked else len(circuit.nets) > 2
-    is_parallel &= contract.bus is None
+    is_parallel &= contract.bus is None and contract.inner is None
+    family = "xilinx" if any(name.endswith("_column0") for name in circuit.nets) else "ice40"
     for stages in (None, contract.latency) if is_parallel else ():
         try:
-            core = ParallelCore(contract.design, stages if contract.is_clocked else 0)
+            core = ParallelCore(contract.design, stages if contract.is_clocked else 0, family=family)
         except NeurohwError:
             continue
         is_whole = all(len(circuit.nets.get(each.name, ())) == each.width for each in core.probes.values())
@@ -72,6 +108,8 @@ def _find_probes(contract: Contract, circuit: FlatModule) -> Mapping[tuple[str, 
 
 
 def _first_net(contract: Contract, circuit: FlatModule, history: Array) -> tuple[tuple[str, int] | None, list[str]]:
+    if not isinstance(contract.spec, Exact):
+        return None, []
     netlist = contract.design.netlist
     order = {cell.name: place for place, cell in enumerate(netlist.order)}
     probes = {key: each for key, each in _find_probes(contract, circuit).items() if key[0] in order}
@@ -85,10 +123,10 @@ def _first_net(contract: Contract, circuit: FlatModule, history: Array) -> tuple
         for step in np.flatnonzero(actual != expected)[:1]:
             faults.append((step, order[net], unit, net, each.name, actual[step], expected[step]))
     if not faults:
-        return None, ["  every named net is right when samples come alone: look after the last, or at the handshake"]
+        return None, ["every named net is right when samples come alone: look after the last, or at the handshake"]
     step, _, unit, net, signal, actual, expected = min(faults)
     when = f" at step {step + max(len(history) - _STEPS_TRACED, 0):,}" if netlist.has_state else ""
-    return (net, unit), [f"  first net that differs{when}: {net}[{unit}] (signal {signal}) is {actual}, not {expected}"]
+    return (net, unit), [f"first net that differs{when}: {net}[{unit}] (signal {signal}) is {actual}, not {expected}"]
 
 
 def _trace(contract: Contract, circuit: FlatModule, history: Array, probes: list[Probe]) -> dict[str, Array]:

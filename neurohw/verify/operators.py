@@ -26,7 +26,7 @@ def compute(words: Words, part: RtlCell, inputs: dict[str, Bits], unknown: Unkno
         return [words.lut(part.number("LUT"), a)]
     if kind in ("$shl", "$sshl", "$shr", "$sshr", "$shift", "$shiftx"):
         return _shift(words, part, a, b, width, unknown)
-    signed = bool(part.number("A_SIGNED") and ("B" not in inputs or part.number("B_SIGNED")))
+    signed = part.is_signed
     if kind in ("$div", "$mod"):
         common = max(len(a), len(b), width)
         result = _divide(words, kind, extend(a, common, signed), extend(b, common, signed), signed)

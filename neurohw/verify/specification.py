@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from neurohw.fixed.integer import IntegerNetlist, Port, port_range
 from neurohw.fixed.ranges import Range
 from neurohw.fixed.simulate import BitExact
@@ -31,6 +33,29 @@ class Specification:
         for size in (self.box.high - self.box.low + 1).tolist():
             count *= size
         return count
+
+    @cached_property
+    def output_box(self) -> Range:
+        return port_range(self.outputs)
+
+    @cached_property
+    def _grids(self) -> list[Array]:
+        return [
+            np.array([(port.scale, port.offset) for port in ports]).reshape(-1, 2).T.copy()
+            for ports in (self.inputs, self.outputs)
+        ]
+
+    @property
+    def steps(self) -> Array:
+        """The worth of each output's lowest bit."""
+        return self._grids[1][0]
+
+    def input_values(self, codes: Array) -> Array:
+        return _on_grid(codes, *self._grids[0])
+
+    def decode(self, codes: Array) -> Array:
+        """The numbers that output codes stand for."""
+        return _on_grid(codes, *self._grids[1])
 
     def expected(self, codes: Array) -> Array:
         raise NotImplementedError
@@ -70,11 +95,17 @@ class Exact(Specification):
         return expected != actual
 
     def values(self, expected: Array) -> Array:
-        return self.design.decode(expected)
+        return self.decode(expected)
 
     def condition(self, expected: Array, results: list[str]) -> str:
         pairs = zip(results, expected.tolist(), strict=True)
         return " && ".join(f"{result} == {literal(code)}" for result, code in pairs)
+
+
+def _on_grid(codes: Array, scales: Array, offsets: Array) -> Array:
+    # NumPy is slow over a short last axis, and most ports share one scale.
+    values = codes * (scales[0] if len(set(scales.tolist())) == 1 else scales)
+    return values + offsets if offsets.any() else values
 
 
 def literal(code: int) -> str:

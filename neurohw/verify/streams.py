@@ -1,6 +1,6 @@
 """Driving a machine through the handshakes of `x` and `y`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ class HandshakeError(CheckError):
     """`lane` broke the rule `cause` in `cycle`, after it had taken `sent` beats and given `received`."""
 
     def __init__(self, name: str, cause: str, lane: int, place: Array) -> None:
-        self.cause, self.lane = cause, lane
+        self.cause, self.lane, self.has_hung = cause, lane, place[kernel.STATUS] == kernel.SILENT
         self.cycle, self.sent, self.received = place[[kernel.ENDED_AT, kernel.SENT, kernel.RECEIVED]].tolist()
         super().__init__(
             f"{name} {cause}: in cycle {self.cycle:,}, after {self.sent:,} transfers in and {self.received:,} out."
@@ -43,16 +43,13 @@ def run_streams(
     stalls: ArrayLike = 0,
     linger: int = 0,
     cycles: int | None = None,
-    watch: Sequence[str] = (),
-    trace: Array | None = None,
     advance: Callable[[float], None] = lambda results: None,
 ) -> Traffic:
     """Send `x`, of the shape (lane, beat, word), and collect a result for each sample, or else `results` beats.
 
     Beat `i` of `x` is offered after `gaps[lane, i]` idle cycles, and beat `i` of `y` is taken after `stalls[lane, i]`.
     A broken handshake raises `HandshakeError`, as do `patience` cycles with no transfer and a further result within
-    `linger` cycles of the last. With `cycles`, the run is cut short after that many. The words of the nets in `watch`
-    fill `trace`, which has the shape (cycle, lane, word).
+    `linger` cycles of the last. With `cycles`, the run is cut short after that many.
     """
     lanes, beats, _ = x.shape
     bus = bus or Bus(*(Framing((), machine.logic.widths.get(name, 1)) for name in "xy"))
@@ -72,14 +69,14 @@ def run_streams(
         np.concatenate(handshake), x_rows, y_rows,
         np.require(x, np.int64, ["C", "A", "W"]), bus.x.masks, gaps, traffic.taken_at,
         traffic.y, stalls, traffic.shown_at,
-        machine.rows_of(watch), np.zeros((0, 0, 0), np.int64) if trace is None else trace, places,
+        machine.traced, machine.trace, machine.cycles, places,
         *due, patience, linger,
     )  # fmt: skip
-    cycle, limit = 0, np.iinfo(np.int64).max if cycles is None else cycles
+    elapsed, cycle, limit = machine.cycles, 0, np.iinfo(np.int64).max if cycles is None else cycles
     while cycle < limit and (places[:, kernel.STATUS] == kernel.RUNNING).any():
         before = places[:, kernel.RECEIVED].sum()
         cycle = kernel.run_streams(*arguments, cycle, min(cycle + machine.cycles_per_call, limit))
-        machine.is_settled = False
+        machine.is_settled, machine.cycles = False, elapsed + cycle
         advance((places[:, kernel.RECEIVED].sum() - before) / bus.y.beats)
         _raise_fault(machine, places, patience)
     return traffic

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,14 +15,17 @@ from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.tools.run import ToolError, work_folder
 from neurohw.tools.simulators import SIMULATORS
+from neurohw.verify.bench import Outcome
 from neurohw.verify.circuit import Sources, copy_sources, read_verilog, with_real_names
 from neurohw.verify.contract import Contract
 from neurohw.verify.edges import EdgeFinder
 from neurohw.verify.framing import Bus, Framing
+from neurohw.verify.largest import Leaders
 from neurohw.verify.machine import from_words, to_words
 from neurohw.verify.mismatch import Mismatch
 from neurohw.verify.specification import Exact
 from neurohw.verify.templates import render
+from neurohw.verify.tolerance import Close
 from neurohw.verify.vectors import Vectors, choose_vectors
 from neurohw.verify.verification import Verification
 
@@ -99,13 +101,6 @@ def _files(contract: Contract, rows: Array, records: bool = False) -> dict[str, 
     return files
 
 
-class Recording(NamedTuple):
-    """The samples that were sent, and the results of each run through them."""
-
-    rows: Array
-    results: list[Array]
-
-
 def check_externally(
     contract: Contract,
     sources: Sources,
@@ -114,7 +109,7 @@ def check_externally(
     vectors: int | None,
     aims: bool,
     seed: int,
-) -> tuple[Verification, Recording]:
+) -> Verification:
     if simulator not in SIMULATORS:
         raise InputError(f"there is no simulator {simulator!r}. Use builtin, {' or '.join(SIMULATORS)}.")
     check_module_name(contract.top)
@@ -141,15 +136,20 @@ def check_externally(
         raise CheckError(f"{contract.name} fails in {simulator} at vector {failure[1]}: {failure[2]}.")
     if f"PASS: {len(rows)} vectors" not in log or len(results[0]) != len(rows):
         raise CheckError(f"{simulator} ended before the test bench did. Remove any $finish from {contract.name}.")
-    verification = Verification(
+    leaders = Leaders(contract.spec) if isinstance(contract.spec, Close) else None
+    if leaders:
+        leaders.note(
+            rows[None], Outcome(results[0][None], expected[None], contract.spec.excess(expected, results[0])[None])
+        )
+    return Verification(
         simulator=simulator,
         vectors=len(rows),
         data_rows=len(chosen.data),
         exhaustive=chosen.is_exhaustive,
         clocked=contract.is_clocked,
         caveats=contract.caveats,
+        largest=leaders and leaders.largest,
     )
-    return verification, Recording(rows, results)
 
 
 def _read_results(contract: Contract, log: str) -> Array:
@@ -164,7 +164,8 @@ def _read_results(contract: Contract, log: str) -> Array:
 
 def _mismatch(contract: Contract, sources: Sources, history: Array, actual: Array, when: str) -> Mismatch:
     try:
-        return Mismatch(contract, history, actual, read_verilog(sources, contract.top), when)
+        circuit = None if contract.inner else read_verilog(sources, contract.top)
+        return Mismatch(contract, history, actual, circuit, when)
     except NeurohwError:
         # Naming the first net takes the built-in simulator, which may not support what the other one did.
         return Mismatch(contract, history, actual, None, when)

@@ -2,6 +2,50 @@
 
 from neurohw.netlist.values import Value
 
+_HOLES_SHOWN = 8
+
+
+class Hole(Value):
+    """Something that never happened: a `branch`, the outcome of a `comparison` or a `toggle`, at a file and line."""
+
+    kind: str
+    place: str
+    what: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.what}"
+
+
+class Coverage(Value):
+    """Each pair is how many were seen, of how many. `print` lists every hole."""
+
+    branches: tuple[int, int]
+    comparisons: tuple[int, int]
+    toggles: tuple[int, int]
+    holes: tuple[Hole, ...]
+
+    def lines(self, most: int | None = None) -> list[str]:
+        tallies = {"branches": self.branches, "outcomes of comparisons": self.comparisons, "toggles": self.toggles}
+        counts = ", ".join(f"{seen:,} of {total:,} {kind}" for kind, (seen, total) in tallies.items() if total)
+        shown = [f"  {hole}" for hole in self.holes[:most]]
+        more = [f"  and {len(self.holes) - len(shown):,} more, in `coverage.holes`"] * (len(shown) < len(self.holes))
+        return [f"covered {counts}", *shown, *more] if counts else []
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+
+class LargestError(Value):
+    """In real units, where the least of the tolerance was left. With `by_class`, `error` is how far the model scored
+    the module's class below its best, and `actual` holds that class."""
+
+    error: float
+    allowed: float
+    by_class: bool
+    input: tuple[float, ...]
+    expected: tuple[float, ...]
+    actual: tuple[float, ...]
+
 
 class Verification(Value):
     """A check that passed. `data_rows` of the `vectors` were the caller's.
@@ -26,9 +70,18 @@ class Verification(Value):
     edges: tuple[int, int] | None = None
     """Of the ties, saturation edges and thresholds, with their neighbours: those met, and those aimed at."""
     caveats: tuple[str, ...] = ()
+    coverage: Coverage | None = None
+    largest: LargestError | None = None
+    """Of a check against a float model."""
 
     def _claim(self) -> str:
-        return "the Verilog equals the integer netlist"
+        if self.largest is None:
+            return "the Verilog equals the integer netlist"
+        error, allowed = self.largest.error, self.largest.allowed
+        if not self.largest.by_class:
+            return f"the Verilog is within {error:.4g} of the model, where {allowed:.4g} is allowed,"
+        near_ties = f", but for near ties of up to {error:.4g} in score, where {allowed:.4g} is allowed,"
+        return "the Verilog gives the model's class" + near_ties * (error > 0)
 
     def _scope(self) -> str:
         samples = self.samples or self.vectors
@@ -40,13 +93,16 @@ class Verification(Value):
 
     def _details(self) -> list[str]:
         lines = []
+        if self.largest and self.largest.error > 0:
+            shown = " ".join(f"{value:.6g}" for value in self.largest.input[:16])
+            lines.append(f"the largest error is at the input {shown}{' ...' * (len(self.largest.input) > 16)}")
         if self.edges:
             lines.append("met {:,} of {:,} ties, saturation edges and thresholds".format(*self.edges))
             lines[-1] += "; no input was found for the rest" * (self.edges[0] < self.edges[1])
         if self.longest_run:
             stall = f", and the longest stall {self.longest_stall:,} cycles" if self.longest_stall else ""
             lines.append(f"the longest sequence had {self.longest_run:,} samples{stall}")
-        return [*lines, *self.caveats]
+        return [*lines, *self.caveats, *(self.coverage.lines(_HOLES_SHOWN) if self.coverage else ())]
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self._claim()} on {self._scope()} ({self.simulator} simulator)", *self._details()])

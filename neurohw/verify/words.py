@@ -137,7 +137,10 @@ class Words:
         return [bit for p, q in pairs for bit in (p if p == q else self.apply(Op.MUX, len(p), p, q, [select]))]
 
     def lut(self, table: int, inputs: Bits) -> int:
-        """Bit `inputs` of `table`, for up to four inputs."""
+        """Bit `inputs` of `table`."""
+        if len(inputs) > 4:
+            high, low = divmod(table, 1 << (1 << len(inputs) - 1))
+            return self.mux(inputs[-1], [self.lut(low, inputs[:-1])], [self.lut(high, inputs[:-1])])[0]
         operands = tuple(self.word([bit]) for bit in extend(inputs, 4))
         return 64 * self.node(Node(Op.LUT, 1, operands, 0, table))
 

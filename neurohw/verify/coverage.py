@@ -1,0 +1,172 @@
+"""Code coverage of a module: its branches, comparisons and toggles, by source line."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from neurohw.verify.circuit import FlatModule, RtlCell, Wire
+from neurohw.verify.lower import Logic
+from neurohw.verify.machine import Machine
+from neurohw.verify.verification import Coverage, Hole
+from neurohw.verify.words import WORD
+
+ORDERINGS = {"$lt": "<", "$le": "<=", "$gt": ">", "$ge": ">="}
+EQUALITIES = {"$eq": "==", "$ne": "!=", "$eqx": "===", "$nex": "!=="}
+INNER = "inner."
+
+
+class Point(NamedTuple):
+    """Something to be seen. Copies of a source line, as in a loop or several instances, share their points."""
+
+    kind: str
+    place: str
+    key: tuple[str, int]
+    """The source span of a branch or comparison, or a net and its bit."""
+    never: str
+    """What to say if it is not seen."""
+
+
+class Monitor:
+    """Adds probes to a copy of the circuit, and collects which levels each has had."""
+
+    def __init__(self, circuit: FlatModule, logic: Logic) -> None:
+        self.circuit = replace(circuit, nets=dict(circuit.nets), parts=list(circuit.parts))
+        self._fresh, self._bit_of = count(1 << 48), logic.bit_of
+        self.cells = [
+            cell
+            for cell in circuit.parts
+            if cell.is_inner
+            and all(wires and wires[0] in logic.bit_of for wires in cell.outputs.values())
+            and any(logic.bit_of.get(wire, 2) > 1 for wires in cell.inputs.values() for wire in wires)
+        ]
+        self.conditions: list[tuple[Wire, int]] = []
+        """For each branch, a wire and its level when the branch is taken."""
+        self.open: dict[Point, list[tuple[Wire, int]]] = defaultdict(list)
+        """The points not seen yet, each with the wires and levels of which any will do."""
+        for point, wire, level in (*self._branches(), *self._comparisons(), *self._toggles(circuit, logic)):
+            self.open[point].append((wire, level))
+        self.points = list(self.open)
+        self._wires: list[Wire] = []
+        self._watch()
+
+    def add(
+        self, kind: str, a: list[Wire], b: list[Wire] | None = None, width: int = 1, signed: bool = False
+    ) -> list[Wire]:
+        """The output of a new cell."""
+        y: list[Wire] = [next(self._fresh) for _ in range(width)]
+        parameters = dict.fromkeys(("A_SIGNED", "B_SIGNED"), str(int(signed)))
+        self.circuit.parts.append(RtlCell(kind, parameters, {"A": a} | ({"B": b} if b else {}), {"Y": y}, ""))
+        return y
+
+    def _branches(self) -> Iterator[tuple[Point, Wire, int]]:
+        """A branch counts only while the branches around it are taken too."""
+        readers: dict[Wire, list[tuple[RtlCell, str, int]]] = defaultdict(list)
+        for cell in self.circuit.parts:
+            for port, wires in cell.inputs.items():
+                for index, wire in enumerate(wires):
+                    readers[wire].append((cell, port, index))
+        muxes = [cell for cell in self.cells if cell.kind in ("$mux", "$pmux")]
+        muxes = [cell for cell in muxes if all(self._bit_of.get(wire, 0) > 1 for wire in cell.inputs["S"])]
+        children, roots, numbers = defaultdict(list), [], {id(cell) for cell in muxes}
+        for cell in muxes:
+            (parent, port, index), *others = readers[cell.outputs["Y"][0]] or [(cell, "S", 0)]
+            is_nested = not others and id(parent) in numbers and port != "S"
+            side = index // len(parent.outputs["Y"]) + 1 if is_nested and port == "B" else 0
+            (children[id(parent), side] if is_nested else roots).append(cell)
+        items = {cell.outputs["Y"][0]: cell for cell in self.cells if "|" in cell.span and "Y" in cell.outputs}
+        made: dict[tuple[Wire, tuple[Wire, ...], int], Wire] = {}
+        pending: list[tuple[RtlCell, Wire]] = [(cell, "1") for cell in roots]
+        for cell, is_active in pending:
+            selects = cell.inputs["S"]
+            for side in range(len(selects) + 1):
+                if (key := (is_active, tuple(selects), side)) not in made:
+                    chosen = selects[side - 1 : side] or self.add("$logic_not", selects)
+                    made[key] = chosen[0] if is_active == "1" else self.add("$and", [is_active], chosen)[0]
+                    self.conditions.append((made[key], 1))
+                pending += [(child, made[key]) for child in children[id(cell), side]]
+                item = items.get(selects[side - 1]) if side else None
+                if item and item.kind != "$mux":
+                    yield Point("branch", item.place, (item.span, 0), "this case is never taken"), made[key], 1
+                elif cell.kind == "$mux" and selects[0] not in items:
+                    never = f"the condition is never {'true' if side else 'false'} when it is reached"
+                    yield Point("branch", cell.statement, (cell.span.split("|")[-1], side), never), made[key], 1
+                elif not side and set(cell.inputs["A"]) != {"x"}:
+                    never = "the default case is never taken"
+                    yield Point("branch", cell.statement, (cell.span.split("|")[-1], 0), never), made[key], 1
+
+    def _comparisons(self) -> Iterator[tuple[Point, Wire, int]]:
+        for cell in self.cells:
+            if (sign := (ORDERINGS | EQUALITIES).get(cell.kind)) and "|" not in cell.span:
+                outcomes = [
+                    (f"{sign} is never {word}", cell.outputs["Y"][0], word == "true") for word in ("true", "false")
+                ]
+                if cell.kind in ORDERINGS:
+                    (is_equal,) = self.add("$eq", cell.inputs["A"], cell.inputs["B"], signed=cell.is_signed)
+                    outcomes.append((f"the two sides of {sign} are never equal", is_equal, True))
+                for never, wire, level in outcomes:
+                    yield Point("comparison", cell.place, (cell.span, 0), never), wire, int(level)
+
+    def _toggles(self, circuit: FlatModule, logic: Logic) -> Iterator[tuple[Point, Wire, int]]:
+        seen = set(circuit.inputs.get("clk", ()))
+        for name in sorted(circuit.nets, key=lambda name: name.count(".")):
+            if name.startswith(INNER) and "$" not in name:
+                for bit, wire in enumerate(circuit.nets[name]):
+                    if wire not in seen and logic.bit_of.get(wire, 0) > 1:
+                        for level in (0, 1):
+                            key = name.removeprefix(INNER), bit
+                            yield Point("toggle", circuit.places[name], key, f"never {level}"), wire, level
+                    seen.add(wire)
+
+    def _watch(self) -> None:
+        """Watch only what is still open, if that is much less."""
+        wires = list(dict.fromkeys(wire for pairs in self.open.values() for wire, _ in pairs))
+        if not self._wires or len(wires) < len(self._wires) // 4:
+            self._wires, self.net = wires or ["0"], f"$coverage{len(wires)}"
+            self.circuit.nets[self.net] = self._wires
+            self._levels = np.zeros((2, -(-len(self._wires) // WORD)), np.int64)
+
+    def start(self, lanes: int, seed: int, inverts_noise: bool = False, watch: tuple[str, ...] = ()) -> Machine:
+        watched = (self.net, *watch)
+        return Machine(self.circuit, lanes, watch=watched, seed=seed, inverts_noise=inverts_noise, tracked=self.net)
+
+    def note(self, machine: Machine) -> None:
+        levels = self._levels | machine.levels_seen() if machine.tracked == self.net else self._levels
+        if (levels != self._levels).any():
+            self._levels = levels
+            bits = (levels[:, :, None] >> np.arange(WORD) & 1).reshape(2, -1).tolist()
+            seen = {
+                (wire, level) for level in (0, 1) for wire, bit in zip(self._wires, bits[level], strict=False) if bit
+            }
+            self.open = {point: pairs for point, pairs in self.open.items() if seen.isdisjoint(pairs)}
+            self._watch()
+
+    def report(self) -> Coverage:
+        def tally(kind: str) -> tuple[int, int]:
+            # A bit has toggled if it has had both levels.
+            total, missed = (
+                len({point.key if kind == "toggle" else point for point in points if point.kind == kind})
+                for points in (self.points, self.open)
+            )
+            return total - missed, total
+
+        holes = [Hole(kind=p.kind, place=p.place, what=p.never) for p in self.open if p.kind != "toggle"]
+        stuck = sorted((p.place, p.key[0], p.never, p.key[1]) for p in self.open if p.kind == "toggle")
+        for (place, net, never), points in groupby(stuck, key=lambda point: point[:3]):
+            bits = _spans([point[3] for point in points]) if len(self.circuit.nets[INNER + net]) > 1 else ""
+            holes.append(Hole(kind="toggle", place=place, what=f"{net}{bits} is {never}"))
+        holes.sort(key=lambda hole: (hole.kind == "toggle", hole.place.rpartition(":")[0], len(hole.place), hole.place))
+        return Coverage(
+            branches=tally("branch"),
+            comparisons=tally("comparison"),
+            toggles=tally("toggle"),
+            holes=list(dict.fromkeys(holes)),
+        )
+
+
+def _spans(bits: list[int]) -> str:
+    runs = [[bit for _, bit in run] for _, run in groupby(enumerate(bits), key=lambda pair: pair[1] - pair[0])]
+    return "[" + ", ".join(f"{run[-1]}:{run[0]}" if run[1:] else str(run[0]) for run in reversed(runs)) + "]"

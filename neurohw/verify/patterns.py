@@ -1,0 +1,147 @@
+"""Naming the kind of a fault, from the module's errors on many samples."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neurohw.netlist.values import Array
+from neurohw.verify.bench import Bench, Fault, Stimulus
+from neurohw.verify.tolerance import Close, SameClass
+from neurohw.verify.vectors import make_vectors, mutate
+
+_SAMPLES, _LEAST_EVIDENCE, _MOST = 2048, 6, 0.9
+_RUNS = 16
+
+
+def describe_errors(bench: Bench, failed: Array) -> list[str]:
+    """Lines on how often and in what way the results are wrong. `failed` is a sample that went wrong."""
+    spec, rng = bench.spec, np.random.default_rng(0)
+    count = int(np.clip(bench.affordable // 8, 4 * _RUNS, _SAMPLES)) // (4 * _RUNS) * 4 * _RUNS
+    made = rng.permutation(make_vectors(spec, count, rng))
+    near = mutate(spec, np.tile(failed, (count // 2, 1)), rng) if len(failed) else made[: count // 2]
+    rows = np.vstack([made, near, np.abs(made[: count // 2]).clip(*spec.box)]).reshape(2 * _RUNS, count // _RUNS, -1)
+    try:
+        actual = bench.apply(Stimulus(rows))
+    except Fault:
+        return []
+    expected = spec.expected(rows)
+    is_wrong = spec.excess(expected, actual) > 0
+    if not is_wrong.any():
+        return []
+    share = is_wrong[:_RUNS].any(axis=2).mean()
+    extent = f"how often: {f'{share:.1%}' if share else 'none'} of {count:,} mixed samples"
+    if isinstance(spec, SameClass):
+        worst = spec.errors(expected, actual).max()
+        if not np.isfinite(worst):
+            return [extent, "pattern: the module gives an index that is no class"]
+        return [f"{extent}; the chosen class scores up to {worst:.4g} below the best"]
+    wanted, got = spec.values(expected), spec.decode(actual)
+    pattern = next(_Errors(bench, rows, wanted, got, is_wrong).patterns(), None)
+    return [f"{extent}; errors of up to {np.abs(got - wanted).max():.4g}", *[f"pattern: {pattern}"] * bool(pattern)]
+
+
+class _Errors:
+    """All arrays have the shape (run, step, column), and hold real units but for the input codes `rows`."""
+
+    def __init__(self, bench: Bench, rows: Array, wanted: Array, got: Array, is_wrong: Array) -> None:
+        self.contract, self.spec = bench.contract, bench.spec
+        self.rows, self.wanted, self.got, self.is_wrong = rows, wanted, got, is_wrong
+        self.step = self.spec.steps
+        self.slack = self.spec.allowed(wanted) + 1e-9 * self.step if isinstance(self.spec, Close) else self.step / 4
+        self.low, self.high = map(self.spec.decode, self.spec.output_box)
+
+    def _mostly(self, holds: Array, among: Array | bool = True) -> bool:
+        """Whether it holds for nearly all of the wrong values."""
+        cases = np.broadcast_to(holds, self.is_wrong.shape)[self.is_wrong & among]
+        return len(cases) >= _LEAST_EVIDENCE and cases.mean() >= _MOST
+
+    def _fits(self, guess: Array, slack: Array | None = None, among: Array | bool = True) -> bool:
+        return self._mostly(np.abs(self.got - guess) <= (self.slack if slack is None else slack), among)
+
+    def patterns(self) -> Iterator[str]:
+        """The most specific come first."""
+        wanted, errors, step = self.wanted, self.got - self.wanted, self.step
+        steps = np.arange(wanted.shape[1])[:, None]
+        for delay in (1, -1, 2, -2, 3, -3) if self.contract.is_clocked else ():
+            if self._fits(np.roll(wanted, delay, axis=1), among=(steps >= delay) & (steps < len(steps) + delay)):
+                yield self._timing(delay)
+        if wanted.shape[2] > 1 and self._fits(wanted[..., ::-1]):
+            yield "the outputs are in the opposite order"
+        if (np.abs(errors) <= self.slack + step * 0.76)[self.is_wrong].all():
+            yield self._rounding(errors / step)
+        if self._fits(np.clip(wanted, self.low, self.high)):
+            yield "the model goes beyond the output's format, and the module saturates; widen it, or pass `saturate`"
+        if self._fits(np.clip(-wanted, self.low, self.high), self.slack + step):
+            yield "a lost sign: where the result is wrong, it is the negative of the right one"
+        yield from self._scale()
+        yield from self._limits(errors)
+        yield from self._signs()
+        is_free = ~self._is_at_limit
+        columns = zip(errors.T, (self.is_wrong & is_free).T, strict=True)
+        offsets = [np.median(each[wrong]) if wrong.any() else 0 for each, wrong in columns]
+        is_general = self.is_wrong.any(axis=2)[is_free.all(axis=2)].sum() > is_free.all(axis=2).sum() / 2
+        if is_general and self._fits(np.clip(wanted + offsets, self.low, self.high), self.slack + step / 2, is_free):
+            yield f"a constant offset of {max(offsets, key=abs):.3g}, as from a wrong bias"
+        sizes = np.abs(self.rows / np.maximum(-self.spec.box.low, self.spec.box.high).clip(1)).max(axis=2, initial=0)
+        is_small, is_gross = sizes < 1 / 8, np.abs(errors) > (wanted.max() - wanted.min()) / 8
+        if is_small.sum() > 64 and not self.is_wrong[is_small].any() and self._mostly(is_gross):
+            yield "an overflow: small inputs are right and some large ones far off, as when an inner sum wraps"
+        for bit in range(62, 4, -1):
+            multiples = errors / (step * 2.0**bit)
+            if self._mostly((np.abs(multiples) > 0.5) & (np.abs(multiples - np.rint(multiples)) < 0.01 + 1.5 / 2**bit)):
+                yield f"the errors are multiples of {2**bit:,} steps, as when an inner value wraps or loses its top bit"
+
+    def _timing(self, delay: int) -> str:
+        by = "one" if abs(delay) == 1 else abs(delay)
+        latency, other = self.contract.latency, "an earlier" if delay > 0 else "a later"
+        if self.contract.can_wait:
+            return f"a latency off by {by}: y_valid comes with the result of {other} sample"
+        return f"a latency off by {by}: the results are right after {latency + delay} cycles, not {latency}"
+
+    def _rounding(self, errors: Array) -> str:
+        wrong, mean = (
+            errors[self.is_wrong],
+            errors[(self.wanted > self.low) & (self.wanted < self.high)].sum() / errors.size,
+        )
+        side = "too low" if (wrong < 0).all() else "too high" if (wrong > 0).all() else "off"
+        if isinstance(self.spec, Close):
+            return (
+                f"rounding: the results are less than a step beyond the tolerance{f', always {side}' * (side != 'off')}"
+            )
+        cause = (
+            "as when ties go another way"
+            if abs(mean) < 0.15 and self.is_wrong.mean() < 0.2
+            else "as when bits are cut off, not rounded"
+        )
+        return f"rounding: the results are one step {side}, {cause}"
+
+    def _scale(self) -> Iterator[str]:
+        for power in sorted(range(-16, 17), key=abs)[1:]:
+            guess, slack = self.wanted * 2.0**power, (self.slack + self.step / 2) * max(2.0**power, 1) + self.step / 2
+            is_telling = (guess >= self.low) & (guess <= self.high) & (np.abs(guess) > 2 * slack)
+            # A value at the reference's own limit may have been clipped there.
+            if self._fits(guess, slack, is_telling & ~self._is_at_limit):
+                factor = f"{2**power} times" if power > 0 else f"1/{2**-power} of"
+                yield f"a wrong scale: the results are {factor} the right ones, so the binary point is {abs(power)} off"
+
+    @property
+    def _is_at_limit(self) -> Array:
+        wanted = self.wanted
+        top, bottom = np.minimum(wanted.max(axis=(0, 1)), self.high), np.maximum(wanted.min(axis=(0, 1)), self.low)
+        return (wanted >= top - self.step) | (wanted <= bottom + self.step)
+
+    def _limits(self, errors: Array) -> Iterator[str]:
+        if self._mostly(self._is_at_limit):
+            toward_middle = np.sign(errors) == np.sign((self.wanted.max() + self.wanted.min()) / 2 - self.wanted)
+            if self._mostly(toward_middle):
+                yield "a wrap in place of saturation: the results are wrong only where they should be at a limit"
+            yield "missing saturation: the results are wrong only where they should be at a limit"
+
+    def _signs(self) -> Iterator[str]:
+        wrong_rows, negative = self.is_wrong.any(axis=2), self.rows < 0
+        candidates = [(f"{port.name} is", negative[..., index]) for index, port in enumerate(self.spec.inputs)]
+        candidates += [("the right result is", (self.wanted < 0).any(axis=2)), ("an input is", negative.any(axis=2))]
+        for subject, is_negative in candidates:
+            is_confined = not wrong_rows[~is_negative].any() and (~is_negative).mean() > 0.1
+            if is_confined and wrong_rows.sum() >= _LEAST_EVIDENCE and wrong_rows[is_negative].mean() > 0.4:
+                yield f"a lost sign: the results are wrong only where {subject} negative"

@@ -1,0 +1,120 @@
+"""Reducing a fault to a short sequence of simple samples, by delta debugging."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neurohw.netlist.values import Array
+from neurohw.verify.bench import Bench, Fault, Stimulus
+from neurohw.verify.stopwatch import Stopwatch
+
+POWER_UP_SEED = 0
+_LANES, _SECONDS = (16, 128), 1.5
+
+
+class Shrinker:
+    """`fault` is the simplest so far. Its stimulus has equal lanes, which power up from `POWER_UP_SEED`."""
+
+    def __init__(self, bench: Bench, fault: Fault) -> None:
+        self.bench, self.fault, self.clock = bench, fault, Stopwatch()
+        self.best = fault.stimulus.lanes([fault.lane])
+        self.least_excess = self._excess(fault) / 2
+        """A glaring error says more than one that is just over the tolerance."""
+        self.lanes, self.is_repeatable = _LANES[0], False
+
+    def _excess(self, fault: Fault) -> float:
+        if fault.actual is None:
+            return 0
+        spec, rows = self.bench.spec, fault.stimulus.rows[fault.lane, : fault.step + 1]
+        return float(
+            min(spec.excess(spec.expected(rows if spec.has_state else rows[-1:])[-1], fault.actual).max(), 1e30)
+        )
+
+    def accepts(self, stimulus: Stimulus) -> bool:
+        if self.is_repeatable and self.clock.seconds > _SECONDS:
+            return False
+        try:
+            self.bench.check(stimulus.repeated(self.lanes), self.bench.start(self.lanes, POWER_UP_SEED))
+        except Fault as fault:
+            is_alike = (fault.cause is None) == (self.fault.cause is None) and self._excess(fault) >= self.least_excess
+            if is_alike or not self.is_repeatable and stimulus is self.best:
+                self.fault, self.best, self.is_repeatable = fault, stimulus, True
+                return True
+        return False
+
+    @property
+    def is_late(self) -> bool:
+        return self.clock.seconds > _SECONDS
+
+    def run(self) -> None:
+        alone = Stimulus(self.best.rows[:, self.fault.step : self.fault.step + 1])
+        for self.lanes in _LANES:
+            if self.accepts(alone) or (self.bench.contract.is_clocked and self.accepts(self.best)):
+                break
+        else:
+            return
+        self._simplify_traffic()
+        self._shorten()
+        self._simplify_traffic()
+        self._reduce(lambda: self.best.stalls, lambda waits: self.best._replace(stalls=waits), 0)
+        self._reduce(lambda: self.best.gaps, lambda waits: self.best._replace(gaps=waits), 0)
+        self._shorten()
+        zero = np.clip(0, *self.bench.spec.box)
+        self._reduce(lambda: self.best.rows, lambda rows: self.best._replace(rows=rows), zero)
+
+    def _simplify_traffic(self) -> None:
+        if self.best.earlier:
+            self.accepts(self.best._replace(earlier=None, cut=0))
+        if self.best.earlier:
+            self.accepts(self.best._replace(earlier=Stimulus(self.best.earlier.rows)))
+        for name in ("gaps", "stalls"):
+            if (waits := getattr(self.best, name)) is not None and waits.any():
+                self.accepts(self.best._replace(**{name: 0 * waits}))
+
+    def _shorten(self) -> None:
+        # The samples after the wrong result may matter, as when they overwrite it.
+        extra = 0
+        while (length := self.fault.step + 1 + extra) < self.best.rows.shape[1]:
+            if self.accepts(self.best.steps(np.arange(length))):
+                break
+            extra = 2 * extra or 1
+        size = self.best.rows.shape[1] // 2
+        while size and not self.is_late:
+            start = 0
+            while start < (steps := self.best.rows.shape[1]) > size and not self.is_late:
+                if not self.accepts(self.best.steps(np.delete(np.arange(steps), slice(start, start + size)))):
+                    start += size
+                # A fault that needs every one of many steps is a count; its values are worth more of the time.
+                if steps > 256 and start >= 4 * size:
+                    return
+            size //= 2
+
+    def _reduce(self, get: Callable[[], Array | None], put: Callable[[Array], Stimulus], zero: Array | int) -> None:
+        """Clear as many entries as can be, and make the rest small and round."""
+        if (values := get()) is None:
+            return
+        shape, zeros = values.shape, np.broadcast_to(zero, values.shape).ravel()
+        now = values.ravel().copy()
+
+        def tries(part: slice | int, new: Array | int) -> bool:
+            changed = now.copy()
+            changed[part] = new
+            if is_simpler := (changed[part] != now[part]).any() and self.accepts(put(changed.reshape(shape))):
+                now[part] = new
+            return bool(is_simpler)
+
+        pending = [slice(0, len(now))]
+        for part in pending:
+            if (now[part] != zeros[part]).any() and not self.is_late and not tries(part, zeros[part]):
+                middle = (part.start + part.stop) // 2
+                pending += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
+        for index in np.flatnonzero(now != zeros).tolist():
+            if self.is_late:
+                return
+            base, sign = int(zeros[index]), int(np.sign(now[index] - zeros[index]))
+            size = abs(int(now[index]) - base)
+            powers = [1 << bit for bit in range(size.bit_length())]
+            if not any(power == size or tries(index, base + sign * power) for power in powers):
+                for power in reversed(powers):
+                    if size & power and tries(index, base + sign * (size - power)):
+                        size -= power
