@@ -90,7 +90,8 @@ class Monitor:
                 pending += [(child, made[key]) for child in children[id(cell), side]]
                 item = items.get(selects[side - 1]) if side else None
                 if item and item.kind != "$mux":
-                    yield Point("branch", item.place, (item.span, 0), "this case is never taken"), made[key], 1
+                    never = f"the case {_label(item, items)} is never taken"
+                    yield Point("branch", item.statement, (item.span, 0), never), made[key], 1
                 elif cell.kind == "$mux" and selects[0] not in items:
                     never = f"the condition is never {'true' if side else 'false'} when it is reached"
                     yield Point("branch", cell.statement, (cell.span.split("|")[-1], side), never), made[key], 1
@@ -165,6 +166,14 @@ class Monitor:
             toggles=tally("toggle"),
             holes=list(dict.fromkeys(holes)),
         )
+
+
+def _label(item: RtlCell, items: dict[Wire, RtlCell]) -> str:
+    """The values of a case item. They say more than its line, for which Yosys gives the end of the item before."""
+    if item.kind == "$reduce_or":
+        return ", ".join(_label(items[wire], items) for wire in item.inputs["A"] if wire in items)
+    bits = "".join(map(str, reversed(item.inputs.get("B", ["0"]))))
+    return str(int(bits, 2)) if all(wire in ("0", "1") for wire in item.inputs.get("B", ())) else "with a variable"
 
 
 def _spans(bits: list[int]) -> str:
