@@ -88,7 +88,3 @@ class Budget:
     @property
     def is_named(self) -> bool:
         return self.limits_values or self.limits_classes
-
-
-def class_of(design, codes):  # type: ignore[no-untyped-def]
-    return design.class_of(codes)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
-from neurohw.netlist import Cell, Netlist
+from neurohw.netlist import Cell, Mac, Netlist
 from neurohw.netlist.values import Array, Shape
-from neurohw.sim.golden import simulate
+from neurohw.sim.golden import probe, simulate
 
 _MOST_VALUES = 20_000_000
+_MOST_FITTED_INPUTS = 4096
 _PROBE_NOISE = 0.02
 _PROBE_RUNS, _PROBE_STEPS = 32, 512
 
@@ -23,12 +25,21 @@ class Calibration:
     """Samples of every net, those inside iterate cells too, and their sensitivities.
 
     `runs` has the shape (run, step, column). `harm` turns output errors into one squared error per sample.
+    `weights` says how much each run counts, in a netlist with no state.
     """
 
-    def __init__(self, netlist: Netlist, runs: Array, harm: Callable[[Array], Array], rng: np.random.Generator):
+    def __init__(
+        self,
+        netlist: Netlist,
+        runs: Array,
+        harm: Callable[[Array], Array],
+        rng: np.random.Generator,
+        weights: Array | None = None,
+    ) -> None:
         self._netlist, self._harm, self._rng = netlist, harm, rng
         per_run = runs.shape[1] * sum(netlist.size(cell.name) for cell in netlist.cells)
         runs = runs[: max(_MOST_VALUES // per_run, 1 if netlist.has_state else 256)]
+        self._weights = None if weights is None or (weights == 1).all() else weights[: len(runs)]
         # Cells are told apart by identity, since an iterate's body has names of its own.
         seen: dict[int, list[Array]] = defaultdict(list)
 
@@ -41,21 +52,68 @@ class Calibration:
         self._samples = {key: np.concatenate(parts) for key, parts in seen.items()}
         for key in self._samples.keys() - self._outer:
             self._samples[key] = self._samples[key][:: 1 + len(self._samples[key]) // 20_000]
+        self._extents = {key: (each.min(axis=0), each.max(axis=0)) for key, each in self._samples.items()}
         if netlist.has_state:
             runs = np.resize(runs[:, :_PROBE_STEPS], (_PROBE_RUNS, *runs[:, :_PROBE_STEPS].shape[1:]))
         self._probe_runs = runs[: max(_PROBE_RUNS, len(runs) // 2)]
         self._clean = simulate(netlist, self._probe_runs)
         self._sensitivities: dict[int, Array] = {}
+        self._spreads: dict[int, Array] = {}
 
     def samples(self, cell: Cell) -> Array:
         return self._samples[id(cell)]
 
+    def weights(self, cell: Cell) -> Array | None:
+        """How much each of the cell's samples counts; None if all count alike."""
+        return self._weights if id(cell) in self._outer else None
+
+    def extent(self, cell: Cell) -> tuple[Array, Array]:
+        """The least and the greatest value that each unit has been seen to take."""
+        return self._extents[id(cell)]
+
+    def widen(self, rows: Array) -> None:
+        """Let the extents cover what these rows give, without fitting anything to them."""
+
+        def record(cell: Cell, value: Array) -> Array:
+            low, high = self._extents[id(cell)]
+            self._extents[id(cell)] = np.fmin(low, value.min(axis=0)), np.fmax(high, value.max(axis=0))
+            return value
+
+        with np.errstate(all="ignore"):
+            simulate(self._netlist, rows, observer=record)
+
+    def widen_to_box(self, low: Array, high: Array) -> None:
+        """Cover the corners of the box of inputs that drive each sum furthest, which random points would never reach.
+
+        They follow from the signs of a linear fit, and so are exact in the first layer.
+        """
+        netlist = self._netlist
+        sums = [cell.name for cell in netlist.cells if isinstance(cell, Mac)]
+        affordable = max(_MOST_VALUES // sum(netlist.size(cell.name) for cell in netlist.cells), 64)
+        signs = self._rng.choice([-1.0, 1.0], (min(max(4 * len(low), 1024), affordable), len(low)))
+        corners = np.where(signs > 0, high, low)
+        self.widen(corners)
+        if not sums or len(low) > _MOST_FITTED_INPUTS:
+            return
+        with np.errstate(all="ignore"):
+            values = probe(netlist, corners, sums)
+        # The middle of a map stands for its channel.
+        picks = [values[net].reshape(len(signs), netlist.shapes[net][0], -1) for net in sums]
+        targets = np.nan_to_num(np.hstack([each[..., each.shape[2] * 4 // 9] for each in picks]), posinf=0, neginf=0)
+        targets = targets[:, :: 1 + 2 * targets.shape[1] // affordable]
+        signs -= signs.mean(axis=0)
+        slopes = linalg.solve(signs.T @ signs + np.eye(len(low)), signs.T @ targets, assume_a="pos").T
+        self.widen(np.where(np.vstack([slopes > 0, slopes < 0]), high, low))
+
     def spread(self, cell: Cell, shape: Shape) -> Array:
         """Each unit's standard deviation; never zero."""
-        samples = self.samples(cell)
-        spread = np.sqrt(by_channel(np.mean, samples.var(axis=0), shape))
-        typical = np.median(spread[spread > 0]) if spread.any() else max(np.abs(samples).max(), 1e-3)
-        return np.where(spread > 1e-9 * np.abs(samples).max(axis=0), spread, typical)
+        if id(cell) not in self._spreads:
+            samples, weights = self.samples(cell), self.weights(cell)
+            squares = (samples - np.average(samples, axis=0, weights=weights)) ** 2
+            spread = np.sqrt(by_channel(np.mean, np.average(squares, axis=0, weights=weights), shape))
+            typical = np.median(spread[spread > 0]) if spread.any() else max(np.abs(samples).max(), 1e-3)
+            self._spreads[id(cell)] = np.where(spread > 1e-9 * np.abs(samples).max(axis=0), spread, typical)
+        return self._spreads[id(cell)]
 
     def sensitivity(self, cell: Cell, shape: Shape) -> Array:
         """The harm done per unit of error variance in each unit."""

@@ -1,17 +1,70 @@
-"""How closely an integer netlist follows its float netlist, as the report gives it."""
+"""How closely an integer netlist follows its float netlist, as the report stores it."""
 
-import numpy as np
+from typing import Literal
 
-from neurohw.fixed.cells import Narrow
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Role
-from neurohw.fixed.judge import Measure, class_of, run_in_chunks
-from neurohw.fixed.lowering.design import Lowered
-from neurohw.netlist import Netlist, Quantise, pick_class
-from neurohw.netlist.values import Array, Value
-from neurohw.sim.golden import probe, simulate
+from neurohw.fixed.trials import Place
+from neurohw.netlist.values import Value
 
-_MOST_VALUES = 5_000_000
+Label = int | float | str
+
+
+class Measure(Value):
+    """A share that was measured on held-back samples, for the output or the decision that does worst."""
+
+    asked: float | None
+    value: float
+    """On samples made from the held-back rows."""
+    bound: float
+    """The worst that the true value is, with 90% confidence."""
+    rows: float
+    """On the held-back rows alone."""
+    rows_interval: tuple[float, float]
+    """The 95% confidence interval of `rows`."""
+    given: float | None = None
+    """On all the given rows."""
+    across_ports: float | None = None
+
+
+class ClassFigures(Value):
+    """How many given rows the model puts in a class, and how many of them the hardware loses, or adds."""
+
+    decision: str
+    label: Label
+    rows: int
+    lost: int
+    gained: int
+    lost_share: float | None
+    gained_share: float | None
+    """The same on samples made from the held-back rows, as shares of the class's own; None if it has too few."""
+    recall_drop: float | None = None
+    """On the given rows that have this label."""
+
+
+class WorstInput(Value):
+    """The input found in one place on which an output is furthest off, or a decision differs most clearly."""
+
+    place: Place
+    row: int | None
+    """Its index in the data, if it is a given row."""
+    inputs: tuple[float, ...]
+    output: str
+    is_value: bool
+    model: Label
+    hardware: Label
+    share: float
+    """The error as a share of the output's range, or the lead of the model's class as a share of the scores'."""
+    limit: float | None
+
+
+class Network(Value):
+    """What became of the user's network. The counts are of its own layers, before and after."""
+
+    fate: Literal["kept", "pruned", "replaced", "tabulated"]
+    neurons: tuple[int, int] = (0, 0)
+    weights: tuple[int, int] = (0, 0)
+    replacement: str | None = None
 
 
 class Clipping(Value):
@@ -23,7 +76,7 @@ class Clipping(Value):
 
 
 class Accuracy(Value):
-    """The share of labelled rows that get their label."""
+    """The share of labelled rows that get their label. The model may have been trained on them."""
 
     hardware: float
     model: float
@@ -35,45 +88,20 @@ class Fidelity(Value):
     roles: tuple[Role, ...] = ()
     exact: bool
     """No format was the quantiser's choice."""
+    network: Network | None = None
+    ignored_inputs: tuple[int, ...] = ()
     method: str | None = None
     """What was judged on: held-back rows, fresh blends of too few rows to split, or the later steps of a run."""
     rows: int = 0
     samples: int = 0
-    """The rows that were judged on, and their number with the blends."""
+    """The rows that were judged on, and their number with the samples made from them."""
+    given_rows: int = 0
     agreement: Measure | None = None
     error: Measure | None = None
     accuracy_drop: Measure | None = None
     accuracy: Accuracy | None = None
+    classes: tuple[ClassFigures, ...] = ()
+    worst: tuple[WorstInput, ...] = ()
     clipping: tuple[Clipping, ...] = ()
-
-
-def count_clipping(lowered: Lowered, netlist: Netlist, runs: Array) -> list[Clipping]:
-    """Saturation at the ports, in the formats that the quantiser chose, and in those of the float `netlist`."""
-    design = lowered.design
-    masks = {"inputs": design.clipped(runs)}
-    runs = runs[:, : max(_MOST_VALUES // sum(netlist.size(cell.name) for cell in netlist.cells), 100)]
-
-    narrowings = [
-        cell for cell in design.netlist.cells if isinstance(cell, Narrow) and cell.name in lowered.clipping_sides
-    ]
-    sources = [cell.inputs[0] for cell in narrowings]
-    codes = probe(design.netlist, design.encode(runs), sources, dtype=np.int64) if sources else {}
-    for cell in narrowings:
-        shift, low, high = cell.parameters(design.netlist.size(cell.name))
-        shifted = cell.rounding.shift_right(codes[cell.inputs[0]], shift)
-        at_low, at_high = lowered.clipping_sides[cell.name]
-        masks[cell.name] = (((shifted < low) & at_low) | ((shifted > high) & at_high)) & (low < high)
-
-    quantisers = [cell for cell in netlist.cells if isinstance(cell, Quantise)]
-    values = probe(netlist, runs, [cell.inputs[0] for cell in quantisers]) if quantisers else {}
-    for each in quantisers:
-        steps = each.format.rounding.round((values[each.inputs[0]] - each.format.offset) / each.format.scale)
-        masks[each.name] = (steps < each.format.low) | (steps > each.format.high)
-    return [Clipping(net=net, clipped=mask.sum(), values=mask.size) for net, mask in masks.items() if mask.any()]
-
-
-def measure_accuracy(lowered: Lowered, reference: Netlist, rows: Array, truth: Array) -> Accuracy:
-    design = lowered.design
-    hardware = class_of(design, run_in_chunks(design, rows))
-    model = pick_class(simulate(reference, rows))
-    return Accuracy(hardware=np.mean(hardware == truth), model=np.mean(model == truth), rows=len(truth))
+    notes: tuple[str, ...] = ()
+    """What was assumed, and what was not checked."""

@@ -66,6 +66,8 @@ class Goal:
     heads: tuple[Head, ...]
     output: Output
     budget: Budget = Budget()
+    set_limits: Limits | None = None
+    """In place of those that follow from the budget."""
 
     @classmethod
     def of(cls, netlist: Netlist, budget: Budget | None = None, ports: Ports | None = None) -> Self:
@@ -118,6 +120,8 @@ class Goal:
     @cached_property
     def limits(self) -> Limits:
         """Each kind of output that the budget does not name keeps its default."""
+        if self.set_limits is not None:
+            return self.set_limits
         budget, has_values = self.budget, len(self.value_columns) > 0
         holds_classes = bool(self.decisions) and not (self.gives_scores and budget.limits_values)
         agreement = budget.agreement or (DEFAULT_AGREEMENT if holds_classes and not budget.limits_classes else None)
@@ -229,11 +233,3 @@ def _read_as_scores(netlist: Netlist, output: str | None) -> tuple[Netlist, list
     if len(last) > 1:
         return _with_joined_outputs(netlist), [Role(net=_JOINED, kind="class")]
     return netlist, [Role(net=before_squashing(netlist, last[0].name), kind="class")]
-
-
-def choose_goal(netlist: Netlist, agreement: None, error: None, output: str | None) -> Goal:
-    return Goal.with_roles(netlist, (), "class" if output or netlist.scores else "values")
-
-
-def class_indices(goal: Goal, labels: ArrayLike | None, count: int) -> Array | None:
-    return None if (truth := goal.truth(labels, count)) is None else truth[:, 0]

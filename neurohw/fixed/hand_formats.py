@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -10,15 +11,21 @@ from scipy import sparse
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike, read_text
+from neurohw.fixed.goal import Goal
 from neurohw.fixed.lowering.context import HEADROOM
+from neurohw.fixed.ports import Ports
 from neurohw.netlist import Cell, Format, Input, Netlist, Quantise
-from neurohw.netlist.values import Array
+from neurohw.netlist.values import Array, dense
 from neurohw.sim.golden import probe
 
 Formats = Mapping[str, Any]
 """Cell names or patterns, each with a format for its output, or with formats for `output`, `weights` and `bias`."""
 
+Precision = Format | str | int | None
+"""One format, or one width, for everything."""
+
 _FIELDS = {
+    "gate": {"weights": "weights", "bias": "threshold"},
     "mac": {"weights": "weights", "bias": "bias"},
     "scale": {"weights": "gain", "bias": "offset"},
     "distance": {"weights": "centres"},
@@ -56,6 +63,7 @@ def _settings_by_cell(netlist: Netlist, formats: Formats) -> dict[str, dict[str,
             takers = [cell for cell in cells if part == "output" or part in _FIELDS.get(cell.kind, ())]
             if not takers:
                 raise InputError(f"{key!r} has no {part!r} to give a format. A MAC has output, weights and bias.")
+            _format(format, np.array([-1.0]), repr(key))
             for cell in takers:
                 settings.setdefault(cell.name, {})[part] = format
     return settings
@@ -84,34 +92,91 @@ def _rounded(values: Any, setting: Any, place: str) -> Any:
     return _format(setting, values, place).snap(values)
 
 
-def apply_formats(netlist: Netlist, formats: Formats | PathLike, runs: Array | None) -> tuple[Netlist, frozenset[str]]:
-    """The netlist that computes in these formats, and the cells whose weights were set."""
-    if not isinstance(formats, Mapping):
-        entries = _read_formats(formats)
-        try:
-            return apply_formats(netlist, entries, runs)
-        except InputError as error:
-            raise InputError(f"{formats}: {error}") from None
-    settings = _settings_by_cell(netlist, formats)
-    cells: list[Cell] = []
-    pinned = set()
+@dataclass(frozen=True)
+class HandFormats:
+    """The formats of each cell's `output`, `weights` and `bias`, by the cell's name."""
+
+    by_cell: dict[str, dict[str, Any]]
+
+    @classmethod
+    def of(cls, goal: Goal, ports: Ports, formats: Formats | PathLike | None, precision: Precision) -> "HandFormats":
+        """The ports' formats override `formats`, and those override `precision`."""
+        netlist, by_cell = goal.netlist, dict[str, dict[str, Any]]()
+        layers = [_at_precision(netlist, precision), _named(netlist, formats)]
+        if isinstance(ports.inputs, Format):
+            for cell in netlist.inputs:
+                if cell.format not in (None, ports.inputs):
+                    raise cell.fault(
+                        "already has a format in the model. Leave out --input-format, or change the model."
+                    )
+            layers.append({cell.name: {"output": ports.inputs} for cell in netlist.inputs})
+        if isinstance(ports.outputs, Format):
+            numbers = (head.source for head in goal.heads if head.kind == "values" or goal.gives_scores)
+            layers.append({net: {"output": ports.outputs} for net in numbers})
+        for layer in layers:
+            for name, parts in layer.items():
+                by_cell[name] = by_cell.get(name, {}) | parts
+        return cls(by_cell)
+
+    def apply(
+        self, netlist: Netlist, runs: Array | None, far_rows: Array | None = None
+    ) -> tuple[Netlist, frozenset[str]]:
+        """The netlist that computes in these formats, and the cells whose weights were set.
+
+        A bare width leaves room for what `runs` give and, past the inputs, `far_rows` too.
+        """
+        cells: list[Cell] = []
+        pinned = set()
+        for cell in netlist.cells:
+            own = dict(self.by_cell.get(cell.name, {}))
+            output = own.pop("output", None)
+            for part, setting in own.items():
+                field = _FIELDS[cell.kind][part]
+                cell = cell.replace(**{field: _rounded(getattr(cell, field), setting, f"the {part} of {cell.name!r}")})
+            if output is not None:
+                values = None
+                if type(output) is int and runs is not None:
+                    samples = [runs] if far_rows is None or isinstance(cell, Input) else [runs, far_rows]
+                    seen = [probe(netlist, each, [cell.name])[cell.name] for each in samples]
+                    values = (1 + HEADROOM) * np.array([end(each) for each in seen for end in (np.min, np.max)])
+                format = _format(output, values, repr(cell.name))
+                if isinstance(cell, Input):
+                    cell = cell.replace(format=format)
+                else:
+                    cell, name = cell.replace(name=f"{cell.name}.full"), cell.name
+                    cells.append(Quantise(name=name, inputs=[cell.name], format=format))
+            if "weights" in own:
+                pinned.add(cell.name)
+            cells.append(cell)
+        return netlist.replace(cells=cells), frozenset(pinned)
+
+    @property
+    def has_bare_widths(self) -> bool:
+        return any(type(parts.get("output")) is int for parts in self.by_cell.values())
+
+
+def _named(netlist: Netlist, formats: Formats | PathLike | None) -> dict[str, dict[str, Any]]:
+    if formats is None or isinstance(formats, Mapping):
+        return _settings_by_cell(netlist, formats or {})
+    entries = _read_formats(formats)
+    try:
+        return _settings_by_cell(netlist, entries)
+    except InputError as error:
+        raise InputError(f"{formats}: {error}") from None
+
+
+def _at_precision(netlist: Netlist, precision: Precision) -> dict[str, dict[str, Any]]:
+    """Every part that is not exact already."""
+    if precision is None:
+        return {}
+    if isinstance(precision, str) and precision.strip().isdecimal():
+        precision = int(precision)
+    _format(precision, np.array([-1.0]), "--precision")
+    settings = {}
     for cell in netlist.cells:
-        own = dict(settings.get(cell.name, {}))
-        output = own.pop("output", None)
-        for part, setting in own.items():
-            field = _FIELDS[cell.kind][part]
-            cell = cell.replace(**{field: _rounded(getattr(cell, field), setting, f"the {part} of {cell.name!r}")})
-        if output is not None:
-            values = None
-            if type(output) is int and runs is not None:
-                values = (1 + HEADROOM) * probe(netlist, runs, [cell.name])[cell.name]
-            format = _format(output, values, repr(cell.name))
-            if isinstance(cell, Input):
-                cell = cell.replace(format=format)
-            else:
-                cell, name = cell.replace(name=f"{cell.name}.full"), cell.name
-                cells.append(Quantise(name=name, inputs=[cell.name], format=format))
-        if "weights" in own:
-            pinned.add(cell.name)
-        cells.append(cell)
-    return netlist.replace(cells=cells), frozenset(pinned)
+        is_exact = getattr(cell, "format", None) or getattr(cell, "function", None) in ("step", "sign")
+        if cell.kind in _COMPUTING and not is_exact:
+            settings[cell.name] = dict.fromkeys(["output", *_FIELDS.get(cell.kind, ())], precision)
+        elif cell.kind == "gate" and (dense(cell.weights) % 1).any():  # type: ignore[attr-defined]
+            settings[cell.name] = dict.fromkeys(_FIELDS["gate"], precision)
+    return settings

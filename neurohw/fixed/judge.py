@@ -1,268 +1,310 @@
-"""The user's budget, and judging a design against it on samples that were not used to fit it."""
+"""Judging designs against the float model: screening them on one part of the rows, and confirming them on the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
-from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed import checks, worst_case
+from neurohw.fixed.checks import Finding
+from neurohw.fixed.dataset import Dataset, margins
+from neurohw.fixed.goal import Answers, Goal
+from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.lowering.inputs import InputPolicy
-from neurohw.fixed.samples import EDGES, SHAKEN, WIDE, Mixture, blends, fitting_samples, with_strays
+from neurohw.fixed.measures import Outcome, Scales
+from neurohw.fixed.sampling import Sampler
 from neurohw.fixed.simulate import BitExact
-from neurohw.netlist import Netlist, pick_class
-from neurohw.netlist.values import Array, Value
-from neurohw.proportions import binomial_interval
-from neurohw.sim.golden import simulate
+from neurohw.fixed.trials import (
+    Evidence,
+    Place,
+    Trial,
+    affordable_samples,
+    given_rows,
+    in_time,
+    near_rows,
+    sample_count,
+)
+from neurohw.netlist import Format
+from neurohw.netlist.values import Array
 
-FEWEST_ROWS_TO_SPLIT = 40
-_HELD_BACK_SHARE, _MOST_HELD_BACK, _MOST_FITTED = 0.25, 5000, 50_000
-_STANDARD_ERRORS = 1.28
-"""The budget must hold with 90% confidence, one-sided."""
-_TIME_BLOCKS = 8
+Predict = Callable[[Array], Answers]
+"""From inputs of the shape (run, step, column) to a row of answers for each sample."""
+
 _VALUES_PER_CHUNK = 1 << 20
-_LABEL_REACH = 0.3
-
-
-@dataclass(frozen=True)
-class Budget:
-    """At least `agreement` on the class; at most `error` in the values and `accuracy_drop`. None sets no limit."""
-
-    agreement: float | None = None
-    error: float | None = None
-    accuracy_drop: float | None = None
-
-
-class Measure(Value):
-    """A share that was measured on held-back samples."""
-
-    asked: float | None
-    value: float
-    """On held-back rows and blends of them."""
-    bound: float
-    """The worst that the true value is, with 90% confidence."""
-    rows: float
-    """On the held-back rows alone."""
-    rows_interval: tuple[float, float]
-    """The 95% confidence interval of `rows`."""
+_MOST_SCREENED_ROWS, _MOST_EVALUATIONS = 20_000, 40_000
+_NEAR = 0.1
+"""How far the search near the data may leave a sample, as a share of each column's spread."""
+_HARD_USAGE, _MOST_HARD_SAMPLES = 0.6, 200
+"""Inputs that use more of a limit than this are fed back into the fit."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    agreement: Measure | None
-    error: Measure | None
-    accuracy_drop: Measure | None
-    strain: float
-    """The share of the budget that the design uses; above 1 it misses the budget."""
+    findings: tuple[Finding, ...]
+    outcomes: tuple[Outcome, ...] = ()
+    """After a confirmation: the held-back rows, all the given rows, and then the samples of every kind."""
+
+    @property
+    def usage(self) -> float:
+        """The largest share of any limit that the design uses; above 1 it misses the budget."""
+        return max((each.usage for each in self.findings), default=0.0)
+
+    @property
+    def passes(self) -> bool:
+        return self.usage <= 1
 
 
-def run_in_chunks(design: IntegerNetlist, rows: Array) -> Array:
-    """The output codes. Encoding takes several copies of its rows, so it gets few at a time."""
-    simulator, chunks = BitExact(design), np.array_split(rows, 1 + rows.size // _VALUES_PER_CHUNK)
-    return np.concatenate([simulator.run(design.encode(chunk)) for chunk in chunks])
+def predictor(goal: Goal, design: IntegerNetlist) -> Predict:
+    simulator = BitExact(design)
 
+    def outputs(rows: Array) -> Array:
+        simulator.reset()
+        # Encoding takes several copies of its rows, so it gets few at a time.
+        chunks = np.array_split(rows, 1 + rows.size // _VALUES_PER_CHUNK)
+        return design.decode(np.concatenate([simulator.run(design.encode(chunk)) for chunk in chunks]))
 
-def class_of(design: IntegerNetlist, codes: Array) -> Array:
-    return codes[..., 0] if design.gives_class else pick_class(design.decode(codes))
-
-
-def _clustered_bound(losses: Array, parents: Array, row_count: int) -> Array:
-    """Samples made from one row fail together, so the uncertainty is that of the rows, not of the many samples."""
-    ways, parents = len(parents), parents.ravel()
-    uses = np.maximum(np.bincount(parents, minlength=row_count), 1)
-    by_row = np.array([np.bincount(parents, np.tile(each, ways), row_count) / uses for each in losses.T]).T
-    chance = losses.var(axis=0) / len(losses)
-    between_rows = np.maximum(ways**2 * by_row.var(axis=0) / row_count - ways * chance, 0)
-    return losses.mean(axis=0) + _STANDARD_ERRORS * np.sqrt(between_rows + chance)
+    return lambda runs: goal.hardware_answers(np.concatenate([outputs(run) for run in runs]))
 
 
 class Judge:
-    """Splits the data, and measures designs against the float netlist `reference`.
+    """`screen` may be asked about any number of designs, since it sees only the rows that they are fitted to.
 
-    The outputs of `reference` are the values that the hardware should give: the scores, for a classifier.
-    Blends keep raw integer columns whole. The rows of a netlist with state are time steps.
-    `truth` is the class index of each row, for a budget in accuracy.
+    `confirm` states the confidence on the held-back rows, checks every given row and searches for the worst input.
+    What it finds goes to `sampler`, for the next fit. `formats` is as for `Scales`.
     """
 
     def __init__(
-        self,
-        reference: Netlist,
-        runs: Array,
-        budget: Budget,
-        policy: InputPolicy,
-        rng: np.random.Generator,
-        truth: Array | None = None,
+        self, data: Dataset, policy: InputPolicy, rng: np.random.Generator, formats: tuple[Format | None, ...] = ()
     ) -> None:
-        self.reference, self.budget, self._policy, self._rng = reference, budget, policy, rng
-        self._truth = None if budget.accuracy_drop is None else truth
-        self.method: Literal["held-back rows", "fresh blends", "later steps"]
-        if reference.has_state:
-            self.method, steps = "later steps", runs.shape[1]
-            self.fitting_rows = runs[:, : max(steps * 3 // 4, min(steps, FEWEST_ROWS_TO_SPLIT))]
-            self._runs, self.row_count = runs, runs.shape[0] * steps
-            self._real = self._expected = simulate(reference, runs)
-        else:
-            rows = runs.reshape(-1, runs.shape[-1])
-            order = rng.permutation(len(rows))
-            self.method = "held-back rows" if len(rows) >= FEWEST_ROWS_TO_SPLIT else "fresh blends"
-            held = min(int(len(rows) * _HELD_BACK_SHARE), _MOST_HELD_BACK) if self.method == "held-back rows" else 0
-            self.fitting_indices, self.held_indices = order[held:][:_MOST_FITTED], order[:held] if held else order
-            self.fitting_rows, held_rows = rows[self.fitting_indices], rows[self.held_indices]
-            self._trials = self._make_trials(held_rows)
-            made = self._as_given(np.concatenate([samples for samples, _ in self._trials]))
-            self._runs, self.row_count = np.concatenate([held_rows, made])[None], len(held_rows)
-            self._expected = simulate(reference, self._runs)
-            self._real = simulate(reference, rows[order[: 4 * _MOST_HELD_BACK]])
-        spans = np.ptp(self._real.reshape(-1, self._real.shape[-1]), axis=0)
-        self.spans = np.where(spans > 0, spans, np.ptp(self._expected, axis=(0, 1)))
-        self.spans = np.where(self.spans > 0, self.spans, np.maximum(np.abs(self._expected).max(axis=(0, 1)), 1))
+        self.data, self.goal, self._policy, self._rng = data, data.goal, policy, rng
+        self.sampler = self._sampler_of(data.fitting)
+        self.sampler.remember(data.rows[data.is_stray])
+        self._formats = formats
+        self._found: list[Trial] = []
+
+    def _sampler_of(self, indices: Array) -> Sampler:
+        return Sampler(self.data.rows[indices], self.data.chances(indices), self._policy, self._rng)
+
+    @cached_property
+    def _screening(self) -> Evidence:
+        data = self.data
+        if self.goal.netlist.has_state:
+            return in_time(data)
+        # The bounds are as wide as those of the confirmation will be, so that what passes here mostly passes there.
+        some = data.fitting[:_MOST_SCREENED_ROWS]
+        rows = replace(given_rows(data, some), scarcity=len(some) / len(data.held))
+        near = near_rows(data, data.fitting, self.sampler, len(data.fitting) / len(data.held))
+        return Evidence(rows, near, rows)
+
+    @cached_property
+    def _confirming(self) -> Evidence:
+        data = self.data
+        if self.goal.netlist.has_state:
+            return self._screening
+        return Evidence(
+            given_rows(data, data.held), near_rows(data, data.held, self._sampler_of(data.held)), given_rows(data)
+        )
+
+    @cached_property
+    def scales(self) -> Scales:
+        return Scales(self.data, self._confirming.near[0].scores, self._formats)
+
+    @cached_property
+    def _across_ports(self) -> list[Trial]:
+        """The trial on which designs are screened across the ports, if a limit holds there."""
+        netlist = self.goal.netlist
+        return [self._trial_across(*self._policy.reach)] * (self.goal.limits.span_ports and not netlist.looped)
+
+    def runs_across(self, low: Array, high: Array) -> Array:
+        """For a netlist with state, a run as long as the data's that jumps about the ports, with pauses."""
+        steps = self.data.runs.shape[1]
+        dwells = np.cumsum(
+            self._rng.random(steps) < 0.3 ** self._rng.integers(3, size=steps // 32 + 1).repeat(32)[:steps]
+        )
+        return self.sampler.across(low, high, steps + 1, corners=True)[dwells][None]
+
+    def reach_of(self, runs: Array) -> float:
+        """How far the model's outputs go on these inputs, in multiples of their range on the data."""
+        scores = Trial.of(self.goal, "across the ports", runs).scores
+        return float((np.abs(scores - self.scales.score_middles) / self.scales.score_spans).max())
+
+    def _trial_across(self, low: Array, high: Array) -> Trial:
+        if self.goal.netlist.has_state:
+            return Trial.of(self.goal, "across the ports", self.runs_across(low, high))
+        return Trial.of(self.goal, "across the ports", self.sampler.across(low, high, sample_count(self.goal) // 2))
+
+    @cached_property
+    def noise(self) -> Array:
+        """For each output of the float netlist, about the RMS error that fills the budget."""
+        goal, scales, limits = self.goal, self.scales, self.goal.limits
+        noise = np.full(goal.netlist.output_size, np.inf)
+        if (allowed := limits.accuracy_drop or (limits.agreement and max(1 - limits.agreement, 1e-5))) is not None:
+            # Noise of σ in a margin changes 0.4 σ of the classes, times the density of the margins near zero.
+            share = min(10 * allowed, 0.4)
+            close = np.quantile(margins(goal, self._screening.near[0].scores), share, axis=0)
+            for decision, margin in zip(goal.decisions, close, strict=True):
+                span = scales.score_spans[decision.columns].max()
+                noise[decision.columns] = np.clip(2 * margin * allowed / share, 1e-6 * span, allowed * span)
+        if scales.worst is not None:
+            shares = scales.worst / 5 if scales.rms is None else np.minimum(scales.rms, scales.worst / 4)
+            noise[goal.value_columns] = np.minimum(noise[goal.value_columns], shares * scales.spans)
+        return noise
 
     @property
-    def sample_count(self) -> int:
-        return self._runs.shape[0] * self._runs.shape[1]
-
-    def _make_trials(self, rows: Array) -> list[tuple[Array, Array]]:
-        """Sets of samples on each of which the budget must hold, with the rows behind each sample."""
-        budget, rng = self.budget, self._rng
-        # Enough to see some hundreds of disagreements, unless the netlist is slow to run.
-        wanted = 20_000 if budget.agreement is None else 400 / max(1 - budget.agreement, 1e-9)
-        affordable = 3e7 / sum(self.reference.size(cell.name) for cell in self.reference.cells)
-        count = int(np.clip(min(max(wanted, 20_000), affordable), 3000, 200_000))
-        if self._truth is not None:
-            # These stay near enough to their first row to have its label.
-            return [blends(rows, _LABEL_REACH * rng.random(count), rng)]
-        # The model was probably trained on these rows, and is surer of them than it will be of new ones.
-        # Blends that lean to the middle make up for that.
-        trials = [blends(rows, rng.beta(2, 2, count), rng)]
-        if budget.agreement is not None:
-            # Where classes overlap, real rows are the harder test: they lie further out than blends.
-            shaken, parents, _ = fitting_samples(rows, count // 2, SHAKEN, rng)
-            trials.append((np.clip(shaken, rows.min(axis=0), rows.max(axis=0)), parents[:1]))
-        return trials
-
-    def _as_given(self, samples: Array) -> Array:
-        samples[:, self._policy.whole] = np.rint(samples[:, self._policy.whole])
-        return samples
-
-    def fitting_runs(self, count: int) -> Array:
-        """Samples that a design may be fitted to, with the shape (run, step, column)."""
-        if self.reference.has_state:
-            return self.fitting_rows
-        samples = self.labelled_samples(count, WIDE if self.budget.error is None else EDGES)[0]
-        if self._policy.format == "free":
-            # Weights that were refitted to make up for clipping at the ports would be wrong within them.
-            samples = np.clip(samples, self._policy.low, self._policy.high)
-        return samples[:, None]
-
-    def labelled_samples(
-        self, count: int, mixture: Mixture, *, fills_ports: bool = False
-    ) -> tuple[Array, Array | None]:
-        """Rows to fit to and, if the budget is in accuracy, the share of each class in each.
-
-        With `fills_ports` some reach into the ports' headroom, as they always do into a range that the user set.
-        """
-        samples, parents, shares = fitting_samples(self.fitting_rows, count, mixture, self._rng)
-        policy = self._policy
-        if policy.format != "free":
-            samples = np.clip(samples, policy.low, policy.high)
-            if policy.has_set_range or fills_ports:
-                samples = with_strays(samples, policy.low, policy.high, self._rng)
-        samples = self._as_given(samples)
-        if self._truth is None:
-            return samples, None
-        first, second = np.eye(max(self.reference.output_size, 2))[self._truth[self.fitting_indices][parents]]
-        return samples, first + special.expit(12 * (shares[:, None] - 0.5)) * (second - first)
+    def slack(self) -> float:
+        """The least of `noise`, as a share of its output's range."""
+        return float((self.noise / self.scales.score_spans).min())
 
     def harm(self, errors: Array) -> Array:
         """One squared error for each sample, in which the outputs count as the budget counts them."""
-        if self.budget.error is None and errors.shape[-1] > 1:
-            return errors.var(axis=-1) / self.spans.mean() ** 2
-        return ((errors / self.spans) ** 2).mean(axis=-1)
+        errors = errors * (self.slack / self.noise)
+        for head, columns in zip(self.goal.heads, self.goal.columns, strict=True):
+            if head.kind == "class" and head.size > 1 and not self.goal.holds_values(head):
+                errors[..., columns] -= errors[..., columns].mean(axis=-1, keepdims=True)
+        return (errors**2).mean(axis=-1)
 
-    def __call__(self, design: IntegerNetlist) -> Verdict:
-        codes = np.stack([run_in_chunks(design, run) for run in self._runs])
-        return self._verdict(class_of(design, codes), None if design.gives_class else design.decode(codes))
+    def _outcomes(self, predict: Predict, trials: list[Trial]) -> list[Outcome]:
+        answers = {id(trial.runs): trial.runs for trial in trials}
+        given = {key: predict(runs) for key, runs in answers.items()}
+        return [Outcome(trial, given[id(trial.runs)], self.scales) for trial in trials]
 
-    def strain_of(self, predict: Callable[[Array], Array]) -> float:
-        """The strain of any function from rows to outputs, for a netlist with no state."""
-        values = predict(self._runs[0])[None]
-        return self._verdict(pick_class(values), values).strain
+    def _findings(self, rows: Outcome, given: Outcome, samples: list[Outcome], found: list[Outcome]) -> list[Finding]:
+        goal, scales = self.goal, self.scales
+        findings = [*checks.on_given_rows(goal, scales, given)]
+        if self.data.is_split:
+            findings += checks.on_own_rows(goal, scales, rows)
+        for outcome in samples:
+            findings += checks.on_samples(goal, scales, outcome)
+        for outcome in (given, *samples, *found):
+            findings += checks.at_worst(goal, scales, outcome)
+        return findings
 
-    def _verdict(self, given: Array, values: Array | None) -> Verdict:
-        agreement = error = drop = None
-        strains = [0.0]
-        if self.reference.scores is not None:
-            expected = pick_class(self._expected)
-            agreement = self._agreement(given != expected)
-            if self._truth is not None and self.budget.accuracy_drop is not None:
-                truth = self._truth[self.held_indices]
-                truth = np.concatenate([truth, truth[self._trials[0][1][0]]])
-                drop = self._accuracy_drop((expected == truth).astype(float) - (given == truth))
-                strains.append(drop.bound / self.budget.accuracy_drop)
-            if agreement.asked is not None:
-                # The real rows are too few to prove the budget, but can be enough to disprove it.
-                worst = min(agreement.bound, agreement.rows_interval[1])
-                strains.append((1 - worst) / max(1 - agreement.asked, 1e-12))
-        if values is not None and (self.budget.error is not None or self.budget == Budget()):
-            error = self._error(((values - self._expected) / self.spans) ** 2)
-            if error.asked is not None:
-                strains.append(error.bound / error.asked)
-        return Verdict(agreement, error, drop, max(strains))
+    def _screened(self, predict: Predict) -> tuple[Outcome, list[Outcome], list[Outcome]]:
+        samples = [*self._screening.near, *self._across_ports]
+        rows, *others = self._outcomes(predict, [self._screening.rows, *samples, *self._found])
+        return rows, others[: len(samples)], others[len(samples) :]
 
-    def _mean_and_bound(self, losses: Array) -> tuple[Array, Array]:
-        """The mean of losses of shape (run, step, output), and the upper end of its confidence interval."""
-        if self.reference.has_state:
-            blocks = np.array(
-                [part.mean(axis=(0, 1)) for part in np.array_split(losses, min(_TIME_BLOCKS, losses.shape[1]), axis=1)]
-            )
-            unseen = blocks[-max(len(blocks) // 4, 1) :].mean(axis=0)
-            mean = losses.mean(axis=(0, 1))
-            return mean, np.maximum(mean, unseen) + _STANDARD_ERRORS * blocks.std(axis=0) / np.sqrt(len(blocks))
-        bounds, start = [], self.row_count
-        for samples, parents in self._trials:
-            bounds.append(_clustered_bound(losses[0, start : start + len(samples)], parents, self.row_count))
-            start += len(samples)
-        mean = losses[0].mean(axis=0)
-        return mean, np.max([mean, *bounds], axis=0)
+    def prepare(self) -> None:
+        """Draw the samples for screening now, so that threads may then screen at once."""
+        _ = self._screening, self._across_ports, self.scales
 
-    def _of_rows(self, values: Array) -> Array:
-        return values.reshape(-1, values.shape[-1])[: self.row_count]
+    def screen(self, design: IntegerNetlist | Predict) -> Verdict:
+        rows, samples, found = self._screened(self._as_predictor(design))
+        return Verdict(tuple(self._findings(rows, rows, samples, found)))
 
-    def _agreement(self, differs: Array) -> Measure:
-        mean, bound = self._mean_and_bound(differs[..., None].astype(float))
-        hits = self.row_count - int(self._of_rows(differs[..., None]).sum())
-        return Measure(
-            asked=self.budget.agreement,
-            value=1 - mean[0],
-            bound=max(1 - bound[0] - 1 / self.sample_count * (not self.reference.has_state), 0),
-            rows=hits / self.row_count,
-            rows_interval=binomial_interval(hits, self.row_count),
-        )
+    def _as_predictor(self, design: IntegerNetlist | Predict) -> Predict:
+        return predictor(self.goal, design) if isinstance(design, IntegerNetlist) else design
 
-    def _accuracy_drop(self, losses: Array) -> Measure:
-        mean, bound = self._mean_and_bound(losses[..., None])
-        real = self._of_rows(losses[..., None])
-        doubt = 1.96 * max(real.std(), 1 / np.sqrt(len(real))) / np.sqrt(len(real))
-        interval = real.mean() - doubt, real.mean() + doubt
-        return Measure(
-            asked=self.budget.accuracy_drop, value=mean[0], bound=bound[0], rows=real.mean(), rows_interval=interval
-        )
+    def seek(self, design: IntegerNetlist | Predict) -> None:
+        """Search for inputs that strain a limit, from the fitting rows alone, and keep them for the next fit."""
+        predict = self._as_predictor(design)
+        rows, samples, _ = self._screened(predict)
+        found = self._search(predict, [rows, *samples], *self._policy.reach, is_held=True)
+        self._keep([rows, *samples], found)
 
-    def _error(self, squares: Array) -> Measure:
-        squares = np.nan_to_num(squares, nan=1e30, posinf=1e30)
-        mean, bound = self._mean_and_bound(squares)
-        real = self._of_rows(squares)
-        real_mean, doubt = real.mean(axis=0), real.std(axis=0) / np.sqrt(len(real))
-        if self.method == "held-back rows":
-            # Blends crowd the middle of the data, and errors are often largest at its edge.
-            # Squared errors have a long tail that few rows miss, so these get twice the margin.
-            bound = np.maximum(bound, real_mean + 2 * _STANDARD_ERRORS * doubt)
-        worst = real_mean.argmax()
-        return Measure(
-            asked=self.budget.error,
-            value=np.sqrt(mean.max()),
-            bound=np.sqrt(np.maximum(bound, real_mean).max()),
-            rows=np.sqrt(real_mean[worst]),
-            rows_interval=np.sqrt(np.maximum(real_mean[worst] + np.array([-1.96, 1.96]) * doubt[worst], 0)).tolist(),
-        )
+    def confirm(self, design: IntegerNetlist, *, searches: bool = True) -> Verdict:
+        """A design that passes is also searched where no limit holds it, for the report."""
+        predict, evidence, netlist = self._as_predictor(design), self._confirming, self.goal.netlist
+        low, high = self._port_range(design)
+        across = [self._trial_across(low, high)] * searches
+        rows, given, *samples = self._outcomes(predict, [evidence.rows, evidence.given, *evidence.near, *across])
+        found = self._search(predict, [given, *samples], low, high, is_held=True) if searches else []
+        # A loop may run away on inputs unlike the data, in the model too, so there they are only reported.
+        held = samples[: len(evidence.near)] if netlist.looped else samples
+        findings = tuple(self._findings(rows, given, held, found))
+        if not Verdict(findings).passes:
+            self._keep([given, *samples[len(evidence.near) :]], found)
+        elif searches:
+            found += self._search(predict, [given, *samples], low, high, is_held=False)
+        return Verdict(findings, (rows, given, *samples, *found))
+
+    def _port_range(self, design: IntegerNetlist) -> tuple[Array, Array]:
+        """What the ports can carry. An input that has no port can be anything that one would have held."""
+        ends = np.array([[port.scale, port.offset, port.width] for port in design.inputs]).T
+        low, high = np.stack(port_range(design.inputs)) * ends[0] + ends[1]
+        least, most = self._policy.reach
+        low, high = np.where(ends[2] > 0, low, least), np.where(ends[2] > 0, high, most)
+        # Bits may spell codes that a format lacks, and the core treats those as the nearest that it has.
+        return np.where(self._policy.is_set, least, low), np.where(self._policy.is_set, most, high)
+
+    def _badness(self, outcome: Outcome, of_values: bool) -> Array:
+        """For each sample, its worst error or lead as a share of the limit, or of the range where there is none."""
+        if of_values:
+            return (outcome.errors / (1 if self.scales.worst is None else self.scales.worst)).max(axis=1)
+        return outcome.leads.max(axis=1) / checks.DEFAULT_LEAD
+
+    def is_held(self, place: Place, of_values: bool) -> bool:
+        """Whether a limit applies there to the worst error, or else to the clearest change of class."""
+        limits = self.goal.limits
+        if not of_values:
+            return limits.classes_across_ports
+        return limits.worst is not None and (limits.worst_across_ports or place != "across the ports")
+
+    def is_smooth(self, place: Place) -> bool:
+        """Beside a jump the worst error is the jump, however fine the formats; and a loop may run away."""
+        return not self.scales.has_jumps and not (self.goal.netlist.looped and place == "across the ports")
+
+    @property
+    def kinds(self) -> list[bool]:
+        """True if there are values, and False if there are decisions."""
+        return [True] * (len(self.goal.value_columns) > 0) + [False] * bool(self.goal.decisions)
+
+    def _search(
+        self, predict: Predict, starts: list[Outcome], low: Array, high: Array, *, is_held: bool
+    ) -> list[Outcome]:
+        """Climb from the worst samples, in each place that a limit holds, or else in each of the others."""
+        if self.goal.netlist.has_state:
+            return []
+
+        def outcome_of(place: Place, rows: Array) -> Outcome:
+            return self._outcomes(predict, [Trial.of(self.goal, place, rows)])[0]
+
+        found, sampler = [], self.sampler
+        evaluations = np.clip(affordable_samples(self.goal) / 2, 1000, _MOST_EVALUATIONS)
+        for place in ("near the data", "across the ports"):
+            for of_values in self.kinds:
+                if (self.is_held(place, of_values) and self.is_smooth(place)) != is_held:
+                    continue
+                own = [each for each in starts if place == "across the ports" or each.trial.place != "across the ports"]
+                seeds = self._worst_samples(own, of_values, worst_case.SEEDS)[0]
+                least, most = low, high
+                if place == "near the data":
+                    least, most = (
+                        np.clip(
+                            seeds + side * _NEAR * sampler.spread,
+                            np.minimum(sampler.low, seeds),
+                            np.maximum(sampler.high, seeds),
+                        )
+                        for side in (-1, 1)
+                    )
+                else:
+                    seeds = np.clip(seeds, low, high)
+
+                def badness(rows: Array, place: Place = place, of_values: bool = of_values) -> Array:
+                    return self._badness(outcome_of(place, rows), of_values)
+
+                rows = worst_case.climb(badness, seeds, least, most, self._policy.whole, evaluations, self._rng)
+                found.append(outcome_of(place, rows))
+        return found
+
+    def _worst_samples(self, outcomes: list[Outcome], of_values: bool, count: int) -> tuple[Array, Array]:
+        """The inputs and their badness."""
+        rows, scores = [], []
+        for outcome in outcomes:
+            badness = self._badness(outcome, of_values)
+            top = np.argpartition(-badness, min(count, len(badness) - 1))[:count]
+            rows.append(outcome.trial.rows[top])
+            scores.append(badness[top])
+        top = np.argsort(-np.concatenate(scores), kind="stable")[:count]
+        return np.concatenate(rows)[top], np.concatenate(scores)[top]
+
+    def _keep(self, outcomes: list[Outcome], found: list[Outcome]) -> None:
+        """Later designs are screened on what the search found, and fitted to all that came near a limit."""
+        if self.goal.netlist.has_state:
+            return
+        self._found += [each.trial for each in found]
+        for of_values in self.kinds:
+            if held := [each for each in (*outcomes, *found) if self.is_held(each.trial.place, of_values)]:
+                rows, badness = self._worst_samples(held, of_values, _MOST_HARD_SAMPLES)
+                self.sampler.remember(rows[badness > _HARD_USAGE])

@@ -6,7 +6,21 @@ from collections.abc import Collection
 import numpy as np
 from scipy import sparse
 
-from neurohw.netlist import Activation, Builder, Cell, Distance, Gate, Iterate, Mac, Net, Netlist, Scale, Softmax
+from neurohw.netlist import (
+    Activation,
+    Builder,
+    Cell,
+    Distance,
+    Format,
+    Gate,
+    Iterate,
+    Mac,
+    Net,
+    Netlist,
+    Quantise,
+    Scale,
+    Softmax,
+)
 from neurohw.netlist.values import dense, per_unit
 
 
@@ -14,6 +28,15 @@ def prepare(netlist: Netlist, pinned: Collection[str] = ()) -> Netlist:
     """Expand compound cells, and fold each scaling into the MAC before it unless that MAC is `pinned`."""
     cells = [part for cell in netlist.pruned().cells for part in _expand(cell, netlist)]
     return _fold_scales(netlist.replace(cells=cells), pinned)
+
+
+def without_output_formats(netlist: Netlist) -> tuple[Netlist, tuple[Format | None, ...]]:
+    """The netlist that ends before any rounding of its outputs, and the format of each output that had one."""
+    cells = [netlist.drivers[net] for net in netlist.outputs]
+    formats = [cell.format if isinstance(cell, Quantise) else None for cell in cells]
+    outputs = [cell.inputs[0] if format else cell.name for cell, format in zip(cells, formats, strict=True)]
+    by_column = tuple(format for net, format in zip(outputs, formats, strict=True) for _ in range(netlist.size(net)))
+    return netlist.replace(outputs=outputs, scores=netlist.scores and outputs[0]).pruned(), by_column
 
 
 def sum_name(gate: Gate) -> str:

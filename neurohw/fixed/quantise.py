@@ -1,33 +1,40 @@
 """The quantiser: the cheapest integer netlist that follows a float netlist within a budget."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from neurohw.errors import BudgetError, InputError
+from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.fixed.budget import Budget as Named
-from neurohw.fixed.calibration import Calibration
+from neurohw.fixed import advice
+from neurohw.fixed.assessment import count_clipping, measured, structure
+from neurohw.fixed.budget import Budget, Tolerance
 from neurohw.fixed.cost import CostModel
+from neurohw.fixed.dataset import Dataset, as_runs
 from neurohw.fixed.distil.search import distil
-from neurohw.fixed.fidelity import Fidelity, count_clipping, measure_accuracy
-from neurohw.fixed.goal import Goal, class_indices
-from neurohw.fixed.hand_formats import Formats, apply_formats
+from neurohw.fixed.fidelity import Fidelity
+from neurohw.fixed.goal import DEFAULT_AGREEMENT, Goal, Limits
+from neurohw.fixed.hand_formats import Formats, HandFormats, Precision
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.fixed.judge import Budget, Judge, Verdict
+from neurohw.fixed.judge import Judge
 from neurohw.fixed.lowering.context import NeedsDataError, Settings
 from neurohw.fixed.lowering.design import Lowered, lower
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.ports import Ports
-from neurohw.fixed.prepare import prepare, sum_name
-from neurohw.fixed.search import Candidate, search_price
+from neurohw.fixed.prepare import prepare, sum_name, without_output_formats
+from neurohw.fixed.sampling import Sampler
+from neurohw.fixed.search import Candidate, Student, Task, round_network, tabulate
 from neurohw.netlist import Format, Gate, Iterate, Netlist, Quantise
-from neurohw.netlist.values import Array, dense
+from neurohw.netlist.values import dense
 
-_CALIBRATION_SAMPLES = 6000
+STUDENTS: tuple[Student, ...] = (distil,)
+
+_COARSE_INPUTS = Limits(agreement=DEFAULT_AGREEMENT, rms=Tolerance(0.01))
+"""With no budget named, an input format that costs more than this on the data is taken for a mistake."""
+_FAR_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -41,139 +48,120 @@ def quantise(
     data: ArrayLike | None = None,
     *,
     cost: CostModel,
-    budget: Named | None = None,
+    budget: Budget | None = None,
     ports: Ports | None = None,
     formats: Formats | PathLike | None = None,
-    precision: Format | str | int | None = None,
+    precision: Precision = None,
     labels: ArrayLike | None = None,
     seed: int = 0,
 ) -> Quantised:
-    """Choose every format that the netlist and `formats` leave open. A netlist that is exact needs no `data`.
+    """Choose every format that the netlist and the options leave open. A netlist that is exact needs no `data`.
 
     The options are those of `neurohw build`. Raises `BudgetError` if no design is found that meets the budget.
     """
-    budget, ports = budget or Named(), ports or Ports()
+    ports = ports or Ports()
     goal = Goal.of(netlist, budget, ports)
-    goal = Goal.with_roles(netlist, (), "values") if goal.output == "heads" else goal
-    agreement, accuracy_drop, error = budget.agreement, budget.accuracy_drop, budget.rms and budget.rms.amount
-    input_format, input_range = ports.inputs, ports.limits
-    held_to = Budget(goal.limits.agreement, (error or 0.01) if goal.limits.rms else None, accuracy_drop)
-    runs = None if data is None else _as_runs(data, netlist)
+    runs = None if data is None else as_runs(data, netlist)
     rows = None if runs is None else runs.reshape(-1, runs.shape[-1])
-    truth = None if rows is None else class_indices(goal, labels, len(rows))
-    if accuracy_drop is not None and truth is None:
+    truth = None if rows is None else goal.truth(labels, len(rows))
+    if goal.budget.accuracy_drop is not None and truth is None:
         raise InputError("--accuracy-drop needs data whose labels are the model's classes. Name them with --target.")
-    formatted, pinned = goal.netlist, frozenset[str]()
-    if formats is not None:
-        formatted, pinned = apply_formats(goal.netlist, formats, runs)
-    policy = InputPolicy.of(netlist.input_size, rows, input_format, input_range)
-    job = _Job(prepare(formatted, pinned), _settings(formatted, pinned, goal, cost), policy, goal.output == "class")
-    if runs is None or rows is None:
-        return Quantised(job.lower().design, Fidelity(output=goal.output, exact=True))
 
-    def judge_of(reference: Netlist, budget: Budget) -> Judge:
-        return Judge(reference, runs, budget, policy, np.random.default_rng(seed), truth)
+    by_hand = HandFormats.of(goal, ports, formats, precision)
+    formatted, pinned = by_hand.apply(goal.netlist, runs)
+    policy = InputPolicy.of(formatted, rows, ports, may_cut=not (goal.limits.span_ports or len(goal.value_columns)))
+    if rows is not None and by_hand.has_bare_widths and goal.limits.span_ports and not netlist.has_state:
+        sampler = Sampler(rows, np.full(len(rows), 1 / len(rows)), policy, np.random.default_rng(seed))
+        formatted, pinned = by_hand.apply(goal.netlist, runs, sampler.across(*policy.reach, _FAR_ROWS, corners=True))
+    prepared, settings = prepare(formatted, pinned), _settings(netlist, formatted, pinned, goal, ports, cost)
+    if runs is None:
+        lowered = lower(prepared, settings, policy)
+        notes = ["with no data, the formats were not compared with the float model"] * bool(by_hand.by_cell)
+        fidelity = Fidelity(output=goal.output, exact=True, notes=notes, **structure(lowered, prepared, goal))
+        return Quantised(lowered.design, fidelity)
+
+    def judge_of(own: Goal, formats: tuple[Format | None, ...] = ()) -> Judge:
+        rng = np.random.default_rng(seed)
+        return Judge(Dataset(own, runs, truth, rng), policy, rng, formats)
+
+    def search(judge: Judge) -> Candidate:
+        job = Task(prepared, settings, policy, judge, np.random.default_rng([seed, 1]))
+        return _search(job) if settings.binary_steps else tabulate(job, _search(job))
 
     # With one thread, sums do not depend on the number of cores, and nor does the design.
     with threadpool_limits(1):
-        exact = job.lower_if_exact()
-        # Formats that the model or the user set answer to no budget, unless the user names one.
-        has_no_budget = (agreement, error, accuracy_drop) == (None, None, None)
-        is_excused = has_no_budget and (formats is not None or (exact is not None and input_format is None))
-        judge = judge_of(goal.netlist, Budget() if is_excused else held_to)
-        if exact is not None:
-            best = Candidate(exact, judge(exact.design))
-        elif is_excused:
-            best = job.search(judge_of(formatted, held_to), seed)
-            best = Candidate(best.lowered, judge(best.lowered.design)) if best.passes else best
+        exact, has_set_formats = _lower_if_exact(prepared, settings, policy), (formats, precision) != (None, None)
+        if exact is None and (goal.budget.is_named or not by_hand.by_cell):
+            best = search(judge := judge_of(goal))
         else:
-            best = job.search(judge, seed)
-    is_constrained = formats is not None or input_format is not None
-    if not best.passes and (exact is None or is_constrained):
-        raise _missed(best.verdict, judge, is_constrained=is_constrained)
-
-    held = None if truth is None else judge.held_indices
-    fidelity = Fidelity(
-        output=goal.output,
-        exact=exact is not None,
-        method=judge.method,
-        rows=judge.row_count,
-        samples=judge.sample_count,
-        agreement=best.verdict.agreement,
-        error=best.verdict.error,
-        accuracy_drop=best.verdict.accuracy_drop,
-        accuracy=None if truth is None else measure_accuracy(best.lowered, goal.netlist, rows[held], truth[held]),
-        clipping=count_clipping(best.lowered, formatted, runs),
-    )
+            # Formats that the model or the user set answer to no budget, unless the user names one. The others are
+            # chosen to follow the model as it is in those formats.
+            if exact is None:
+                unrounded, output_formats = without_output_formats(formatted)
+                best = search(judge := judge_of(replace(goal, netlist=unrounded), output_formats))
+                if not best.verdict.passes:
+                    raise advice.missed(best.verdict, judge, policy, has_set_formats=has_set_formats)
+            judge = judge_of(
+                goal if goal.budget.is_named and by_hand.by_cell else _excused(goal, ports, has_set_formats)
+            )
+            lowered = exact or best.lowered
+            best = Candidate(lowered, judge.confirm(lowered.design, searches=bool(by_hand.by_cell)))
+        if not best.verdict.passes:
+            is_set = has_set_formats or isinstance(ports.outputs, Format)
+            raise advice.missed(best.verdict, judge, policy, has_set_formats=is_set)
+        fidelity = Fidelity(
+            output=goal.output,
+            exact=exact is not None,
+            clipping=count_clipping(best.lowered, formatted, runs),
+            **structure(best, prepared, goal),
+            **measured(judge, best.verdict),
+        )
     return Quantised(best.lowered.design, fidelity)
 
 
-@dataclass(frozen=True)
-class _Job:
-    netlist: Netlist
-    settings: Settings
-    policy: InputPolicy
-    gives_class: bool
-
-    def lower(self, calibration: Calibration | None = None, price: float = 0.0) -> Lowered:
-        settings = replace(self.settings, calibration=calibration, price=price)
-        return lower(self.netlist, settings, self.policy, gives_class=self.gives_class)
-
-    def lower_if_exact(self) -> Lowered | None:
-        try:
-            return self.lower()
-        except NeedsDataError:
-            return None
-
-    def search(self, judge: Judge, seed: int) -> Candidate:
-        """The cheaper of the netlist rounded as it stands and a student trained to imitate it."""
-        rng, budget, cost = np.random.default_rng([seed, 1]), judge.budget, self.settings.cost
-        calibration = Calibration(self.netlist, judge.fitting_runs(_CALIBRATION_SAMPLES), judge.harm, rng)
-        slack = max(budget.error or budget.accuracy_drop or 1 - (budget.agreement or 0), 1e-5)
-        best = search_price(partial(self.lower, calibration), judge, slack**2 / 1000)
-        if not cost.unrolled or self.settings.binary_steps or budget.agreement == 1:
-            return best
-        size = cost.size(best.lowered.design) if best.passes else np.inf
-        student = distil(self.netlist, calibration, judge, self.policy, rng, gives_class=self.gives_class)
-        return student if student and cost.size(student.lowered.design) < size else best
+def _excused(goal: Goal, ports: Ports, has_set_formats: bool) -> Goal:
+    """The goal by which a design in set formats is measured against the float model."""
+    is_checked = isinstance(ports.inputs, Format) and not (has_set_formats or isinstance(ports.outputs, Format))
+    agreement, rms = goal.limits.agreement and _COARSE_INPUTS.agreement, goal.limits.rms and _COARSE_INPUTS.rms
+    return replace(goal, set_limits=Limits(agreement=agreement, rms=rms) if is_checked else Limits())
 
 
-def _as_runs(data: ArrayLike, netlist: Netlist) -> Array:
-    """The data with the shape (run, step, column)."""
-    rows = np.asarray(data, float)
-    if rows.ndim not in (2, 3) or rows.shape[-1] != netlist.input_size or not len(rows):
-        raise InputError(
-            f"the data has the shape {rows.shape}, but the model takes rows of {netlist.input_size} values. "
-            "Give one or more samples, one in each row."
-        )
-    if not np.isfinite(rows).all():
-        raise InputError(f"row {np.argwhere(~np.isfinite(rows))[0][-2]} of the data holds NaN or infinity. Remove it.")
-    return rows if rows.ndim == 3 and netlist.has_state else rows.reshape(1, -1, rows.shape[-1])
+def _lower_if_exact(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered | None:
+    try:
+        return lower(netlist, settings, policy)
+    except NeedsDataError:
+        return None
 
 
-def _settings(netlist: Netlist, pinned: frozenset[str], goal: Goal, cost: CostModel) -> Settings:
-    gates = [cell for cell in netlist.cells if isinstance(cell, Gate)]
-    pinned |= {
-        sum_name(gate) for gate in gates if gate.weights.dtype.kind == "i" or not (dense(gate.weights) % 1).any()
-    }
-    has_set_grids = bool(pinned) or any(isinstance(cell, Quantise | Iterate) for cell in netlist.cells)
-    ranked = netlist.scores if goal.output in ("class", "ranking") else None
-    return Settings(cost, pinned, ranked, binary_steps=has_set_grids or netlist.has_state)
+def _search(job: Task) -> Candidate:
+    """The smallest of the students, where the budget allows one, and the network rounded as it stands."""
+    goal, settings = job.judge.goal, job.settings
+    best, size = None, inf
+    if goal.may_retrain and settings.cost.unrolled and not settings.binary_steps and goal.limits.agreement != 1:
+        for student in STUDENTS:
+            if (found := student(job, size)) and (own := job.size(found.lowered)) < size:
+                best, size = found, own
+    rounded = round_network(job, size)
+    if rounded and (best is None or (rounded.verdict.passes and job.size(rounded.lowered) <= size)):
+        return rounded
+    assert best is not None
+    return best
 
 
-def _missed(verdict: Verdict, judge: Judge, *, is_constrained: bool) -> BudgetError:
-    measures = {"agreement": verdict.agreement, "error": verdict.error, "accuracy drop": verdict.accuracy_drop}
-    reached = " and ".join(
-        f"{name} {measure.value:.5g} (at worst {measure.bound:.5g}) against the {measure.asked:g} asked"
-        for name, measure in measures.items()
-        if measure and measure.asked is not None
-    )
-    remedy = (
-        "Loosen the budget, or widen the formats that you set."
-        if is_constrained
-        else "Loosen the budget or give more data. If the model has huge weights that cancel, retrain it with "
-        "regularisation."
-    )
-    return BudgetError(
-        f"the budget cannot be met: the best design reached {reached}, on {judge.sample_count:,} samples. {remedy}"
+def _settings(
+    model: Netlist, formatted: Netlist, pinned: frozenset[str], goal: Goal, ports: Ports, cost: CostModel
+) -> Settings:
+    for gate in (formatted.drivers.get(cell.name, cell) for cell in model.cells):
+        if isinstance(gate, Gate) and (gate.name in pinned or not (dense(gate.weights) % 1).any()):
+            pinned |= {sum_name(gate)}
+    inner = without_output_formats(formatted)[0]
+    has_set_grids = bool(pinned) or any(isinstance(cell, Quantise | Iterate) for cell in inner.cells)
+    return Settings(
+        cost,
+        goal.heads,
+        goal.output,
+        pinned,
+        binary_steps=has_set_grids or model.has_state,
+        free_outputs=ports.outputs == "free",
+        keeps_neurons=not goal.budget.is_named,
     )

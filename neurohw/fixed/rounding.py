@@ -1,4 +1,4 @@
-"""Rounding weights with error feedback: each rounding error is made up for by the weights still free."""
+"""Rounding weights with error feedback, as GPTQ does: each error is made up for by the weights still free."""
 
 from collections.abc import Callable
 
@@ -12,15 +12,25 @@ Snap = Callable[[Array, int, float], Array]
 
 
 def signed_digits(values: Array) -> Array:
-    """How few powers of two, added or subtracted, make each integer."""
+    """How few powers of two, added or subtracted, make each integer: its canonical signed digits that are not zero."""
     magnitudes = np.abs(values).astype(np.int64)
     return np.bitwise_count((3 * magnitudes ^ magnitudes) >> 1).astype(np.int64)
 
 
-def cheapest_digits(values: Array, stiffness: Array | float, digit_cost: Array | float, least: float = 1.0) -> Array:
-    """The sums of signed powers of two, none below `least`, that minimise `stiffness * error² + cost`."""
+def cheapest_digits(
+    values: Array,
+    stiffness: Array | float,
+    digit_cost: Array | float,
+    least: float = 1.0,
+    *,
+    is_kept: Array | bool = False,
+) -> Array:
+    """The sums of signed powers of two, none below `least`, that minimise `stiffness * error² + cost`.
+
+    A value that `is_kept` is not pruned for its cost: it becomes zero only where that is the nearest.
+    """
     total, best = np.zeros_like(values), np.zeros_like(values)
-    best_objective = stiffness * values**2
+    best_objective = stiffness * values**2 + is_kept * digit_cost
     for digits in range(1, 32):
         if (digits * digit_cost >= best_objective).all():
             break

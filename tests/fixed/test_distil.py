@@ -8,20 +8,16 @@ import pytest
 
 from neurohw.errors import InputError
 from neurohw.fixed import quantise as quantiser
-from neurohw.fixed.calibration import Calibration
-from neurohw.fixed.distil import search
+from neurohw.fixed.distil import search, tuning
 from neurohw.fixed.distil.anneal import anneal
 from neurohw.fixed.distil.kernel import BATCH, Moments, Network, train
-from neurohw.fixed.goal import choose_goal
-from neurohw.fixed.judge import Budget, Judge, class_of
-from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
 from neurohw.learning.backpropagation import Multilayer
 from neurohw.learning.losses import cross_entropy
 from neurohw.netlist import Builder
 from neurohw.networks.perceptrons import Neuron
 from neurohw.sim.golden import classify
-from tests.fixed.costs import UNROLLED
+from tests.fixed.costs import UNROLLED, quantise
 
 
 @pytest.fixture
@@ -37,23 +33,22 @@ def clusters(rng):
 
 
 def labels_from(design, rows):
-    return np.array(design.classes)[class_of(design, design.reference(design.encode(rows)))]
+    return np.array(design.classes)[design.class_of(design.reference(design.encode(rows)))]
 
 
 @pytest.mark.parametrize("input_format", [None, "free"])
-def test_a_student_is_far_smaller_and_keeps_the_budget(clusters, monkeypatch, input_format):
+def test_a_student_is_far_smaller_and_keeps_the_budget(clusters, input_format):
     netlist, rows, _ = clusters
     options = {"cost": UNROLLED, "agreement": 0.97, "input_format": input_format}
-    student = quantiser.quantise(netlist, rows[:600], **options).design
-    monkeypatch.setattr(quantiser, "distil", lambda *_, **__: None)
-    rounded = quantiser.quantise(netlist, rows[:600], **options).design
+    student = quantise(netlist, rows[:600], **options).design
+    rounded = quantise(netlist, rows[:600], keep_network=True, **options).design
     assert np.mean(labels_from(student, rows[600:]) == classify(netlist, rows[600:])) >= 0.97
     assert 2 * UNROLLED.size(student) < UNROLLED.size(rounded)
 
 
 def test_an_accuracy_budget_holds_on_new_rows(clusters):
     netlist, rows, labels = clusters
-    result = quantiser.quantise(netlist, rows[:600], labels=labels[:600], accuracy_drop=0.02, cost=UNROLLED)
+    result = quantise(netlist, rows[:600], labels=labels[:600], accuracy_drop=0.02, cost=UNROLLED)
     given = labels_from(result.design, rows[600:]), classify(netlist, rows[600:])
     hardware, model = (np.mean(each == labels[600:]) for each in given)
     assert result.fidelity.accuracy_drop.bound <= 0.02
@@ -63,22 +58,7 @@ def test_an_accuracy_budget_holds_on_new_rows(clusters):
 def test_an_accuracy_budget_needs_labels(clusters):
     netlist, rows, _ = clusters
     with pytest.raises(InputError, match="labels are the model's classes"):
-        quantiser.quantise(netlist, rows, labels=np.arange(len(rows)), accuracy_drop=0.02, cost=UNROLLED)
-
-
-def test_the_judges_bound_covers_the_truth_nine_times_in_ten():
-    b = Builder()
-    scores = b.input("x", 2)[:1]
-    netlist, policy = b.build(scores, scores=scores), InputPolicy.of(2, None, "free", None)
-
-    def strain(rows, rng):
-        judge = Judge(netlist, rows[None], Budget(agreement=0.9), policy, rng)
-        return judge.strain_of(lambda x: x[:, :1] + 0.2 * x[:, 1:])
-
-    # For normal rows and their blends, two boundaries at this angle differ on a share of angle / pi.
-    truth = np.arctan(0.2) / np.pi / 0.1
-    bounds = np.array([strain(rng.normal(size=(400, 2)), rng) for rng in map(np.random.default_rng, range(60))])
-    assert 0.75 <= np.mean(bounds >= truth) < 1
+        quantise(netlist, rows, labels=np.arange(len(rows)), accuracy_drop=0.02, cost=UNROLLED)
 
 
 def test_signed_digits_are_the_fewest():
@@ -137,24 +117,22 @@ def test_a_model_that_will_not_shrink_gets_a_student_with_its_own_connections(rn
     for size in (20, 20):
         net = b.activation(b.mac(net, rng.normal(size=(size, net.size)) / 3), "relu")
     netlist, rows = b.build(b.softmax(b.mac(net, rng.normal(size=(6, 20))))), rng.normal(size=(5000, 20))
-    monkeypatch.setattr(search, "_CUTTING_ROUNDS", 2)
-    monkeypatch.setattr(search, "_MOST_EDGES_TO_POLISH", 0)
-    cut, cuts = search._School._cut, []
-    monkeypatch.setattr(search._School, "_cut", lambda *job, **options: cuts.append(cut(*job, **options)) or cuts[-1])
-    design = quantiser.quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.98).design
+    monkeypatch.setattr(tuning, "CUTTING_ROUNDS", 2)
+    monkeypatch.setattr(tuning, "POLISHING_ROUNDS", 0)
+    cut, cuts = search._Search._cut, []
+    monkeypatch.setattr(search._Search, "_cut", lambda *job, **options: cuts.append(cut(*job, **options)) or cuts[-1])
+    design = quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.98).design
     assert np.mean(design.reference(design.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) > 0.975
-    (student,) = [each.student for each in cuts if each.candidate.lowered.design is design]
+    (student,) = [each.student for each in cuts if each.lowered.design is design]
     assert (student.layer_of[student.edge_units] - student.layer_of[student.net.sources] == 1).all()
 
 
-def test_coarse_whole_inputs_get_weights_of_several_digits(rng):
+def test_coarse_whole_inputs_get_weights_of_several_digits(rng, monkeypatch):
     b = Builder()
     netlist = b.build(b.softmax(rng.normal(size=(3, 8)) @ (b.input("x", 8) - 1.5)))
-    rows, judge_rng = rng.integers(0, 4, (4000, 8)).astype(float), np.random.default_rng(0)
-    goal, policy = choose_goal(netlist, 0.99, None, None), InputPolicy.of(8, rows, None, None)
-    judge = Judge(goal.netlist, rows[None, :2000], goal.budget, policy, judge_rng)
-    calibration = Calibration(goal.netlist, judge.fitting_runs(2000), judge.harm, rng)
-    design = quantiser.distil(goal.netlist, calibration, judge, policy, rng, gives_class=True).lowered.design
+    rows = rng.integers(0, 4, (4000, 8)).astype(float)
+    monkeypatch.setattr(quantiser, "round_network", lambda *_: None)
+    design = quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.99).design
     assert np.mean(design.reference(design.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) >= 0.98
 
 
@@ -164,9 +142,9 @@ def test_kernels_just_compiled_and_kernels_from_the_cache_give_the_same_design(c
     np.save(tmp_path / "rows.npy", rows[:600])
     script = (
         "import neurohw, numpy; from neurohw.fixed.quantise import quantise; "
-        "from neurohw.hdl.parallel import PARALLEL_COST; "
+        "from neurohw.hdl.parallel import PARALLEL_COST; from neurohw.fixed.budget import Budget; "
         "result = quantise(neurohw.read_model('net.json'), numpy.load('rows.npy'), cost=PARALLEL_COST, "
-        "input_format='free'); print(result.design.model_dump_json())"
+        "budget=Budget(agreement=0.98)); print(result.design.model_dump_json())"
     )
     options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
     first, second = (subprocess.check_output([sys.executable, "-c", script], **options) for _ in range(2))

@@ -143,3 +143,10 @@ def test_common_steps_recovers_the_grid(multiples, step):
 
 def test_trained_weights_are_on_no_grid(rng):
     assert common_steps(rng.normal(size=(3, 8)).astype(np.float32), SMALL_MULTIPLE) is None
+
+
+@pytest.mark.parametrize("format", ["s16", "s16.12", Format(low=-100, high=100, scale=0.173)])
+def test_a_large_whole_weight_is_exact(format, rng):
+    b = Builder()
+    netlist = b.build(b.mac(b.input("x", 2, format=format), [[314573.0, 1.0], [-3.0, 200001.0]]))
+    assert_exact(netlist, rng.uniform(-7, 7, (50, 2)))

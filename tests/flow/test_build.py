@@ -36,7 +36,7 @@ def test_folder_holds_what_it_promises_and_no_path(built, table):
 def test_summary_has_the_figures_of_the_report(built):
     facts = dict(line.split(maxsplit=1) for line in str(built).splitlines())
     assert facts["built"].startswith("trees, a classifier")
-    assert facts["agreement"].startswith(f"{built.report.fidelity.agreement.value:.2%} (asked: 99%)")
+    assert facts["agreement"].startswith(f"{built.report.fidelity.agreement.value:.2%} (limit: 99%)")
     assert f"{built.report.size.logic_cells:,} iCE40" in facts["size"]
     assert facts["latency"].startswith(f"{built.interface.latency} cycle")
     assert f"{built.report.verified[0].vectors:,}" in facts["verified"]
@@ -126,7 +126,7 @@ def test_bad_options_are_refused_and_leave_nothing(tmp_path, options, message):
 
 
 def test_a_missed_budget_leaves_the_earlier_build(built, table, copy):
-    with pytest.raises(BudgetError, match="reached"):
+    with pytest.raises(BudgetError, match="agreement is .* Leave out --input-format"):
         neurohw.build(classifier(), copy, data=table, agreement=0.999, input_format="u2")
     assert contents(copy) == contents(built.folder)
 
@@ -157,9 +157,9 @@ def test_an_analog_netlist_is_built_as_its_twin(tmp_path):
 
 
 def test_thin_data_is_pointed_out(built, tmp_path):
-    assert not built.report.notes
+    assert not built.report.fidelity.notes
     rows = labelled_rows()[0][[0, 0]]
-    few, unseen = neurohw.build(classifier(), tmp_path, data=rows, arch="folded").report.notes
+    few, unseen = neurohw.build(classifier(), tmp_path, data=rows, arch="folded", agreement=0.99).report.fidelity.notes
     assert "only 1 distinct row" in few
     (picked,) = set(neurohw.classify(classifier(), rows).tolist())
     assert [repr(label) in unseen for label in classifier().classes] == [c != picked for c in classifier().classes]

@@ -51,7 +51,7 @@ def _best_move(curvature: Array, costs: Array, values: Array, pull: Array, held:
 
 
 @compiled
-def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array, heat: float) -> float:
+def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array, temperature: float) -> float:
     """Lower `d @ gram @ d / 2 - pull @ d + costs @ (values != 0)`, where d is the change in `values`.
 
     Each row of `chances` is three random numbers, and drives one attempt: disturb a term, repair greedily.
@@ -82,7 +82,7 @@ def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array
             if index < 0:
                 break
             change += _assign(gram, costs, values, pull, index, value)
-        if change < -heat * (1 - attempt / len(chances)) * np.log(chances[attempt, 2]):
+        if change < -temperature * (1 - attempt / len(chances)) * np.log(chances[attempt, 2]):
             objective += change
             if objective < lowest:
                 lowest = objective

@@ -5,15 +5,18 @@ from scipy import sparse
 
 from neurohw.fixed.distil.ports import Windows, free_windows
 from neurohw.fixed.distil.student import Student
+from neurohw.fixed.lowering.chains import Chain
 from neurohw.fixed.lowering.circuit import Circuit, Coded
-from neurohw.fixed.lowering.design import Lowered, add_input, finish, finish_classifier
+from neurohw.fixed.lowering.context import Settings
+from neurohw.fixed.lowering.design import Lowered, add_input, finish
+from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.regrid import without_offset
-from neurohw.netlist import Format, Net, Netlist, Select
+from neurohw.netlist import Format, Net, Netlist, Quantise, Select
 from neurohw.netlist.values import Array
 
 
-def emit(student: Student, windows: Windows | None, netlist: Netlist, *, gives_class: bool) -> Lowered:
+def emit(student: Student, windows: Windows | None, netlist: Netlist, settings: Settings) -> Lowered:
     """`windows` is None if the ports are free. `netlist` is the teacher, which names the ports."""
     net, circuit = student.net, Circuit()
     widths = np.zeros(len(net.biases), np.int64)
@@ -21,8 +24,8 @@ def emit(student: Student, windows: Windows | None, netlist: Netlist, *, gives_c
     count = net.input_count
     windows = windows or free_windows(student, widths[:count])
     formats = [
-        each if bits or windows.are_set else Format(low=0, high=0)
-        for each, bits in zip(windows.formats, widths, strict=False)
+        each if has_port else Format(low=0, high=0)
+        for each, has_port in zip(windows.formats, (widths[:count] > 0) | windows.is_set, strict=True)
     ]
     columns = netlist.split_inputs(np.arange(count))
     ports = [add_input(circuit, cell, [formats[i] for i in columns[cell.name]], False).net for cell in netlist.inputs]
@@ -44,23 +47,29 @@ def emit(student: Student, windows: Windows | None, netlist: Netlist, *, gives_c
             layers.append(circuit.narrow(sums, shift, 0, (1 << widths[units]) - 1, name, clips=(False, True)))
             placed = np.append(placed, units)
 
-    units, lessons = np.arange(net.first_output, len(net.biases)), student.lessons
-    biases, scale, offset = net.biases[units].astype(float), lessons.scale, lessons.offset
-    if student.is_silent.any():
-        biases -= biases[0]
-        if gives_class or netlist.output_size == 1:
-            units, biases, scale, offset = units[1:], biases[1:], scale[1:], offset[1:]
-    grains = np.full(len(units), student.grains[-1]) if netlist.scores else student.grains[units]
-    sums, steps = _sums(
-        circuit, student, units, layers, placed, widths, grains, student.layer_names[-1], bool(netlist.scores)
-    )
-    if student.is_silent.any():
-        # Rounded up, a sum is above zero exactly when it was before.
-        biases = np.ceil(biases / steps) * steps
-    outputs = Coded(sums, steps * scale, biases * scale + offset, False)
-    if netlist.scores:
-        return finish_classifier(circuit, netlist, formats, outputs, gives_class)
-    return finish(circuit, netlist, formats, [without_offset(circuit, outputs, student.layer_names[-1])])
+    samples, sources, first = student.samples, [], 0
+    for head in settings.heads:
+        # One score, or two that are only ranked, is trained as a pair whose first stays zero.
+        is_pair = student.is_silent.any()
+        own = np.arange(2) if is_pair else first + np.arange(head.size)
+        biases, first = net.biases[net.first_output + own].astype(float), first + head.size
+        if is_pair:
+            biases -= biases[0]
+            if head.size == 1 or settings.output == "class":
+                own, biases = own[1:], biases[1:]
+        units, is_compared = net.first_output + own, head.kind == "class"
+        grains = np.full(len(units), student.grains[-1]) if student.shares_grain else student.grains[units]
+        sums, steps = _sums(circuit, student, units, layers, placed, widths, grains, head.source, is_compared)
+        if is_pair:
+            # Rounded up, a sum is above zero exactly when it was before.
+            biases = np.ceil(biases / steps) * steps
+        x = Coded(sums, steps * samples.scale[own], biases * samples.scale[own] + samples.offset[own], False)
+        if isinstance(cell := netlist.drivers[head.source], Quantise) and len(own) == head.size:
+            x = lower_formatted(circuit, Chain(cell.inputs[0], (cell,)), x, cell.format)
+        elif head.kind == "values":
+            x = without_offset(circuit, x, head.source)
+        sources.append(x)
+    return finish(circuit, netlist, settings, formats, sources)
 
 
 def _sums(

@@ -47,7 +47,7 @@ def as_clamps(netlist: Netlist, calibration: Calibration) -> ClampNetwork | None
         if netlist.size(cell.name) > _MOST_UNITS:
             return None
         given = [maps[net] for net in cell.inputs]
-        if isinstance(cell, Input) and cell.format is None:
+        if isinstance(cell, Input):
             continue
         if isinstance(cell, Constant):
             result = _shifted(np.zeros((cell.values.size, _MOST_UNITS + 1)), cell.values.ravel())

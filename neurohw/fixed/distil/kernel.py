@@ -176,24 +176,24 @@ def train(
                 by_gain += inner[n] * partner[n]
                 level += value[n]
             net.means[unit] += f32(0.05) * (level * mean - net.means[unit])
-            pace = f32(input_rate if is_input else rate)
+            own_rate = f32(input_rate if is_input else rate)
             slope, norm = _adam(moments.biases, unit, by_bias * mean)
-            net.biases[unit] -= pace * slope * norm
+            net.biases[unit] -= own_rate * slope * norm
             if is_input:
                 slope, norm = _adam(moments.gains, unit, by_gain * mean)
-                net.gains[unit] = max(net.gains[unit] - pace * slope * norm, min(net.gains[unit], f32(0.1)))
+                net.gains[unit] = max(net.gains[unit] - own_rate * slope * norm, min(net.gains[unit], f32(0.1)))
                 continue
             if shares[unit] > 0:
                 slope, norm = _adam(moments.gains, unit, by_gain * mean * spreads[unit] - price * shares[unit])
-                net.gains[unit] = min(net.gains[unit] - 3 * pace * slope * norm, 0)
+                net.gains[unit] = min(net.gains[unit] - 3 * own_rate * slope * norm, 0)
             bend, moved = f32(knee) * np.exp(net.gains[unit]), f32(0)
             for edge in range(net.starts[unit], net.starts[unit + 1]):
                 if net.levels[edge] == 0:
                     # Weights move about their source's mean, so that they and the bias do not fight.
                     centre, old = net.means[net.sources[edge]], net.weights[edge]
                     slope, norm = _adam(moments.weights, edge, (by_weight[edge] - centre * by_bias) * mean)
-                    new = old - pace * slope * norm
-                    shrink = pace * min(norm * f32(price) / (abs(old) + bend), f32(2))
+                    new = old - own_rate * slope * norm
+                    shrink = own_rate * min(norm * f32(price) / (abs(old) + bend), f32(2))
                     net.weights[edge] = np.copysign(max(abs(new) - shrink, f32(0)), new)
                     moved += (net.weights[edge] - old) * centre
             net.biases[unit] -= moved

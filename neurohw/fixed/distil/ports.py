@@ -18,8 +18,8 @@ class Windows:
     formats: list[Format]
     first: Array
     bits: Array
-    are_set: bool = False
-    """The user set the formats, so even an unused port keeps its bits."""
+    is_set: Array | bool = False
+    """Where the user set the format, even an unused port keeps its bits."""
 
 
 def _real_windows(student: Student) -> tuple[Array, Array]:
@@ -59,7 +59,7 @@ def _covering_window(least: Array, most: Array) -> tuple[Array, Array]:
         sizes = np.where(is_covered, sizes, 2 * sizes)
 
 
-def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool) -> Windows:
+def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool, spans_ports: bool) -> Windows:
     """Give the inputs ordinary ports, and move each window to where a shift and a short addition cut it out.
 
     With `covers_whole`, raw integers keep all their values. Data from 0 to 16 then needs a fifth bit, which pays only
@@ -70,19 +70,17 @@ def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool) ->
     reach = np.full(len(net.biases), 2.0)
     np.maximum.at(reach, net.sources, np.abs(net.weights) / np.exp(net.gains[student.edge_units]))
     steps = power_of_two(width) / np.minimum(power_of_two(2 * reach[:count]), 2.0**16)
-    formats = [
-        policy.format if isinstance(policy.format, Format) else policy.plain_format(column, steps[column])
-        for column in range(count)
-    ]
+    formats = [own or policy.plain_format(column, steps[column]) for column, own in enumerate(policy.set_formats)]
     scales, offsets = np.array([(each.scale, each.offset) for each in formats]).T
-    if student.lessons.sharpness and not policy.has_set_range:
+    if student.samples.sharpness and not policy.has_set_range:
         first, sizes = _nearest_window((low - offsets) / scales, width / scales)
         if covers_whole:
-            seen = np.stack([student.lessons.rows.min(axis=0), student.lessons.rows.max(axis=0)]) * policy.whole
+            seen = np.stack([student.samples.rows.min(axis=0), student.samples.rows.max(axis=0)]) * policy.whole
             first, sizes = np.where(policy.whole, _covering_window(*seen), (first, sizes))
     else:
         # A value would be wrong, and nothing would say so, if the core cut short what its ports hold.
-        ends = [each.encode(np.array(pair)) for each, *pair in zip(formats, policy.low, policy.high, strict=True)]
+        held = policy.reach if spans_ports else (policy.low, policy.high)
+        ends = [each.encode(np.array(pair)) for each, *pair in zip(formats, *held, strict=True)]
         first, sizes = _covering_window(*np.transpose(ends))
 
     # Half a code keeps each value clear of the edge at which its bits change.
@@ -100,4 +98,4 @@ def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool) ->
     )
     student.trains_inputs = False
     student.most_bits[:count] = bits = integers(np.log2(sizes))
-    return Windows(formats, integers(first), bits, isinstance(policy.format, Format))
+    return Windows(formats, integers(first), bits, policy.is_set)

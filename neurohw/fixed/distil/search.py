@@ -1,7 +1,8 @@
-"""Finding how far a student can be pruned, and then how coarsely its weights can be cut, within the budget.
+"""Knowledge distillation: how far a student can be pruned, and then how coarsely its weights can be cut.
 
-The two errors add like independent noises: strain² = floor² + noise², where the floor is the strain of the
-pruned student while it is still real-valued, and the noise² is proportional to the loss that cutting is allowed.
+A usage is a share of the budget. The two errors add like independent noises: usage² = float usage² + noise², where the
+first is that of the pruned student while it is still real-valued, and the noise² is proportional to the loss that
+cutting is allowed.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,34 +14,24 @@ from typing import TypeVar
 import numpy as np
 
 from neurohw.fixed.calibration import Calibration
+from neurohw.fixed.distil import tuning
 from neurohw.fixed.distil.emit import emit
 from neurohw.fixed.distil.imitate import ClampNetwork, as_clamps
-from neurohw.fixed.distil.lessons import prepare_lessons
 from neurohw.fixed.distil.ports import Windows, fix_windows
+from neurohw.fixed.distil.samples import distillation_set, is_ranking, labelled_samples
 from neurohw.fixed.distil.shrink import cool, price_for, prune
 from neurohw.fixed.distil.student import Student
 from neurohw.fixed.distil.terms import fix_all, improve_all
-from neurohw.fixed.judge import Judge
-from neurohw.fixed.lowering.inputs import InputPolicy
-from neurohw.fixed.samples import CLOSE, EDGES, WIDE
-from neurohw.fixed.search import Candidate
-from neurohw.netlist import Netlist
+from neurohw.fixed.goal import Answers
+from neurohw.fixed.lowering.design import Lowered
+from neurohw.fixed.prepare import without_output_formats
+from neurohw.fixed.sampling import CLOSE, EDGES, WIDE
+from neurohw.fixed.search import Candidate, Task, tightened
+from neurohw.netlist.values import Array
 from neurohw.progress import task
 
 MOST_WEIGHTS = 120_000
-_AIM = 0.97
-_FIRST_CAUTIONS, _CAUTION_LIMITS = (0.0, 0.8), (-2.5, 4.0)
-_FLOOR_AIMS, _HIGHEST_FLOOR = (0.78, 0.64), 0.94
-_FLOOR_PER_CAUTION = -0.5
-"""About how the floor's logarithm falls with caution."""
-_STUBBORN_SHARE = 0.35
-"""If pruning leaves more edges than this share of the model's weights, heat may do more harm than good."""
-_COPYIST_CAUTION, _COPYIST_PACE = -0.7, 0.15
-_FIRST_NOISE = 0.8
-"""The strain that cutting usually adds at the lessons' first guess of the loss."""
-_PRUNING_ROUNDS, _CUTTING_ROUNDS, _POLISHING_ROUNDS = 3, 3, 2
-_RESCUE_FACTORS = 2, 6, 20
-_MOST_EDGES_TO_POLISH = 1800
+_STARTING_SAMPLES = 4000
 
 T = TypeVar("T")
 
@@ -49,191 +40,224 @@ T = TypeVar("T")
 class _Pruned:
     student: Student
     windows: Windows | None
-    pupil: int
-    caution: float
-    floor: float
+    start: int
+    regularisation: float
+    usage: float
+
+    @property
+    def edges(self) -> int:
+        return len(self.student.net.weights)
 
     @property
     def is_large(self) -> bool:
         """Polishing such a student takes far longer than its few percent are worth."""
-        return len(self.student.net.weights) > _MOST_EDGES_TO_POLISH
+        return self.edges > tuning.FULL_EFFORT_EDGES
 
     def room(self, aim: float) -> float:
-        """The squared noise that brings the strain to `aim`."""
-        return max(aim**2 - self.floor**2, 0.02)
+        """The squared noise that brings the usage to `aim`."""
+        return max(aim**2 - self.usage**2, 0.02 * aim**2)
 
-    @property
-    def promise(self) -> float:
-        """In proportion to the size that it should finish at."""
-        return (len(self.student.net.weights) + 1) * self.room(_AIM) ** -0.25
+    def predicted_size(self, aim: float) -> float:
+        """Up to a factor that all students share."""
+        return (self.edges + 1) * self.room(aim) ** -0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Cut:
     origin: _Pruned
     student: Student
     price: float
-    candidate: Candidate
+    lowered: Lowered
+    usage: float
 
-    @property
-    def strain(self) -> float:
-        return max(self.candidate.verdict.strain, 0.05)
-
-    @property
-    def promise(self) -> float:
-        """Its size if it just met the budget."""
-        return self.student.size * (self.price / self.price_at(_AIM)) ** 0.25
+    def predicted_size(self, aim: float) -> float:
+        return self.student.size * (self.price / self.price_at(aim)) ** 0.25
 
     def price_at(self, aim: float) -> float:
-        noise = max(self.strain**2 - self.origin.floor**2, 0.02)
+        noise = max(self.usage**2 - self.origin.usage**2, 0.02 * aim**2)
         return self.price * float(np.clip(self.origin.room(aim) / noise, 0.1, 8))
 
 
-class _School:
-    """Makes jobs. Each forks its student at once, so that the result does not depend on how threads interleave."""
+class _Search:
+    """Each job forks its student at once, so that the result does not depend on how threads interleave.
 
-    def __init__(
-        self,
-        netlist: Netlist,
-        start: ClampNetwork,
-        judge: Judge,
-        policy: InputPolicy,
-        rng: np.random.Generator,
-        gives_class: bool,
-    ) -> None:
-        self.netlist, self.judge, self.policy, self.gives_class = netlist, judge, policy, gives_class
-        mixtures = [CLOSE, WIDE] if judge.budget.error is None else [EDGES]
-        self.pupils = [
-            Student(start, prepare_lessons(judge, mixture, rng), rng, shares_grain=netlist.scores is not None)
-            for mixture in mixtures
+    `limit` is the highest usage in screening that is likely to be confirmed.
+    """
+
+    def __init__(self, job: Task, copy: ClampNetwork, run: Callable[[Iterable[Callable[[], T]]], list[T]]) -> None:
+        self.job, self.judge, self.copy, self.run = job, job.judge, copy, run
+        self.limit = 1.0
+        self.starts = self._untrained()
+        self.pruned: list[_Pruned] = []
+        self.cuts: list[_Cut] = []
+
+    def _untrained(self) -> list[Student]:
+        """Copies of the model, each with a distillation set from further afield than the last."""
+        goal, settings = self.judge.goal, self.job.settings
+        is_ranked = is_ranking(self.judge)
+        return [
+            Student(
+                self.copy,
+                distillation_set(self.judge, mixture),
+                self.job.rng,
+                shares_grain=bool(goal.decisions),
+                has_free_grain=is_ranked or settings.free_outputs or not len(goal.value_columns),
+            )
+            for mixture in ([CLOSE, WIDE] if is_ranked else [EDGES])
         ]
-        self.model_weights = np.count_nonzero(start.weights)
 
-    def add_copyist(self) -> int:
-        """A pupil that keeps to the model's own connections and learns slowly, so that it stays near the model."""
-        copyist = self.pupils[-1].fork()
-        copyist.keep_edges(copyist.net.weights != 0)
-        copyist.lessons = replace(copyist.lessons, pace=_COPYIST_PACE * copyist.lessons.pace)
-        self.pupils.append(copyist)
-        return len(self.pupils) - 1
+    def _add_fine_tuning_start(self) -> int:
+        """A student that keeps to the model's own connections and learns slowly, so that it stays near the model."""
+        student = self.starts[-1].fork()
+        student.keep_edges(student.net.weights != 0)
+        student.samples = replace(student.samples, rate_factor=tuning.FINE_TUNING_RATE * student.samples.rate_factor)
+        self.starts.append(student)
+        return len(self.starts) - 1
 
-    def pruning(self, pupil: int, caution: float) -> Callable[[], _Pruned]:
-        """More caution means a lower price and learning rate. Later pupils have samples from further afield."""
-        caution = float(np.clip(caution, *_CAUTION_LIMITS))
-        return partial(self._prune, self.pupils[pupil].fork(), pupil, caution)
+    def _pruning(self, start: int, regularisation: float) -> Callable[[], _Pruned]:
+        """More regularisation means a higher price and learning rate."""
+        regularisation = float(np.clip(regularisation, *tuning.REGULARISATION_LIMITS))
+        return partial(self._prune, self.starts[start].fork(), start, regularisation)
 
-    def cutting(self, origin: _Pruned, price: float) -> Callable[[], _Cut]:
+    def _prune(self, student: Student, start: int, regularisation: float) -> _Pruned:
+        loss, policy = student.samples.loss * 2.5**regularisation, self.job.policy
+        rate = min(tuning.LEARNING_RATE * 2**regularisation, tuning.MOST_LEARNING_RATE)
+        prune(student, loss, rate)
+        spans_ports = self.judge.goal.limits.span_ports
+        is_free = policy.is_cut_short and not policy.is_set.any()
+        windows = None if is_free else fix_windows(student, policy, covers_whole=start > 0, spans_ports=spans_ports)
+        cool(student, loss, rate)
+        usage = self.judge.screen(partial(self._answers, student)).usage
+        return _Pruned(student, windows, start, regularisation, max(usage, 0.05))
+
+    def _answers(self, student: Student, runs: Array) -> Answers:
+        scores, goal = student.predict(runs[0]), self.judge.goal
+        # A single score is trained as a pair.
+        return goal.answers(scores if scores.shape[1] == goal.netlist.output_size else np.diff(scores))
+
+    def _cutting(self, origin: _Pruned, price: float) -> Callable[[], _Cut]:
         return partial(self._cut, origin, origin.student.fork(), price, is_fresh=True)
 
-    def polishing(self, earlier: _Cut, price: float) -> Callable[[], _Cut]:
+    def _polishing(self, earlier: _Cut, price: float) -> Callable[[], _Cut]:
         return partial(self._cut, earlier.origin, earlier.student.fork(), price, is_fresh=False)
-
-    def _prune(self, student: Student, pupil: int, caution: float) -> _Pruned:
-        loss, heat = student.lessons.loss * 2.5**-caution, min(0.01 * 2**-caution, 0.03)
-        prune(student, loss, heat)
-        windows = None if self.policy.format == "free" else fix_windows(student, self.policy, covers_whole=pupil > 0)
-        cool(student, loss, heat)
-        return _Pruned(student, windows, pupil, caution, max(self.judge.strain_of(student.predict), 0.05))
 
     def _cut(self, origin: _Pruned, student: Student, price: float, *, is_fresh: bool) -> _Cut:
         if is_fresh:
             fix_all(student, price)
         if not origin.is_large:
             improve_all(student, price)
-        lowered = emit(student, origin.windows, self.netlist, gives_class=self.gives_class)
-        return _Cut(origin, student, price, Candidate(lowered, self.judge(lowered.design)))
+        lowered = emit(student, origin.windows, self.job.netlist, self.job.settings)
+        return _Cut(origin, student, price, lowered, max(self.judge.screen(lowered.design).usage, 0.05))
 
+    def _next_regularisation(self, start: int, aim: float) -> float:
+        """What should give a student from this start the float usage `aim`."""
+        own = [each for each in self.pruned if each.start == start]
+        bold = min((each for each in own if each.usage > aim), key=lambda each: each.regularisation, default=None)
+        safe = max((each for each in own if each.usage <= aim), key=lambda each: each.regularisation, default=None)
+        if bold and safe:
+            share = np.log(aim / bold.usage) / np.log(safe.usage / bold.usage)
+            return float(bold.regularisation + share * (safe.regularisation - bold.regularisation))
+        nearest = bold or safe or own[0]
+        step = np.log(aim / nearest.usage) / tuning.LOG_USAGE_PER_REGULARISATION
+        return nearest.regularisation + float(np.clip(step, -2, 2))
 
-def _next_caution(pruned: list[_Pruned], pupil: int, aim: float) -> float:
-    """The caution that should give this pupil the floor `aim`."""
-    own = [each for each in pruned if each.pupil == pupil]
-    bold = max((each for each in own if each.floor > aim), key=lambda each: each.caution, default=None)
-    safe = min((each for each in own if each.floor <= aim), key=lambda each: each.caution, default=None)
-    if bold and safe:
-        share = np.log(aim / bold.floor) / np.log(safe.floor / bold.floor)
-        return float(bold.caution + share * (safe.caution - bold.caution))
-    nearest = bold or safe or own[0]
-    return nearest.caution + float(np.clip(np.log(aim / nearest.floor) / _FLOOR_PER_CAUTION, -2, 2))
+    def _rank(self, each: _Pruned) -> tuple[float, float]:
+        return max(each.usage / self.limit, tuning.MOST_FLOAT_USAGE), each.predicted_size(tuning.AIM * self.limit)
 
+    def _prune_again(self, starts: Iterable[int]) -> None:
+        aims = zip(starts, tuning.FLOAT_USAGE_AIMS, strict=True)
+        self.pruned += self.run(self._pruning(at, self._next_regularisation(at, aim * self.limit)) for at, aim in aims)
 
-def _prune_to_floor(school: _School, run: Callable[[Iterable[Callable[[], _Pruned]]], list[_Pruned]]) -> list[_Pruned]:
-    """The students that leave room for cutting, the most promising first."""
+    def _learn_from_worst_inputs(self) -> None:
+        """Values are limited at their worst, so the next students also learn where the best one so far is worst."""
+        if self.judge.goal.limits.worst is not None:
+            self.judge.seek(partial(self._answers, min(self.pruned, key=self._rank).student))
+            self.starts[:1] = self._untrained()
 
-    def rank(each: _Pruned) -> tuple[float, float]:
-        return max(each.floor, _HIGHEST_FLOOR), each.promise
+    def prune(self) -> None:
+        starts = 0, len(self.starts) - 1
+        self.pruned = self.run(map(self._pruning, starts, tuning.FIRST_REGULARISATIONS))
+        for done in range(1, tuning.PRUNING_ROUNDS):
+            best = min(self.pruned, key=self._rank)
+            if done == 1 and best.edges > tuning.STUBBORN_SHARE * np.count_nonzero(self.copy.weights) > 300:
+                again = self._pruning(best.start, self._next_regularisation(best.start, tuning.FLOAT_USAGE_AIMS[0]))
+                slow = self._pruning(self._add_fine_tuning_start(), tuning.FINE_TUNING_REGULARISATION)
+                self.pruned += self.run([again, slow])
+                continue
+            # A small student is quick to train and varies much by chance, so it gets every round.
+            if (done > 1 and best.usage > 4) or (done > 1 and 0.55 < best.usage < 0.85 and best.edges > 300):
+                break
+            self._learn_from_worst_inputs()
+            self._prune_again(starts if done == 1 else (best.start, best.start))
 
-    pupils = 0, len(school.pupils) - 1
-    pruned = run(map(school.pruning, pupils, _FIRST_CAUTIONS))
-    for done in range(1, _PRUNING_ROUNDS):
-        best = min(pruned, key=rank)
-        if done == 1 and len(best.student.net.weights) > _STUBBORN_SHARE * school.model_weights > 300:
-            hot = school.pruning(best.pupil, _next_caution(pruned, best.pupil, _FLOOR_AIMS[0]))
-            pruned += run([hot, school.pruning(school.add_copyist(), _COPYIST_CAUTION)])
-            continue
-        # A small student is quick to train and varies much by chance, so it gets every round.
-        if best.floor > 4 or (done > 1 and 0.55 < best.floor < 0.85 and len(best.student.net.weights) > 300):
-            break
-        pupils = pupils if done == 1 else (best.pupil, best.pupil)
-        aims = zip(pupils, _FLOOR_AIMS, strict=True)
-        pruned += run([school.pruning(pupil, _next_caution(pruned, pupil, aim)) for pupil, aim in aims])
-    return sorted((each for each in pruned if each.floor < _HIGHEST_FLOOR), key=rank)
+    def _hopeful(self) -> list[_Pruned]:
+        """The students that leave room for cutting, the most promising first."""
+        return sorted(
+            (each for each in self.pruned if each.usage < tuning.MOST_FLOAT_USAGE * self.limit), key=self._rank
+        )
 
+    def _first_price(self, origin: _Pruned) -> float:
+        loss = origin.student.samples.loss * origin.room(tuning.AIM * self.limit) / tuning.FIRST_NOISE**2
+        return price_for(origin.student, loss)
 
-def distil(
-    netlist: Netlist,
-    calibration: Calibration,
-    judge: Judge,
-    policy: InputPolicy,
-    rng: np.random.Generator,
-    *,
-    gives_class: bool,
-) -> Candidate | None:
-    """The smallest student that meets the budget; None if none does, or the netlist is not a dense network."""
-    start = as_clamps(netlist, calibration)
-    if start is None or np.count_nonzero(start.weights) > MOST_WEIGHTS:
+    def cut(self, cutting_rounds: int, polishing_rounds: int) -> None:
+        """Add cuts whose usage is near the limit."""
+        limit, aim, hopeful = self.limit, tuning.AIM * self.limit, self._hopeful()
+
+        def usable() -> list[_Cut]:
+            return [each for each in self.cuts if any(each.origin is origin for origin in hopeful)]
+
+        if uncut := [origin for origin in hopeful[:2] if all(each.origin is not origin for each in self.cuts)]:
+            self.cuts += self.run(self._cutting(origin, self._first_price(origin)) for origin in uncut)
+        for _ in range(cutting_rounds * bool(hopeful)):
+            best = min(usable(), key=lambda each: each.predicted_size(aim))
+            if 0.92 < best.usage / limit <= (1 if best.origin.is_large else 1.03):
+                break
+            self.cuts += self.run(self._cutting(best.origin, best.price_at(each)) for each in (0.91 * limit, aim))
+        for _ in range(polishing_rounds * bool(hopeful)):
+            near = min(usable(), key=lambda each: each.predicted_size(aim) * max(each.usage / aim, aim / each.usage))
+            if not near.origin.is_large:
+                self.cuts += self.run(self._polishing(near, near.price_at(each * limit)) for each in (0.9, 1.02))
+
+    def confirmed(self) -> Candidate | None:
+        """The smallest cut that the judge confirms. Each failure lowers the limit, and more cuts are made for it."""
+        for attempt in range(tuning.CONFIRMATIONS):
+            if attempt:
+                if len(self._hopeful()) < 2:
+                    start = min(self.pruned, key=lambda each: each.usage).start
+                    self._learn_from_worst_inputs()
+                    self._prune_again((start, start))
+                self.cut(1, 1)
+            passing = [each for each in self.cuts if each.usage <= self.limit]
+            if best := min(passing, key=lambda each: each.student.size, default=None):
+                verdict = self.judge.confirm(best.lowered.design)
+                if verdict.passes:
+                    return Candidate(best.lowered, verdict, best.student.description)
+                self.limit = tightened(self.limit, best.usage, verdict.usage)
+                self.cuts.remove(best)
+            elif min(each.usage for each in self.pruned) > 1.5 * self.limit:
+                break
         return None
-    rounds = _PRUNING_ROUNDS + _CUTTING_ROUNDS + _POLISHING_ROUNDS
+
+
+def distil(job: Task, smaller_than: float) -> Candidate | None:
+    """A sparse network of clamps whose weights are shifts; None unless the netlist is a dense network."""
+    judge, teacher = job.judge, without_output_formats(job.netlist)[0]
+    rows = labelled_samples(judge, WIDE if is_ranking(judge) else EDGES, _STARTING_SAMPLES)[0]
+    copy = as_clamps(teacher, Calibration(teacher, rows[:, None], judge.harm, job.rng))
+    if copy is None or np.count_nonzero(copy.weights) > MOST_WEIGHTS:
+        return None
+    rounds = tuning.PRUNING_ROUNDS + tuning.CUTTING_ROUNDS + tuning.POLISHING_ROUNDS
     # Always two at a time, however many cores there are, so that the result depends only on the seed.
     with task("Training a smaller network", rounds) as advance, ThreadPoolExecutor(2) as pool:
 
         def run(jobs: Iterable[Callable[[], T]]) -> list[T]:
-            results = list(pool.map(lambda job: job(), list(jobs)))
+            results = list(pool.map(lambda each: each(), list(jobs)))
             advance(1)
             return results
 
-        school = _School(netlist, start, judge, policy, rng, gives_class)
-        hopeful = _prune_to_floor(school, run)
-        return _cut_to_budget(school, hopeful, run) if hopeful else None
-
-
-def _cut_to_budget(
-    school: _School, hopeful: list[_Pruned], run: Callable[[Iterable[Callable[[], _Cut]]], list[_Cut]]
-) -> Candidate | None:
-    def first_price(origin: _Pruned) -> float:
-        return price_for(origin.student, origin.student.lessons.loss * origin.room(_AIM) / _FIRST_NOISE**2)
-
-    made = run(school.cutting(origin, first_price(origin)) for origin in hopeful[:2])
-    for _ in range(_CUTTING_ROUNDS - 1):
-        best = min(made, key=lambda each: each.promise)
-        if 0.92 < best.strain <= (1 if best.origin.is_large else 1.03):
-            break
-        made += run(school.cutting(best.origin, best.price_at(aim)) for aim in (0.91, _AIM))
-
-    def polish(near: _Cut) -> list[_Cut]:
-        return [] if near.origin.is_large else run(school.polishing(near, near.price_at(aim)) for aim in (0.9, 1.02))
-
-    def smallest() -> _Cut | None:
-        return min((each for each in made if each.candidate.passes), key=lambda each: each.student.size, default=None)
-
-    for _ in range(_POLISHING_ROUNDS):
-        made += polish(min(made, key=lambda each: each.promise * max(each.strain / _AIM, _AIM / each.strain)))
-    # Rounding the model may be ten times larger, so a miss is worth more tries, on the safest student too.
-    safest = min(hopeful, key=lambda each: each.floor)
-    for factor in _RESCUE_FACTORS:
-        if smallest():
-            break
-        nearest = min(made, key=lambda each: each.strain)
-        tries = (nearest.origin, nearest.price / factor), (safest, first_price(safest) / factor)
-        made += run(school.cutting(*each) for each in tries)
-        made += polish(rescued) if (rescued := smallest()) else []
-    return chosen.candidate if (chosen := smallest()) else None
+        judge.prepare()
+        search = _Search(job, copy, run)
+        search.prune()
+        search.cut(tuning.CUTTING_ROUNDS - 1, tuning.POLISHING_ROUNDS)
+        return search.confirmed()

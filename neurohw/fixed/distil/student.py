@@ -5,16 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from neurohw.fixed.distil import kernel
+from neurohw.fixed.distil import kernel, tuning
 from neurohw.fixed.distil.imitate import ClampNetwork
 from neurohw.fixed.distil.kernel import BATCH, Moments, Network
-from neurohw.fixed.distil.lessons import Lessons, batched
+from neurohw.fixed.distil.samples import DistillationSet, batched
 from neurohw.netlist import Format
 from neurohw.netlist.values import Array
 
-KNEE = 2.0
-_CELLS_PER_LOG, _EDGE_NOISE = 3.0, 0.15
-"""A weight of u steps is charged 3 log(1 + u / KNEE) cells, and adds up to 0.15 steps² of noise."""
 _NOISE_TABLE = 1 << 14
 _CHUNK_ROWS = 32 * BATCH
 
@@ -29,27 +26,36 @@ def _chunks(rows: Array) -> Iterator[Array]:
 class Student:
     """Input unit i is `gains[i] * (x[i] - origin[i]) / span[i] + biases[i]`, clipped like a hidden unit."""
 
-    def __init__(self, start: ClampNetwork, lessons: Lessons, rng: np.random.Generator, *, shares_grain: bool) -> None:
-        self.lessons, self.rng, self.span, self.shares_grain = lessons, rng, start.span, shares_grain
-        self.origin = lessons.rows.mean(axis=0)
+    def __init__(
+        self,
+        start: ClampNetwork,
+        samples: DistillationSet,
+        rng: np.random.Generator,
+        *,
+        shares_grain: bool,
+        has_free_grain: bool,
+    ) -> None:
+        self.has_free_grain = has_free_grain
+        self.samples, self.rng, self.span, self.shares_grain = samples, rng, start.span, shares_grain
+        self.origin = samples.rows.mean(axis=0)
         self.see_through([])
         self.trains_inputs = True
         inputs, first_output = len(start.low), start.weights.shape[1]
         table = np.column_stack([start.weights, start.biases])
         outputs = table[first_output:]
-        if len(outputs) < len(lessons.scale):
+        if len(outputs) < len(samples.scale):
             outputs = np.vstack([0 * outputs, outputs])
-        elif lessons.sharpness:
+        elif samples.sharpness:
             outputs = outputs - (outputs[0] if len(outputs) == 2 else np.quantile(outputs, 0.5, axis=0, method="lower"))
-        outputs[:, -1] -= lessons.offset
-        table = np.vstack([table[:first_output], outputs / lessons.scale[:, None]])
+        outputs[:, -1] -= samples.offset
+        table = np.vstack([table[:first_output], outputs / samples.scale[:, None]])
         table[:inputs, -1] = (self.origin - start.low) / start.span
 
         self.layer_names = ["", *(name for name, _ in start.layers)]
         sizes = [inputs, *(size for _, size in start.layers[:-1]), len(outputs)]
         self.layer_of = np.repeat(np.arange(len(sizes)), sizes)
         # Of two ranked outputs one can be zero, which leaves a single sum.
-        self.is_silent = (np.arange(len(table)) == first_output) & (len(outputs) == 2 and lessons.sharpness > 0)
+        self.is_silent = (np.arange(len(table)) == first_output) & (len(outputs) == 2 and samples.sharpness > 0)
         self.grains = np.ones(len(table))
         """Each fixed weight of a unit is its grain times a power of two. Only an output's can differ from 1."""
         self.most_bits = np.full(first_output, 16)
@@ -79,10 +85,16 @@ class Student:
         np.maximum.at(widths, self.net.sources, bits + 2)
         return int(bits.sum() + widths[self.net.input_count :].sum()) + 1
 
+    @property
+    def description(self) -> str:
+        hidden = int(self.is_read()[self.net.input_count : self.net.first_output].sum())
+        neurons = f"{hidden:,} hidden neuron{'s' * (hidden != 1)}"
+        return f"a retrained network of {neurons} and {len(self.net.weights):,} shifted terms"
+
     def see_through(self, formats: Sequence[Format]) -> None:
         """From now on, round and saturate each input as the hardware will."""
         self._formats = formats
-        self.inputs = np.concatenate([self._as_inputs(chunk) for chunk in _chunks(self.lessons.rows)])
+        self.inputs = np.concatenate([self._as_inputs(chunk) for chunk in _chunks(self.samples.rows)])
 
     def _as_inputs(self, rows: Array) -> Array:
         if self._formats:
@@ -128,26 +140,26 @@ class Student:
         units = np.arange(len(self.layer_of))
         return np.isin(units, self.net.sources) | (units >= self.net.first_output)
 
-    def train(self, steps: int, rate: float, price: float, knee: float = KNEE) -> None:
+    def train(self, steps: int, rate: float, price: float, knee: float = tuning.KNEE) -> None:
         """`price` is the loss that is worth one logic cell."""
         batches = self.rng.integers(len(self.inputs), size=steps)
         offsets = self.rng.integers(_NOISE_TABLE, size=steps + len(self.layer_of))
-        lessons = self.lessons
-        rate *= lessons.pace
+        samples = self.samples
+        rate *= samples.rate_factor
         kernel.train(
             self.net,
             self.moments,
             self.inputs,
-            lessons.targets,
+            samples.targets,
             batches,
             self._noise,
             offsets,
-            float(lessons.sharpness),
+            float(samples.sharpness),
             float(rate),
             rate * self.trains_inputs / 2,
-            price * _CELLS_PER_LOG,
+            price * tuning.CELLS_PER_LOG,
             float(knee),
-            _EDGE_NOISE,
+            tuning.EDGE_NOISE,
         )
 
     def predict(self, rows: Array) -> Array:
@@ -155,7 +167,7 @@ class Student:
         first = self.net.first_output
         outputs = np.concatenate([self.sums(self._as_inputs(chunk))[:, first:].copy() for chunk in _chunks(rows)])
         by_row = outputs.swapaxes(1, 2).reshape(-1, outputs.shape[1])
-        return by_row[: len(rows)] * self.lessons.scale + self.lessons.offset
+        return by_row[: len(rows)] * self.samples.scale + self.samples.offset
 
     def sums(self, inputs: Array) -> Array:
         sums = np.empty((len(inputs), len(self.layer_of), BATCH), np.float32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from neurohw.fixed.distil import tuning
 from neurohw.fixed.distil.anneal import anneal
 from neurohw.fixed.distil.kernel import TOP
 from neurohw.fixed.distil.student import Student
@@ -12,22 +13,8 @@ from neurohw.fixed.rounding import cheapest_digits, round_with_feedback
 from neurohw.learning.losses import cross_entropy, squared_error
 from neurohw.netlist.values import Array
 
-_BATCHES, _PROBES = 160, 2
-_GRAM_SAMPLES, _GRAM_WORK = 10_000, 3e9
-_FULL_EFFORT_EDGES = 1800
-_ATTEMPTS, _ANNEALING_HEAT = 1000, 0.5
-_CELLS_PER_TERM = 0.3
-"""What a term costs beyond its bits."""
 _LEAST_SHARE = 2e-9
 """Keeps products of shares out of the subnormal range, where arithmetic is slow."""
-_UNSEEN_SPREAD = 0.02
-_TRUST = 0.4
-"""The share of the loss's slope that a unit follows. Following all of it buys terms that only fit these samples."""
-_SETTLING_STEPS, _SETTLING_RATE = 150, 0.001
-_HIDDEN_SCALES = 2 ** (np.arange(-3, 4) / 8)
-_LASTING_SHARE = 0.05
-"""Of the loss from a new scale. The units that are still real-valued make up for the rest."""
-_OUTPUT_SCALES = 2 ** (np.arange(4) / 4)
 
 
 @dataclass(frozen=True)
@@ -43,22 +30,22 @@ class _Problem:
     level: float
     """The best mean of the sum."""
     scale_costs: Array | float
-    """The loss from each of `_HIDDEN_SCALES`, which moves the top of a clamp."""
+    """The loss from each of `tuning.HIDDEN_SCALES`, which moves the top of a clamp."""
 
 
 def _effort(student: Student) -> float:
     """A large network gets fewer samples and steps for each unit, or the work would grow as its size squared."""
-    return min(1.0, _FULL_EFFORT_EDGES / (len(student.net.weights) + 1))
+    return min(1.0, tuning.FULL_EFFORT_EDGES / (len(student.net.weights) + 1))
 
 
 def _loss_and_slopes(student: Student, sums: Array, batches: slice) -> tuple[float, Array, Array]:
     """The mean loss, its slopes in the outputs, and the class probabilities if it has any."""
-    lessons = student.lessons
-    gain, loss = (lessons.sharpness, cross_entropy) if lessons.sharpness else (1.0, squared_error)
+    samples = student.samples
+    gain, loss = (samples.sharpness, cross_entropy) if samples.sharpness else (1.0, squared_error)
     # One cell's price is a millionth of the loss, which single precision would lose.
     outputs, targets = (
         np.ascontiguousarray(each.swapaxes(0, 1), float)
-        for each in (sums[:, student.net.first_output :], lessons.targets[batches])
+        for each in (sums[:, student.net.first_output :], samples.targets[batches])
     )
     total, errors = loss(gain * outputs, targets)
     slopes, shares = (each.swapaxes(0, 1).astype(np.float32) for each in (gain * errors, errors + targets))
@@ -70,7 +57,7 @@ class TermFitter:
 
     def __init__(self, student: Student, price: float) -> None:
         self.student, self.price = student, price
-        self._count = min(len(student.inputs), max(int(_BATCHES * _effort(student)), 24))
+        self._count = min(len(student.inputs), max(int(tuning.BATCHES * _effort(student)), 24))
         self.next_samples()
 
     def _sums(self) -> Array:
@@ -83,23 +70,23 @@ class TermFitter:
         self._batches = slice(start, start + self._count)
         sums = self._sums()
         shares, self._curvature = _loss_and_slopes(student, sums, self._batches)[2], np.zeros_like(sums)
-        for _ in range(_PROBES):
+        for _ in range(tuning.PROBES):
             # Random slopes whose covariance is the loss's curvature in the outputs.
             probe = student.rng.choice(np.array([-1, 1], np.float32), shares.shape)
-            if student.lessons.sharpness:
+            if student.samples.sharpness:
                 probe *= np.sqrt(shares)
-                probe = np.float32(student.lessons.sharpness) * (probe - shares * probe.sum(axis=1, keepdims=True))
-            self._curvature += student.slopes(sums, probe) ** 2 / _PROBES
+                probe = np.float32(student.samples.sharpness) * (probe - shares * probe.sum(axis=1, keepdims=True))
+            self._curvature += student.slopes(sums, probe) ** 2 / tuning.PROBES
 
     def _problem(self, unit: int, sums: Array, slopes: Array | None) -> _Problem | None:
         student, net = self.student, self.student.net
         total, curvature = sums[:, unit].ravel(), self._curvature[:, unit].ravel()
-        slope = 0 * total if slopes is None else _TRUST * slopes[:, unit].ravel()
+        slope = 0 * total if slopes is None else tuning.TRUST * slopes[:, unit].ravel()
         scale_costs: Array | float = 0.0
         if unit < net.first_output:
-            is_high = total > _HIDDEN_SCALES.min()
-            moved = np.minimum(total[is_high], _HIDDEN_SCALES[:, None]) - np.minimum(total[is_high], 1)
-            scale_costs = _LASTING_SHARE * moved**2 @ curvature[is_high] / (2 * len(total) * self.price)
+            is_high = total > tuning.HIDDEN_SCALES.min()
+            moved = np.minimum(total[is_high], tuning.HIDDEN_SCALES[:, None]) - np.minimum(total[is_high], 1)
+            scale_costs = tuning.LASTING_SHARE * moved**2 @ curvature[is_high] / (2 * len(total) * self.price)
             # A clamped sample matters only as far as a change might bring it back in.
             beyond = np.abs(total - np.clip(total, 0, 1))
             slope, curvature = slope * (beyond == 0), curvature * (np.exp(-np.minimum(beyond, 2) / 0.05) + 0.003)
@@ -110,7 +97,7 @@ class TermFitter:
         sources, bits = self._candidates(unit, cut)
 
         # Samples are drawn in proportion to their curvature, so that few give a good Gram matrix.
-        wanted = int(np.clip(_GRAM_WORK / len(bits) ** 2, 2000, _GRAM_SAMPLES))
+        wanted = int(np.clip(tuning.GRAM_WORK / len(bits) ** 2, 2000, tuning.GRAM_SAMPLES))
         chance = np.minimum(curvature * (wanted / curvature.sum()), 1)
         drawn = np.flatnonzero(student.rng.random(len(chance)) < chance)
         weight = curvature[drawn] / chance[drawn] / (len(total) * self.price)
@@ -129,7 +116,7 @@ class TermFitter:
         gram[np.diag_indices(len(gram))] += weight.sum() * 1e-4 / levels[:, 0] ** 2
         pull = features @ ((goal - level) * root).astype(np.float32)
         # A source that these samples hardly move must not be used to mop up other errors, so it keeps its weight.
-        edges, doubt = student.edges(unit), np.float32(weight.sum() * _UNSEEN_SPREAD**2)
+        edges, doubt = student.edges(unit), np.float32(weight.sum() * tuning.UNSEEN_SPREAD**2)
         gram += doubt * (sources[:, None] == sources)
         pull += doubt * np.bincount(np.searchsorted(distinct, net.sources[edges]), net.weights[edges])[place]
         return _Problem(sources, bits, gram, means, pull, level, scale_costs)
@@ -160,10 +147,17 @@ class TermFitter:
     def _anneal(self, problem: _Problem, start: Array, scale: float, attempts: int) -> tuple[float, Array]:
         """The objective and the coefficients that are reached from `start`, with all terms multiplied by `scale`."""
         gram, pull = problem.gram * np.float32(scale**2), problem.pull * np.float32(scale)
-        costs, values = (problem.bits + _CELLS_PER_TERM).astype(np.float32), start.astype(np.float32)
+        costs, values = (problem.bits + tuning.CELLS_PER_TERM).astype(np.float32), start.astype(np.float32)
         chances = 1 - self.student.rng.random((attempts, 3))
         exact = gram.astype(float)
-        anneal(gram, (pull - exact @ values).astype(np.float32), costs, values, chances * 0.999999, _ANNEALING_HEAT)
+        anneal(
+            gram,
+            (pull - exact @ values).astype(np.float32),
+            costs,
+            values,
+            chances * 0.999999,
+            tuning.ANNEALING_TEMPERATURE,
+        )
         return values @ (exact @ values / 2 - pull) + costs @ (values != 0), values
 
     def _first_terms(self, problem: _Problem, scales: Array) -> Array:
@@ -202,7 +196,7 @@ class TermFitter:
             student.fix_terms(unit, *np.zeros((3, 0), int))
         tried = {
             unit: [
-                self._anneal(problem, start, scale, _ATTEMPTS // 4)
+                self._anneal(problem, start, scale, tuning.ANNEALING_ATTEMPTS // 4)
                 for start, scale in zip(self._first_terms(problem, scales), scales, strict=True)
             ]
             for unit, problem in problems.items()
@@ -213,7 +207,7 @@ class TermFitter:
         best = int(np.argmin(sum(costs, 0 * scales)))
         scale = scales[best]
         for unit, problem in problems.items():
-            values = self._anneal(problem, tried[unit][best][1], scale, _ATTEMPTS)[1]
+            values = self._anneal(problem, tried[unit][best][1], scale, tuning.ANNEALING_ATTEMPTS)[1]
             if unit >= student.net.first_output:
                 student.grains[unit] = scale
                 self._apply(unit, problem, values * scale)
@@ -235,9 +229,9 @@ class TermFitter:
             while start[slot]:
                 slot += 1
             start[slot] = np.sign(weight) * 2 ** np.rint(np.log2(abs(weight) / grain))
-        values = self._anneal(problem, start, grain, _ATTEMPTS)[1]
+        values = self._anneal(problem, start, grain, tuning.ANNEALING_ATTEMPTS)[1]
         self._apply(unit, problem, values * grain)
-        added = (problem.bits + _CELLS_PER_TERM) @ ((values != 0).astype(int) - (start != 0))
+        added = (problem.bits + tuning.CELLS_PER_TERM) @ ((values != 0).astype(int) - (start != 0))
         if _loss_and_slopes(student, self._sums(), self._batches)[0] + self.price * added > loss:
             student.fix_terms(unit, *old)
             student.net.biases[unit] = bias
@@ -250,7 +244,7 @@ def _computing_units(student: Student) -> list[int]:
 
 def _settle(student: Student, steps: int, price: float) -> None:
     for share in (1, 0.3):
-        student.train(int(steps / 2 * _effort(student)) + 1, _SETTLING_RATE * share, price)
+        student.train(int(steps / 2 * _effort(student)) + 1, tuning.SETTLING_RATE * share, price)
 
 
 def fix_all(student: Student, price: float) -> None:
@@ -259,12 +253,12 @@ def fix_all(student: Student, price: float) -> None:
     outputs = [unit for unit in units if unit >= student.net.first_output]
     for unit in units[: -len(outputs)]:
         if student.is_read()[unit]:
-            fitter.fix([unit], _HIDDEN_SCALES)
-            _settle(student, _SETTLING_STEPS, price)
+            fitter.fix([unit], tuning.HIDDEN_SCALES)
+            _settle(student, tuning.SETTLING_STEPS, price)
             student.keep_edges(student.net.weights != 0)
     fitter.next_samples()
     for group in [outputs] if student.shares_grain else [[unit] for unit in outputs]:
-        fitter.fix(group, _OUTPUT_SCALES)
+        fitter.fix(group, tuning.OUTPUT_SCALES if student.has_free_grain else np.ones(1))
     student.keep_edges(student.net.weights != 0)
 
 
@@ -273,4 +267,4 @@ def improve_all(student: Student, price: float) -> None:
     for unit in reversed(_computing_units(student)):
         fitter.improve(unit)
     student.keep_edges(student.net.weights != 0)
-    _settle(student, 2 * _SETTLING_STEPS, price)
+    _settle(student, 2 * tuning.SETTLING_STEPS, price)

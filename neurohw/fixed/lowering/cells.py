@@ -52,7 +52,11 @@ def lower_cells(context: Context) -> None:
 def _lower_in_turn(context: Context, cells: Sequence[Cell]) -> None:
     for cell in cells:
         if not isinstance(cell, Input) and not is_inner(context, cell):
+            settings = context.settings
+            if cell.name in context.fixed_point_nets:
+                context.settings = replace(settings, binary_steps=True)
             context.values[cell.name] = _lower(context, cell)
+            context.settings = settings
 
 
 def _lower(context: Context, cell: Cell) -> Coded:
@@ -123,10 +127,12 @@ def _with_positive_scale(circuit: Circuit, x: Coded, name: str) -> Coded:
     return replace(x, net=circuit.affine(x.net, np.where(x.scale < 0, -1, 1), 0, name), scale=np.abs(x.scale))
 
 
-def is_positive(circuit: Circuit, x: Coded, name: str) -> Net:
-    """1 where `x` is above zero, else 0."""
+def is_positive(circuit: Circuit, x: Coded, name: str, inclusive: Array | None = None) -> Net:
+    """1 where `x` is above zero, or at zero in the units that are `inclusive`; else 0."""
     x = _with_positive_scale(circuit, x, name)
     levels, codes = _least_code(circuit, x, above=True), circuit.range(x)
+    if inclusive is not None:
+        levels = np.where(inclusive, _least_code(circuit, x, above=False), levels)
     if (levels == 1).all() and (codes.low >= 0).all() and (codes.high <= 1).all():
         return x.net
     return circuit.add(Threshold, x.net, name=name, levels=levels[:, None])
@@ -202,7 +208,7 @@ def _lower_iterate(context: Context, cell: Iterate) -> Coded:
     circuit, body, name = context.circuit, cell.body, cell.name
     initial, *fixed = (_trimmed(context, net) for net in cell.inputs)
     state, *constants = (port.name for port in body.inputs)
-    inner = Context(body, replace(context.settings, pinned=frozenset(), ranked=None), Circuit(in_loop=True))
+    inner = Context(body, replace(context.settings, pinned=frozenset(), heads=()), Circuit(in_loop=True))
     fixed_layouts = {port: Layout.of(circuit, x) for port, x in zip(constants, fixed, strict=True)}
 
     def lower_pass(layouts: Mapping[str, Layout]) -> dict[str, Coded]:
@@ -217,7 +223,7 @@ def _lower_iterate(context: Context, cell: Iterate) -> Coded:
     layouts, feeds = close_loop(inner, {state: Layout.of(circuit, initial)}, lower_pass)
     layout = layouts[state]
     following = layout.receive(inner.circuit, feeds[state], f"{state}_next")
-    lowered, _ = inner.circuit.finish([following, condition(inner.circuit, inner.values[body.outputs[1]], name)])
+    lowered = inner.circuit.finish([following, condition(inner.circuit, inner.values[body.outputs[1]], name)]).netlist
     start = layout.receive(circuit, initial, f"{name}_start")
     net = circuit.add(Iterate, start, *(x.net for x in fixed), name=name, body=lowered, limit=cell.limit)
     result = Coded(net, np.append(layout.scale, 1), np.append(layout.offset, 0), layout.exact)

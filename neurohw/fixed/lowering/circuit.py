@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,14 @@ class Coded:
         return np.clip(np.rint(steps), *codes).astype(np.int64)
 
 
+class Finished(NamedTuple):
+    netlist: Netlist
+    clipping_sides: dict[str, tuple[bool, bool]]
+    """For each narrowing that can lose a value, whether it does so at its low end and at its high end."""
+    layers: dict[str, str]
+    """For each MAC that holds a layer's weights, the name of that layer."""
+
+
 def compact(parameter: Array, shape: Shape) -> Array:
     """The shortest form of a per-unit parameter: one row, one for each channel or one for each unit."""
     for count in (1, shape[0]):
@@ -53,6 +61,7 @@ class Circuit:
         self.ranges: dict[str, Range] = {}
         self.samples: dict[str, Array] = {}
         self._wishes: dict[str, str] = {}
+        self._layers: set[str] = set()
         self._clipping_sides: dict[str, tuple[bool, bool]] = {}
 
     def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -103,6 +112,7 @@ class Circuit:
             if 0 < len(kept) < len(parts):
                 x = self.join([parts[index] for index in kept], self._wishes[x.name])
                 weights = weights[:, np.isin(part_of, kept)]
+        self._layers.add(name)
         return self.add(Mac, x, name=name, weights=weights, **fields)
 
     def is_sum(self, net: Net) -> bool:
@@ -156,12 +166,14 @@ class Circuit:
         self._clipping_sides[net.name] = clips
         return net
 
-    def finish(self, outputs: Sequence[Net], **fields: Any) -> tuple[Netlist, dict[str, tuple[bool, bool]]]:
-        """The netlist of the cells that the outputs need, and the `clips` of each narrowing in it."""
+    def finish(self, outputs: Sequence[Net], **fields: Any) -> "Finished":
+        """The netlist of the cells that the outputs need."""
         live = self.builder.build(*outputs).replace(scores=None).pruned()
         namer, names = Builder(), {}
         for cell in live.cells:
             names[cell.name] = namer.constant(0, name=namer.fresh_name(self._wishes[cell.name])).name
         cells = [cell.replace(name=names[cell.name], inputs=[names[net] for net in cell.inputs]) for cell in live.cells]
         sides = {names[name]: clips for name, clips in self._clipping_sides.items() if name in names and any(clips)}
-        return Netlist(cells=cells, outputs=[names[net.name] for net in outputs], **fields), sides
+        sums = {names[cell.name]: self._wishes[cell.name] for cell in live.cells if isinstance(cell, Mac)}
+        layers = {net: wish for net, wish in sums.items() if wish in self._layers}
+        return Finished(Netlist(cells=cells, outputs=[names[net.name] for net in outputs], **fields), sides, layers)

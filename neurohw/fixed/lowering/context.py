@@ -9,8 +9,10 @@ import numpy as np
 from neurohw.errors import InputError
 from neurohw.fixed.calibration import Calibration, by_channel
 from neurohw.fixed.cost import CostModel
+from neurohw.fixed.goal import Output
+from neurohw.fixed.heads import Head
 from neurohw.fixed.lowering.circuit import Circuit, Coded
-from neurohw.netlist import Cell, Gate, Mac, Netlist, Product
+from neurohw.netlist import Activation, Cell, Extremum, Gate, Join, Mac, Netlist, Product, Quantise, Select
 from neurohw.netlist.values import Array
 
 HEADROOM = 0.25
@@ -28,14 +30,23 @@ class Settings:
     """`price` is the harm, in the calibration's measure, that is worth one unit of hardware cost."""
 
     cost: CostModel
+    heads: tuple[Head, ...] = ()
+    """One for each of the netlist's outputs."""
+    output: Output = "values"
     pinned: frozenset[str] = frozenset()
     """MACs whose weights the user has set."""
-    ranked: str | None = None
-    """A net of which only the order of the units matters."""
     calibration: Calibration | None = None
     price: float = 0.0
     binary_steps: bool = False
     """Every chosen step is a power of two, so that hand-set weights and loops meet values that they can use."""
+    free_outputs: bool = False
+    """The outputs may have any scale and offset. Otherwise those that the quantiser chooses are fixed point."""
+    keeps_neurons: bool = False
+    """Nothing is pruned, and no unit is rounded so coarsely that it stops following its input."""
+
+    def is_compared(self, net: str) -> bool:
+        """Whether the net holds the scores of a class."""
+        return any(head.source == net and head.kind == "class" for head in self.heads)
 
 
 @dataclass
@@ -66,6 +77,27 @@ class Context:
     def samples(self, net: str) -> Array:
         return self._calibration(net).samples(self.netlist.drivers[net])
 
+    def sample_weights(self, net: str) -> Array | None:
+        return self._calibration(net).weights(self.netlist.drivers[net])
+
+    def is_only_ranked(self, net: str) -> bool:
+        """Whether nothing matters of the net but the order of its units."""
+        is_shared = self.readers[net] or self.netlist.outputs.count(net) > 1
+        return self.settings.is_compared(net) and self.settings.output != "scores" and not is_shared
+
+    @cached_property
+    def fixed_point_nets(self) -> set[str]:
+        """The nets whose steps reach an output, and so are to be powers of two."""
+        settings, found = self.settings, set[str]()
+        pending = [head.source for head in settings.heads if head.kind == "values" or settings.output == "scores"]
+        while pending and not settings.free_outputs:
+            found.add(net := pending.pop())
+            cell = self.netlist.drivers[net]
+            is_clamp = isinstance(cell, Activation) and cell.function in ("relu", "clip")
+            if is_clamp or isinstance(cell, Quantise | Select | Join | Extremum):
+                pending += [source for source in cell.inputs if source not in found]
+        return found
+
     def record(self, net: str, value: Coded) -> None:
         """Give sample codes to a value that cannot be evaluated row by row, by rounding the float netlist's."""
         if self.settings.calibration is not None:
@@ -83,7 +115,7 @@ class Context:
         # Rounding noise is step²/12, and it falls by 2 ln 2 of itself per bit.
         step = np.sqrt(cost_per_bit * self.allowance(net) * 12 / (2 * np.log(2)))
         spread = self._calibration(net).spread(self.netlist.drivers[net], self.netlist.shapes[net])
-        return np.minimum(step, 4 * spread)
+        return np.minimum(step, spread * (0.5 if self.settings.keeps_neurons else 4))
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""
@@ -98,8 +130,8 @@ class Context:
 
     def bounds(self, net: str) -> tuple[Array, Array]:
         """The values that a format for the net should hold: the data's, with headroom."""
-        samples, shape = self.samples(net), self.netlist.shapes[net]
-        low, high = by_channel(np.min, samples.min(axis=0), shape), by_channel(np.max, samples.max(axis=0), shape)
+        (low, high), shape = self._calibration(net).extent(self.netlist.drivers[net]), self.netlist.shapes[net]
+        low, high = by_channel(np.min, low, shape), by_channel(np.max, high, shape)
         spread = self._calibration(net).spread(self.netlist.drivers[net], shape)
         margin = (LOOP_HEADROOM if self.netlist.has_state else HEADROOM) * np.maximum(high - low, 4 * spread)
         return low - margin, high + margin

@@ -1,31 +1,36 @@
 """Lowering a whole netlist: its input ports, its cells and its output ports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from neurohw.fixed.heads import Head
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.lowering.cells import is_positive, lower_cells, winner
 from neurohw.fixed.lowering.circuit import Circuit, Coded
 from neurohw.fixed.lowering.context import Context, Settings
-from neurohw.fixed.lowering.grids import integers
+from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.inputs import InputPolicy, input_formats
 from neurohw.fixed.lowering.regrid import aligned, onto, without_offset
 from neurohw.fixed.ranges import Range
 from neurohw.netlist import Format, Input, Netlist, Quantise
 from neurohw.netlist.number_format import code_range
 
+_PLATEAU_SHARE = 0.002
+
 
 @dataclass(frozen=True)
 class Lowered:
+    """The other fields are as in `Finished`."""
+
     design: IntegerNetlist
-    clipping_sides: dict[str, tuple[bool, bool]]
-    """For each narrowing that can lose a value, whether it does so at its low end and at its high end."""
+    clipping_sides: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    layers: dict[str, str] = field(default_factory=dict)
 
 
-def lower(netlist: Netlist, settings: Settings, policy: InputPolicy, *, gives_class: bool) -> Lowered:
-    """The integer form of a prepared netlist. A classifier's only output must be its scores."""
+def lower(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered:
+    """The integer form of a prepared netlist, whose outputs are the sources of the heads in `settings`."""
     context, formats = Context(netlist, settings), list[Format]()
     for cell in netlist.inputs:
         chosen, exact = input_formats(context, cell, policy, len(formats) + np.arange(netlist.size(cell.name)))
@@ -33,17 +38,10 @@ def lower(netlist: Netlist, settings: Settings, policy: InputPolicy, *, gives_cl
         context.record(cell.name, context.values[cell.name])
         formats += chosen
     lower_cells(context)
-
-    if netlist.scores is not None:
-        scores = context.values[netlist.scores]
-        if gives_class or not isinstance(netlist.drivers[netlist.scores], Quantise):
-            return finish_classifier(context.circuit, netlist, formats, scores, gives_class)
-    set_formats = [
-        cell.format if isinstance(cell, Quantise) else None
-        for cell in map(netlist.drivers.__getitem__, netlist.outputs)
-        for _ in range(netlist.size(cell.name))
+    sources = [
+        _output(context, head.source) if head.kind == "values" else _scores(context, head) for head in settings.heads
     ]
-    return finish(context.circuit, netlist, formats, [_output(context, net) for net in netlist.outputs], set_formats)
+    return finish(context.circuit, netlist, settings, formats, sources)
 
 
 def add_input(circuit: Circuit, cell: Input, formats: Sequence[Format], exact: bool) -> Coded:
@@ -60,7 +58,7 @@ def _output(context: Context, net: str) -> Coded:
     """The value as the plainest numbers that cost nothing more."""
     circuit, x = context.circuit, context.values[net]
     codes = circuit.range(x)
-    if isinstance(context.netlist.drivers[net], Quantise):
+    if isinstance(context.netlist.drivers[net], Quantise) or not (x.exact or x.scale.any()):
         return x
     if x.exact:
         is_whole = (x.scale == np.rint(x.scale)).all() and (x.offset == np.rint(x.offset)).all()
@@ -69,45 +67,94 @@ def _output(context: Context, net: str) -> Coded:
             return onto(circuit, x, 1.0, 0.0, net)
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
     if not circuit.is_sum(x.net):
-        return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
-    scale = np.where(x.scale != 0, np.abs(x.scale), context.step(net))
+        return (
+            x if (x.scale >= 0).all() else onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
+        )
+    scale = np.where(x.scale != 0, np.abs(x.scale), power_of_two(context.step(net)))
     shift = np.maximum(integers(np.floor(np.log2(context.step(net, 0.25) / scale))), 0)
     return without_offset(circuit, onto(circuit, x, scale * 2.0**shift, 0.0, f"{net}_out"), net)
 
 
-def finish_classifier(
-    circuit: Circuit, netlist: Netlist, formats: Sequence[Format], scores: Coded, gives_class: bool
-) -> Lowered:
-    if not gives_class:
-        scores = aligned(circuit, scores, 1, "scores")
-        # With no offset, the sign of a single score's code is its class.
-        scores = without_offset(circuit, scores, "scores") if scores.net.size == 1 else scores
-        return finish(circuit, netlist.replace(output_columns=None), formats, [scores])
-    if scores.net.size == 1:
-        index = Coded(is_positive(circuit, scores, "class"), np.ones(1), np.zeros(1), True)
-    else:
-        index = winner(circuit, scores, "class")
-    return finish(circuit, netlist, formats, [index], gives_class=True)
+def _scores(context: Context, head: Head) -> Coded:
+    """A score that rests on one value near zero, as when all its ReLUs are off, is moved to that value's own side."""
+    x = context.values[head.source]
+    if x.exact or (head.kind == "class" and head.size > 1) or context.settings.output == "scores":
+        return x
+    given = context.circuit.samples[x.net.name] * x.scale + x.offset
+    says_yes, offset = head.decide(context.samples(head.source)) > 0, x.offset.copy()
+    for unit in range(head.size):
+        is_wrong = (given[:, unit] > 0) != says_yes[:, unit]
+        values, counts = np.unique(given[is_wrong, unit], return_counts=True)
+        if counts.max(initial=0) > _PLATEAU_SHARE * len(given):
+            plateau = values[counts.argmax()]
+            moved = plateau + np.abs(x.scale[unit]) * (0.5 if plateau > 0 else -0.5)
+            offset[unit] -= moved * (((given[:, unit] > moved) != says_yes[:, unit]).sum() < is_wrong.sum())
+    return replace(x, offset=offset)
 
 
 def finish(
-    circuit: Circuit,
-    netlist: Netlist,
-    formats: Sequence[Format],
-    outputs: Sequence[Coded],
-    output_formats: Sequence[Format | None] = (),
-    *,
-    gives_class: bool = False,
+    circuit: Circuit, netlist: Netlist, settings: Settings, formats: Sequence[Format], sources: Sequence[Coded]
 ) -> Lowered:
-    columns = ["class"] if gives_class else netlist.output_columns
-    lowered, sides = circuit.finish([x.net for x in outputs], name=netlist.name, output_columns=columns)
+    """The design whose ports have these input `formats`, and give each head from its entry in `sources`."""
+    outputs, output_formats = [], list[Format | None]()
+    for head, x in zip(settings.heads, sources, strict=True):
+        cell = netlist.drivers[head.source]
+        if head.kind != "values" and settings.output not in ("scores", "ranking"):
+            outputs.append(_decision(circuit, head, x, "class" if settings.output == "class" else head.role.net))
+            output_formats += [None] * outputs[-1].net.size
+        elif isinstance(cell, Quantise):
+            outputs.append(x)
+            output_formats += [cell.format] * head.size
+        else:
+            outputs.append(_numbers(circuit, head, x, settings))
+            output_formats += [None] * head.size
+    columns = netlist.output_columns
+    if settings.output in ("class", "heads"):
+        sizes = [x.net.size for x in outputs]
+        columns = columns if columns and len(columns) == sum(sizes) else _column_names(settings.heads, sizes)
+    finished = circuit.finish([x.net for x in outputs], name=netlist.name, output_columns=columns)
     design = IntegerNetlist.assemble(
-        lowered,
+        finished.netlist,
         formats,
         output_scales=np.concatenate([x.scale for x in outputs]),
         output_offsets=np.concatenate([x.offset for x in outputs]),
         output_formats=output_formats,
-        gives_class=gives_class,
+        gives_class=settings.output == "class",
         classes=netlist.classes,
     )
-    return Lowered(design, sides)
+    return Lowered(design, finished.clipping_sides, finished.layers)
+
+
+def _column_names(heads: Sequence[Head], sizes: Sequence[int]) -> tuple[str, ...]:
+    """A class's port is called class, and any other after its place."""
+    kinds = np.repeat([head.kind for head in heads], sizes).tolist()
+    is_alone = kinds.count("class") == 1
+    return tuple(
+        f"y{place}" if kind != "class" else f"class{'' if is_alone else place}" for place, kind in enumerate(kinds)
+    )
+
+
+def _decision(circuit: Circuit, head: Head, x: Coded, name: str) -> Coded:
+    if head.kind == "class" and x.net.size > 1:
+        return winner(circuit, x, name)
+    no, yes = np.array([[0.0], [1.0]]) if head.levels is None else head.levels
+    return Coded(is_positive(circuit, x, name, head.inclusive), yes - no, no, True)
+
+
+def _numbers(circuit: Circuit, head: Head, x: Coded, settings: Settings) -> Coded:
+    """Values or scores, as fixed point unless they are exact or may be free."""
+    name = head.source if head.kind == "values" else "scores"
+    if head.kind == "class":
+        x = aligned(circuit, x, 1, name)
+    if head.kind == "labels" or (head.kind == "class" and x.net.size == 1):
+        # With no offset, the sign of a score's code is its decision.
+        x = without_offset(circuit, onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, name), name)
+    if x.exact or settings.free_outputs:
+        return x
+    # A constant has no scale of its own, so it takes one that leaves it a dozen bits.
+    scale = np.where(x.scale != 0, np.abs(x.scale), np.maximum(np.abs(x.offset), 1e-30) / 4096)
+    if settings.output == "ranking" and head.kind != "values":
+        return replace(x, scale=power_of_two(scale), offset=0 * x.offset)
+    if (power_of_two(scale) != x.scale).any():
+        x = onto(circuit, x, 2.0 ** np.floor(np.log2(scale)), 0.0, name)
+    return without_offset(circuit, x, name)

@@ -1,7 +1,7 @@
 """Choosing the format of each input port."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
 
 import numpy as np
 
@@ -9,65 +9,83 @@ from neurohw.errors import InputError
 from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
 from neurohw.fixed.lowering.context import HEADROOM, Context
 from neurohw.fixed.lowering.grids import power_of_two
-from neurohw.netlist import Format, Input, Mac, Scale
-from neurohw.netlist.number_format import MAX_FORMAT_WIDTH, code_range, width_of
+from neurohw.fixed.ports import PortFormat, Ports
+from neurohw.netlist import Format, Input, Mac, Netlist, Scale
+from neurohw.netlist.number_format import MAX_FORMAT_WIDTH
 from neurohw.netlist.values import Array
 
 _MOST_WHOLE = 2.0**31
 _FEWEST_PIXELS = 16
+_TAIL_ROWS, _TAIL_REACH, _MOST_SORTED_VALUES = 10, 8, 20_000_000
 
 
 @dataclass(frozen=True)
 class InputPolicy:
     """What the user and the data say about the input columns."""
 
-    format: Format | Literal["free"] | None
+    format: PortFormat
     low: Array
     high: Array
     """The values that each port must hold; NaN where nothing is known."""
     whole: Array
     """Which columns are given as raw integers."""
+    set_formats: tuple[Format | None, ...]
+    """For each column, the format that the model or the user gave it."""
     has_set_range: bool
+    is_cut_short: bool
+    """The ports may leave out some of the data's range, where that pays."""
 
     @classmethod
-    def of(
-        cls, size: int, rows: Array | None, format: Format | str | None, limits: tuple[float, float] | None
-    ) -> "InputPolicy":
-        is_free = isinstance(format, str) and format.strip().lower() == "free"
-        chosen: Format | Literal["free"] | None
-        chosen = "free" if is_free else Format.parse(format) if isinstance(format, str) else format
+    def of(cls, netlist: Netlist, rows: Array | None, ports: Ports, *, may_cut: bool) -> "InputPolicy":
+        """The inputs of `netlist` have any format that the user set."""
+        chosen, limits, size = ports.inputs, ports.limits, netlist.input_size
+        formats = tuple(cell.format for cell in netlist.inputs for _ in range(netlist.size(cell.name)))
         low, high, whole = np.full(size, np.nan), np.full(size, np.nan), np.zeros(size, bool)
         if rows is not None:
             low, high = rows.min(axis=0), rows.max(axis=0)
-            if chosen is None:
+            if chosen != "free":
                 whole = (rows == np.rint(rows)).all(axis=0) & (np.maximum(high, -low) < _MOST_WHOLE)
                 # A column that never changes says nothing about itself, so it follows the others.
                 # Nor does a pixel that happened to be only ever black or white.
                 whole &= ((low < high) & ~_share_one_range(low, high)) | whole[low < high].all()
+                whole &= [each is None or (each.scale, each.offset % 1) == (1, 0) for each in formats]
+        is_cut_short = chosen == "free" and may_cut and limits is None
         if limits is not None:
-            _check_limits(limits, chosen, low, high)
-            low, high = np.full(size, float(limits[0])), np.full(size, float(limits[1]))
-            # A free port gains by cutting the range short, which a set range forbids.
-            chosen = None
-        elif rows is not None and not is_free:
-            low, high = _with_headroom(low, high, whole)
-        return cls(chosen, low, high, whole, limits is not None)
+            _check_limits(limits, low, high)
+            low, high = np.full(size, limits[0]), np.full(size, limits[1])
+        elif rows is not None and not is_cut_short:
+            low, high = _with_headroom(low, high, whole, _tail_lengths(rows))
+        return cls(chosen, low, high, whole, formats, limits is not None, is_cut_short)
+
+    @cached_property
+    def is_set(self) -> Array:
+        return np.array([each is not None for each in self.set_formats], bool)
+
+    @cached_property
+    def _fixed_point_ends(self) -> tuple[Array, Array]:
+        """A fixed-point port runs from zero, or minus a power of two, to just below that power."""
+        tops = 2.0 ** np.ceil(np.log2(np.maximum(np.maximum(np.nextafter(self.high, np.inf), -self.low), 1e-300)))
+        tops = np.where(self.whole, np.maximum(tops, 2 - (self.low < 0)), tops)
+        return np.where(self.low < 0, -tops, 0), tops
+
+    @cached_property
+    def reach(self) -> tuple[Array, Array]:
+        """All that the ports will be able to carry."""
+        low, high = self._fixed_point_ends
+        low, high = (self.low.copy(), self.high.copy()) if self.format == "free" else (low.copy(), high - self.whole)
+        for column, each in enumerate(self.set_formats):
+            if each is not None:
+                low[column], high[column] = (code * each.scale + each.offset for code in (each.low, each.high))
+        return low, high
 
     def plain_format(self, column: int, step: float) -> Format:
         """An ordinary integer or fixed-point port. `step` is a power of two."""
-        step = 1.0 if self.whole[column] else step
-        low, high = self.low[column], self.high[column]
-        step = max(step, 2.0 ** np.ceil(np.log2(max(high, -low, 1e-300)) - MAX_FORMAT_WIDTH + 2))
-        least, most = int(np.floor(low / step + 0.5)), int(np.floor(high / step + 0.5))
-        least, most = code_range(max(width_of(least, most), 1), least < 0)
-        return Format(low=least, high=most, scale=step)
+        low, top = (end[column] for end in self._fixed_point_ends)
+        step = 1.0 if self.whole[column] else float(np.clip(step, top * 2.0 ** (2 - MAX_FORMAT_WIDTH), (top - low) / 2))
+        return Format(low=round(low / step), high=round(top / step) - 1, scale=step)
 
 
-def _check_limits(limits: tuple[float, float], format: Format | str | None, low: Array, high: Array) -> None:
-    if not (np.isfinite(limits).all() and limits[0] < limits[1]):
-        raise InputError(f"the input range {limits[0]}:{limits[1]} is empty. Write it as LOW:HIGH, such as 0:255.")
-    if isinstance(format, Format):
-        raise InputError("an input format already sets the range. Give --input-format or --input-range, not both.")
+def _check_limits(limits: tuple[float, float], low: Array, high: Array) -> None:
     if (outside := (low < limits[0]) | (high > limits[1])).any():
         column = int(outside.argmax())
         raise InputError(
@@ -81,13 +99,24 @@ def _share_one_range(low: Array, high: Array) -> np.bool:
     return (len(low) >= _FEWEST_PIXELS) & (np.median(high - low) >= np.ptp([low, high]) / 2)
 
 
-def _with_headroom(low: Array, high: Array, whole: Array) -> tuple[Array, Array]:
+def _tail_lengths(rows: Array) -> Array:
+    """The mean excess of each column's most extreme values: the scale of its tail, if that is exponential."""
+    if len(rows) <= 2 * _TAIL_ROWS:
+        return np.zeros(rows.shape[1])
+    ends = np.partition(rows[:: 1 + rows.size // _MOST_SORTED_VALUES], [_TAIL_ROWS, -_TAIL_ROWS - 1], axis=0)
+    below, above = ends[_TAIL_ROWS] - ends[:_TAIL_ROWS], ends[-_TAIL_ROWS:] - ends[-_TAIL_ROWS - 1]
+    return np.maximum(below.mean(axis=0), above.mean(axis=0))
+
+
+def _with_headroom(low: Array, high: Array, whole: Array, tails: Array) -> tuple[Array, Array]:
     span = high - low
     if _share_one_range(low, high):
         # Pixels and the like: one that stayed dark in the samples can still be as bright as the others.
         low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
-        span = high - low
+        span, tails = high - low, 0 * tails
     margin = HEADROOM * np.where(span > 0, span, np.maximum(np.abs(high), 1))
+    # A heavy tail goes on well beyond the largest value seen.
+    margin = np.maximum(margin, np.minimum(_TAIL_REACH * tails, 3 * span))
     # Integers that end at 1, 127 or 255 are taken to fill their type.
     fills_type = whole & (np.frexp(high + 1)[0] == 0.5) & (high > 0) & (low >= -high - 1)
     margin = np.where(fills_type, 0, margin)
@@ -97,11 +126,7 @@ def _with_headroom(low: Array, high: Array, whole: Array) -> tuple[Array, Array]
 def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: Array) -> tuple[list[Format], bool]:
     """The format of each of the cell's columns, and whether the codes are the model's exact inputs."""
     if cell.format is not None:
-        if isinstance(policy.format, Format) and policy.format != cell.format:
-            raise cell.fault("already has a format in the model. Leave out --input-format, or change the model.")
         return [cell.format] * len(columns), True
-    if isinstance(policy.format, Format):
-        return [policy.format] * len(columns), True
     if policy.whole[columns].all():
         return [policy.plain_format(column, 1.0) for column in columns], True
     if (own := _own_format(context, cell)) is not None:

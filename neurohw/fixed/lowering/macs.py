@@ -1,4 +1,7 @@
-"""Lowering a weighted sum: exactly if its weights lie on a grid, else by rounding them at the going price."""
+"""Lowering a weighted sum: exactly if its weights lie on a grid, else by rounding them at the going price.
+
+The rounding is that of GPTQ, with each weight's price in the objective.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +12,14 @@ from scipy import linalg, sparse
 
 from neurohw.fixed.lowering.circuit import Coded
 from neurohw.fixed.lowering.context import Context
-from neurohw.fixed.lowering.grids import LARGE_MULTIPLE, SMALL_MULTIPLE, common_steps, integers, power_of_two
+from neurohw.fixed.lowering.grids import (
+    LARGE_MULTIPLE,
+    SMALL_MULTIPLE,
+    common_steps,
+    has_whole_weights,
+    integers,
+    power_of_two,
+)
 from neurohw.fixed.lowering.regrid import aligned, operand, without_offset
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
 from neurohw.netlist import Activation, ArgMax, Extremum, Mac
@@ -25,7 +35,7 @@ _MOST_FEEDBACK = 4096
 
 def lower_mac(context: Context, cell: Mac) -> Coded:
     x = context.values[cell.inputs[0]]
-    is_pinned = cell.name in context.settings.pinned
+    is_pinned = cell.name in context.settings.pinned or (x.exact and has_whole_weights(cell.weights, x.scale))
     # An average costs least with equal weights, which rounding with error feedback would make unequal.
     is_average = cell.window is not None and not np.ptp(dense(cell.weights), axis=1).any()
     if x.exact or is_pinned or is_average:
@@ -91,6 +101,8 @@ class _Block:
     rows: Array
     columns: Array
     weights: Array
+    is_given: Array
+    """Which weights the model has, and not only the refit."""
     covariance: Array
     means: Array
     widths: Array
@@ -134,7 +146,7 @@ def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
 
 def _shares_scale(context: Context, cell: Mac) -> bool:
     """Units that are compared need one scale, and so do stored units that are to share one table."""
-    return cell.name == context.netlist.scores or any(
+    return context.settings.is_compared(cell.name) or any(
         isinstance(reader, ArgMax)
         or (isinstance(reader, Extremum) and reader.window is None)
         or (
@@ -169,6 +181,14 @@ def _problems(context: Context, cell: Mac, x: Coded, weights: Array) -> Iterator
         yield np.array(sharing), np.array(support, int), codes[:, list(support)], sums[:, sharing]
 
 
+def _shares(context: Context, cell: Mac, count: int) -> Array:
+    """How much each of the first `count` samples, or patches of samples, counts."""
+    weights = context.sample_weights(cell.name)
+    positions = 1 if cell.window is None else prod(cell.window.positions)
+    shares = np.ones(count) if weights is None else np.repeat(weights[: count // positions], positions)
+    return shares / shares.sum()
+
+
 def _refit(context: Context, cell: Mac, x: Coded, weights: Array, bias: Array) -> tuple[list[_Block], Array]:
     """Regress the float sums on the quantised inputs, so that this layer repairs the ones before it."""
     widths = context.circuit.range(x).widths()
@@ -176,26 +196,30 @@ def _refit(context: Context, cell: Mac, x: Coded, weights: Array, bias: Array) -
         widths = np.full(cell.window.fan_in, widths.max())
     blocks, mean_sums = [], np.zeros(len(bias))
     for rows, columns, codes, sums in _problems(context, cell, x, weights):
-        given, means = dense(weights[rows][:, columns]), codes.mean(axis=0)
+        shares = _shares(context, cell, len(codes))
+        given, means = dense(weights[rows][:, columns]), shares @ codes
         # A loop's samples are not those of the closed integer loop, so there the given weights stand.
         misses = np.zeros(sums.shape) if context.circuit.in_loop else sums - codes @ given.T - bias[rows]
-        mean_sums[rows] = given @ means + bias[rows] + misses.mean(axis=0)
+        mean_sums[rows] = given @ means + bias[rows] + shares @ misses
+        misses = (misses - shares @ misses) * np.sqrt(shares)[:, None]
         for start in range(0, len(columns), _MOST_FEEDBACK):
             part = slice(start, start + _MOST_FEEDBACK)
-            centred, bits = codes[:, part] - means[part], widths[columns[part]]
-            covariance = centred.T @ centred / len(centred)
+            centred, bits = (codes[:, part] - means[part]) * np.sqrt(shares)[:, None], widths[columns[part]]
+            covariance = centred.T @ centred
             # New data moves in directions that these samples do not, the more so the fewer they are.
             doubt = 0.02 * len(bits) / len(centred)
             variances = np.diag(covariance)
             unseen = np.where(variances > 0, 0, 4.0**bits / 200)
             covariance += np.diag(doubt * (variances + unseen / doubt) + 0.01)
-            repair = linalg.solve(covariance, centred.T @ misses / len(centred), assume_a="pos", check_finite=False)
+            repair = linalg.solve(covariance, centred.T @ misses, assume_a="pos", check_finite=False)
             misses = misses - centred @ repair
-            fitted = given[:, part] + repair.T
-            if cell.name == context.settings.ranked and len(rows) == len(bias) > 1 and context.settings.cost.unrolled:
+            both = np.stack([given[:, part] + repair.T, given[:, part]])
+            if context.is_only_ranked(cell.name) and len(rows) == len(bias) > 1 and context.settings.cost.unrolled:
                 # The same amount can come off every score, and the median leaves the most zeros.
-                fitted = fitted - (fitted[0] if len(rows) == 2 else np.quantile(fitted, 0.5, axis=0, method="lower"))
-            blocks.append(_Block(rows, columns[part], fitted, covariance, means[part], np.maximum(bits, 1)))
+                both -= both[:, :1] if len(rows) == 2 else np.quantile(both, 0.5, axis=1, method="lower", keepdims=True)
+            blocks.append(
+                _Block(rows, columns[part], both[0], both[1] != 0, covariance, means[part], np.maximum(bits, 1))
+            )
     return blocks, mean_sums
 
 
@@ -237,7 +261,8 @@ def _choose_digits(context: Context, blocks: list[_Block], allowance: Array, sha
         harm = (steps**2 / allowance)[:, block.rows].ravel()
 
         def snap(column: Array, index: int, stiffness: float, harm: Array = harm, block: _Block = block) -> Array:
-            return cheapest_digits(column, stiffness * harm, block.widths[index])
+            is_kept = np.tile(block.is_given[:, index], len(steps)) & context.settings.keeps_neurons
+            return cheapest_digits(column, stiffness * harm, block.widths[index], is_kept=is_kept)
 
         rounded, variance = round_with_feedback(_in_steps(block, steps), block.covariance, snap)
         objective[:, block.rows] += (variance * harm + signed_digits(rounded) @ block.widths).reshape(len(steps), -1)

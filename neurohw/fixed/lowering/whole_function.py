@@ -123,5 +123,7 @@ def _curve(circuit: Circuit, address: Net, wanted: Array, errors: Array, seen: A
 
 def _finished(circuit: Circuit, outputs: list[Net], design: IntegerNetlist) -> Lowered:
     old = design.netlist
-    netlist, _ = circuit.finish([circuit.join(outputs, "outputs")], name=old.name, output_columns=old.output_columns)
+    netlist = circuit.finish(
+        [circuit.join(outputs, "outputs")], name=old.name, output_columns=old.output_columns
+    ).netlist
     return Lowered(design.replace(netlist=netlist), {})

@@ -1,0 +1,230 @@
+"""The figures of a finished design, from the judge's last verdict."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from neurohw.fixed.cells import Narrow
+from neurohw.fixed.fidelity import Accuracy, ClassFigures, Clipping, Measure, Network, WorstInput
+from neurohw.fixed.goal import DEFAULT_LEAD, Goal
+from neurohw.fixed.judge import Judge, Verdict
+from neurohw.fixed.liveness import live_units
+from neurohw.fixed.lowering.design import Lowered
+from neurohw.fixed.measures import Outcome
+from neurohw.fixed.search import Candidate
+from neurohw.netlist import Mac, Netlist, Quantise
+from neurohw.netlist.values import Array
+from neurohw.proportions import binomial_interval
+from neurohw.sim.golden import probe
+
+_MOST_VALUES = 5_000_000
+_FEWEST_CLASS_SAMPLES, _FEWEST_DISTINCT_ROWS = 100, 20
+
+
+def structure(best: Candidate | Lowered, netlist: Netlist, goal: Goal) -> dict[str, Any]:
+    """The fields of `Fidelity` that say what is left of the prepared `netlist`."""
+    lowered, replacement = (best.lowered, best.replacement) if isinstance(best, Candidate) else (best, None)
+    design, live = lowered.design, live_units(lowered.design)
+    ignored = np.flatnonzero(~np.concatenate([np.zeros(0, bool), *(live[cell.name] for cell in design.netlist.inputs)]))
+    # Sums with no weights of their own, such as residual additions, are no layers.
+    layers = {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and _has_weights(cell)}
+    before = np.sum([(0, 0), *(_count(cell, np.ones(1, bool)) for cell in layers.values())], axis=0).tolist()
+    built = (design.netlist.drivers[net] for net, layer in lowered.layers.items() if layer in layers)
+    after = np.sum([(0, 0), *(_count(cell, live[cell.name]) for cell in built)], axis=0).tolist()
+    if replacement or (isinstance(best, Candidate) and best.is_table):
+        fate = "replaced" if replacement else "tabulated"
+        network = Network(fate=fate, neurons=(before[0], 0), weights=(before[1], 0), replacement=replacement)
+    else:
+        neurons, weights = ((count, min(count, left)) for count, left in zip(before, after, strict=True))
+        is_pruned = goal.budget.is_named and weights[1] < weights[0]
+        network = Network(fate="pruned" if is_pruned else "kept", neurons=neurons, weights=weights)
+    return {"roles": [head.role for head in goal.heads], "network": network, "ignored_inputs": ignored.tolist()}
+
+
+def _has_weights(cell: Mac) -> bool:
+    return bool(abs(cell.weights).max() != 1 or abs(cell.weights).sum() != (cell.weights != 0).sum())
+
+
+def _count(cell: Any, is_live: Array) -> tuple[int, int]:
+    """The neurons, or channels, and the weights."""
+    rows = cell.weights.shape[0]
+    is_live = np.resize(is_live, max(len(is_live), rows)).reshape(rows, -1).any(axis=1)
+    return int(is_live.sum()), int((cell.weights != 0).sum(axis=1) @ is_live)
+
+
+def measured(judge: Judge, verdict: Verdict) -> dict[str, Any]:
+    """The fields of `Fidelity` that compare the design with the model."""
+    goal, data = judge.goal, judge.data
+    rows, given, *others = verdict.outcomes
+    has_state = goal.netlist.has_state
+    near = [each for each in others if each.trial.parents is not None]
+    across = next((each for each in others if each.trial.place == "across the ports"), None)
+    fields: dict[str, Any] = {
+        "method": "later steps" if has_state else "held-back rows" if data.is_split else "fresh blends",
+        "rows": len(rows.errors),
+        "samples": len(rows.errors) + (0 if has_state else sum(len(each.errors) for each in near)),
+        "given_rows": len(given.errors),
+        "worst": list(_worst_inputs(judge, [given, *others])),
+        "notes": list(_notes(judge, given)),
+    }
+    if goal.decisions:
+        fields |= {"agreement": _agreement(goal, rows, given, near, across), "classes": _classes(goal, given, near)}
+    if len(goal.value_columns):
+        fields["error"] = _error(judge, rows, given, near, across)
+    if goal.limits.accuracy_drop is not None:
+        fields["accuracy_drop"] = _accuracy_drop(goal, rows, given, near)
+    if (truth := rows.trial.truth) is not None:
+        hardware, model = (np.mean(each.picks == truth) for each in (rows.given, rows.trial.expected))
+        fields["accuracy"] = Accuracy(hardware=hardware, model=model, rows=len(truth))
+    return fields
+
+
+def _pooled(estimates: list[Any]) -> tuple[Array, Array]:
+    """The mean of the trials' values, and the highest of their bounds."""
+    return np.mean([each.value for each in estimates], axis=0), np.max([each.bound for each in estimates], axis=0)
+
+
+def _agreement(goal: Goal, rows: Outcome, given: Outcome, near: list[Outcome], across: Outcome | None) -> Measure:
+    value, bound = _pooled([each.disagreement() for each in near])
+    worst, count = int(bound.argmax()), len(rows.differs)
+    hits = count - int(rows.differs[:, worst].sum())
+    return Measure(
+        asked=goal.limits.agreement,
+        value=1 - value[worst],
+        bound=max(1 - bound[worst], 0),
+        rows=hits / count,
+        rows_interval=binomial_interval(hits, count),
+        given=1 - given.differs.mean(axis=0).max(),
+        across_ports=across and 1 - across.differs.mean(axis=0).max(),
+    )
+
+
+def _error(judge: Judge, rows: Outcome, given: Outcome, near: list[Outcome], across: Outcome | None) -> Measure:
+    value, bound = _pooled([each.rms() for each in near])
+    limits = judge.scales.rms
+    worst = int((bound if limits is None else bound / limits).argmax())
+    squares = rows.errors[:, worst] ** 2
+    doubt = 1.96 * squares.std() / np.sqrt(len(squares))
+    return Measure(
+        asked=None if limits is None else limits[worst],
+        value=value[worst],
+        bound=bound[worst],
+        rows=np.sqrt(squares.mean()),
+        rows_interval=np.sqrt(np.maximum(squares.mean() + np.array([-doubt, doubt]), 0)).tolist(),
+        given=given.rms().value.max(),
+        across_ports=across and np.sqrt((across.errors**2).mean(axis=0).max()),
+    )
+
+
+def _accuracy_drop(goal: Goal, rows: Outcome, given: Outcome, near: list[Outcome]) -> Measure:
+    value, bound = _pooled([each.accuracy_drop() for each in near])
+    worst, own = int(bound.argmax()), rows.accuracy_drop()
+    doubt = 1.96 * max((own.bound - own.value)[worst] / 1.28, 1 / len(rows.differs))
+    return Measure(
+        asked=goal.limits.accuracy_drop,
+        value=value[worst],
+        bound=bound[worst],
+        rows=own.value[worst],
+        rows_interval=(own.value[worst] - doubt, own.value[worst] + doubt),
+        given=given.accuracy_drop().value.max(),
+    )
+
+
+def _classes(goal: Goal, given: Outcome, near: list[Outcome]) -> list[ClassFigures]:
+    shares = [each.class_shares() for each in near]
+    is_seen = np.array([each.samples >= _FEWEST_CLASS_SAMPLES for each in shares])
+    lost, gained = (
+        np.where(is_seen, [getattr(each, side).value for each in shares], 0).max(axis=0) for side in ("lost", "gained")
+    )
+    drops = None if given.trial.truth is None else given.recall_drops()[0].value
+    names = [(each.name, label) for each in goal.decisions for label in each.labels]
+    return [
+        ClassFigures(
+            decision=decision,
+            label=label,
+            rows=counts[0],
+            lost=counts[1],
+            gained=counts[2],
+            lost_share=lost[index] if is_seen[:, index].any() else None,
+            gained_share=gained[index] if is_seen[:, index].any() else None,
+            recall_drop=None if drops is None else drops[index],
+        )
+        for index, ((decision, label), counts) in enumerate(zip(names, given.class_counts().T.tolist(), strict=True))
+    ]
+
+
+def _worst_inputs(judge: Judge, outcomes: list[Outcome]) -> Iterator[WorstInput]:
+    goal, limits = judge.goal, judge.scales.worst
+    for is_value in judge.kinds:
+        for place in dict.fromkeys(each.trial.place for each in outcomes):
+            own = [each for each in outcomes if each.trial.place == place]
+            tables = [(each.errors / (1 if limits is None else limits)) if is_value else each.leads for each in own]
+            outcome, table = max(zip(own, tables, strict=True), key=lambda pair: pair[1].max())
+            sample, column = divmod(int(table.argmax()), table.shape[1])
+            both = outcome.trial.expected, outcome.given
+            if is_value:
+                name, share = goal.column_names[goal.value_columns[column]], outcome.errors[sample, column]
+                model, hardware = (float(each.values[sample, column]) for each in both)
+                limit = None if limits is None else limits[column]
+            elif outcome.differs[sample, column]:
+                decision, share, limit = goal.decisions[column], table[sample, column], DEFAULT_LEAD
+                name = decision.name
+                model, hardware = (decision.labels[each.picks[sample, column]] for each in both)  # type: ignore[assignment]
+            else:
+                continue
+            is_held = judge.is_held(place, is_value) and (is_value and place == "given rows" or judge.is_smooth(place))
+            yield WorstInput(
+                place=place,
+                row=sample if place == "given rows" else None,
+                inputs=outcome.trial.rows[sample].tolist(),
+                output=name,
+                is_value=is_value,
+                model=model,
+                hardware=hardware,
+                share=share,
+                limit=limit if is_held else None,
+            )
+
+
+def _notes(judge: Judge, given: Outcome) -> Iterator[str]:
+    goal, data = judge.goal, judge.data
+    if data.stray:
+        others = int(data.is_stray.sum()) - 1
+        also = f", and {others:,} more rows are as far out" * (others > 0)
+        yield f"{data.stray.describe(goal.netlist.input_columns)}{also}; if that is a fault, mend it for a smaller core"
+    if goal.netlist.has_state or goal.limits.span_ports or not goal.budget.is_named:
+        return
+    if (count := len(np.unique(data.rows[: 50 * _FEWEST_DISTINCT_ROWS], axis=0))) < _FEWEST_DISTINCT_ROWS:
+        rows = "row" if count == 1 else "rows"
+        yield f"the data has only {count} distinct {rows}; the hardware may be wrong away from them"
+    names = [f"{label!r}{f' of {each.name}' * bool(each.name)}" for each in goal.decisions for label in each.labels]
+    if goal.decisions and (unseen := np.flatnonzero(given.class_counts()[0] == 0).tolist()):
+        more = f" and {len(unseen) - 4:,} more" * (len(unseen) > 4)
+        unseen_names = ", ".join(names[index] for index in unseen[:4])
+        yield f"the model gives no row of the data the class {unseen_names}{more}; the hardware may miss it"
+
+
+def count_clipping(lowered: Lowered, netlist: Netlist, runs: Array) -> list[Clipping]:
+    """Saturation at the ports, in the formats that the quantiser chose, and in those of the float `netlist`."""
+    design = lowered.design
+    masks = {"inputs": design.clipped(runs)}
+    runs = runs[:, : max(_MOST_VALUES // sum(netlist.size(cell.name) for cell in netlist.cells), 100)]
+
+    narrowings = [
+        cell for cell in design.netlist.cells if isinstance(cell, Narrow) and cell.name in lowered.clipping_sides
+    ]
+    sources = [cell.inputs[0] for cell in narrowings]
+    codes = probe(design.netlist, design.encode(runs), sources, dtype=np.int64) if sources else {}
+    for cell in narrowings:
+        shift, low, high = cell.parameters(design.netlist.size(cell.name))
+        shifted = cell.rounding.shift_right(codes[cell.inputs[0]], shift)
+        at_low, at_high = lowered.clipping_sides[cell.name]
+        masks[cell.name] = (((shifted < low) & at_low) | ((shifted > high) & at_high)) & (low < high)
+
+    quantisers = [cell for cell in netlist.cells if isinstance(cell, Quantise)]
+    values = probe(netlist, runs, [cell.inputs[0] for cell in quantisers]) if quantisers else {}
+    for each in quantisers:
+        steps = each.format.rounding.round((values[each.inputs[0]] - each.format.offset) / each.format.scale)
+        masks[each.name] = (steps < each.format.low) | (steps > each.format.high)
+    return [Clipping(net=net, clipped=mask.sum(), values=mask.size) for net, mask in masks.items() if mask.any()]

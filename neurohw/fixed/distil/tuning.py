@@ -1,0 +1,55 @@
+"""The numbers of the student's training that were found by trial, on networks outside the benchmarks."""
+
+import numpy as np
+
+# The distillation set
+MOST_SAMPLES, MOST_VALUES = 49_152, 12_000_000
+CHUNKS_IF_ALL_KEPT, MOST_CHUNKS = 3, 24
+SOFT_SHARE = 10
+"""The softmax is softened until this many times the allowed share of misses lie within its temperature."""
+EASY_SHARE = 0.04
+"""The share that is kept of the samples far from any boundary."""
+MISSES_PER_DROP = 6
+"""Most changes of class on mixups do not turn a right answer on a real row into a wrong one."""
+LABEL_WEIGHT = 0.5
+
+# The price of a weight
+KNEE, CELLS_PER_LOG, EDGE_NOISE = 2.0, 3.0, 0.15
+"""A weight of u steps is charged CELLS_PER_LOG * log(1 + u / KNEE) cells, and adds up to EDGE_NOISE steps² of noise."""
+EDGE_SHARE = 0.35
+"""The price of a cell, as a share of the loss that falls to each edge."""
+
+# Pruning
+PRUNING_EPOCHS, COOLING_EPOCHS = 50, 20
+STEPS_PER_EPOCH, EDGE_STEPS_PER_EPOCH = 300, 1_500_000
+"""The second bounds the work in an epoch, until pruning has made a large network small."""
+FIRST_MARKUP, FIRST_KNEE = 6, 40
+LEARNING_RATE, MOST_LEARNING_RATE, COOLING_RATE = 0.01, 0.03, 0.003
+
+# Cutting weights into terms
+BATCHES, PROBES = 160, 2
+GRAM_SAMPLES, GRAM_WORK = 10_000, 3e9
+FULL_EFFORT_EDGES = 1800
+"""A larger student gets fewer samples and steps for each unit, and is not polished."""
+ANNEALING_ATTEMPTS, ANNEALING_TEMPERATURE = 1000, 0.5
+CELLS_PER_TERM = 0.3
+"""What a term costs beyond its bits."""
+UNSEEN_SPREAD = 0.02
+TRUST = 0.4
+"""The share of the loss's slope that a unit follows. Following all of it buys terms that only fit these samples."""
+SETTLING_STEPS, SETTLING_RATE = 150, 0.001
+HIDDEN_SCALES, OUTPUT_SCALES = 2 ** (np.arange(-3, 4) / 8), 2 ** (np.arange(4) / 4)
+LASTING_SHARE = 0.05
+"""Of the loss from a new scale. The units that are still real-valued make up for the rest."""
+
+# The search. A usage is a share of the budget, and regularisation is a power of 2 in the learning rate.
+AIM = 0.97
+FIRST_REGULARISATIONS, REGULARISATION_LIMITS = (0.0, -0.8), (-4.0, 2.5)
+FLOAT_USAGE_AIMS, MOST_FLOAT_USAGE = (0.78, 0.64), 0.94
+LOG_USAGE_PER_REGULARISATION = 0.5
+STUBBORN_SHARE = 0.35
+"""If pruning leaves more edges than this share of the model's weights, a high learning rate may do harm."""
+FINE_TUNING_REGULARISATION, FINE_TUNING_RATE = 0.7, 0.15
+FIRST_NOISE = 0.8
+"""The usage that cutting usually adds at the distillation set's first guess of the loss."""
+PRUNING_ROUNDS, CUTTING_ROUNDS, POLISHING_ROUNDS, CONFIRMATIONS = 3, 3, 2, 4

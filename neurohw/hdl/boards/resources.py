@@ -1,1 +1,0 @@
-from neurohw.hdl.resources import RESOURCE_NAMES  # noqa: F401
