@@ -30,3 +30,8 @@ def test_each_format_in_any_letter_case(tmp_path):
 def test_other_files_get_a_remedy(name, message, tmp_path):
     with pytest.raises(InputError, match=f"{name}: .*{message}"):
         read_model(tmp_path / name)
+
+
+def test_the_collected_exports_are_read(shared):
+    paths = [path for path in (shared / "cases/imports").iterdir() if path.suffix != ".blif"]
+    assert len(paths) >= 10 and all(read_model(path).output_size for path in paths)
