@@ -64,18 +64,27 @@ def adc(
     bits: Annotated[int | None, _option("N", "From 2 to 12.")] = None,
     topology: Annotated[
         str | None,
-        _option("NAME", "staged (the default), triangular, symmetric, symmetric-reset, annealed or textbook."),
+        _option(
+            "NAME", "successive (the default), staged, triangular, symmetric, symmetric-reset, annealed or textbook."
+        ),
     ] = None,
+    parts: Annotated[str | None, _option("SET", "general (the default), precision, fast, micropower or ideal.")] = None,
+    calibrate: Annotated[
+        bool, typer.Option("--calibrate", help="Add spare bits, and a Verilog core that learns their weights.")
+    ] = False,
     tolerance: Annotated[
         str | None, _option("0.1%", "Each resistor is uniform within plus or minus this. By default it suits the bits.")
     ] = None,
     trials: Annotated[int | None, _option("N", "Monte Carlo trials: 1000, or fewer if they are slow. 0: none.")] = None,
     series: Annotated[str | None, _option("E96", "Build the circuit from this series, E6 to E192.")] = None,
-    vref: Annotated[str | None, _option("1V", "The full scale, and the swing of the amplifiers.")] = None,
-    rate: Annotated[str | None, _option("10kHz", "Conversions a second.")] = None,
-    gain: Annotated[str | None, _option("A", "The amplifiers' peak gain. By default it suits the bits.")] = None,
-    gbw: Annotated[str | None, _option("10MHz", "Their gain-bandwidth product. By default they are instant.")] = None,
-    offset: Annotated[str | None, _option("1mV", "The input offset of every amplifier.")] = None,
+    vref: Annotated[str | None, _option("1V", "The reference, which is the full scale.")] = None,
+    rate: Annotated[
+        str | None, _option("100kHz", "Conversions a second. By default this, or what the parts allow.")
+    ] = None,
+    gain: Annotated[str | None, _option("A", "The op-amps' open-loop gain, in place of the set's.")] = None,
+    gbw: Annotated[str | None, _option("10MHz", "Their gain-bandwidth product, likewise.")] = None,
+    offset: Annotated[str | None, _option("1mV", "Each op-amp and comparator has its own offset within this.")] = None,
+    noise: Annotated[bool, typer.Option("--noise", help="Add thermal and amplifier noise. It takes longer.")] = False,
     netlist: Annotated[Path | None, _option("EDITED.json", "Measure this netlist, in place of a new design.")] = None,
     seed: Seed = 0,
     workers: WorkerCount = None,
@@ -85,6 +94,7 @@ def adc(
     from neurohw.flow.adc import design_converter
 
     design = {"topology": topology, "vref": vref, "rate": rate, "gain": gain, "gbw": gbw, "offset": offset}
-    study = {"tolerance": tolerance, "series": series, "scheduler": scheduler}
-    print(design_converter(output, bits, trials=trials, netlist=netlist, seed=seed, workers=workers, **design, **study))
-    print(f"wrote      {output / 'report.html'}, with report.json, parts.csv, netlist.json and adc.cir")
+    study = {"parts": parts, "tolerance": tolerance, "series": series, "scheduler": scheduler}
+    options: dict[str, Any] = {"trials": trials, "noise": noise, "calibrate": calibrate, **design, **study}
+    print(design_converter(output, bits, netlist=netlist, seed=seed, workers=workers, **options))
+    print(f"wrote      {output / 'report.html'}, with the schematic, the parts list, the netlist and the deck")

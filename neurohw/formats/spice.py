@@ -8,21 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.formats.identifiers import identifiers
-from neurohw.netlist import Cell, Dc, Drive, Netlist, Pulse, Sine
+from neurohw.formats.spice_parts import SUBCIRCUITS
+from neurohw.netlist import Cell, Dc, Drive, FlipFlop, Netlist, Pulse, Sine
 from neurohw.netlist.analog import SWITCH_THRESHOLD
 from neurohw.netlist.quantity import Quantity
 from neurohw.netlist.values import Array
-from neurohw.sim.equations import GROUND, UNITY, Equations
+from neurohw.sim.equations import GROUND, UNITY, Equations, Parts
 from neurohw.sim.mixed import ClockedPart, MixedRun, plan_run
 from neurohw.sim.timeline import Timeline, is_noisy
 from neurohw.sim.transient import transient
+from neurohw.sim.waveforms import Waveforms
 
-_EDGE_SHARE = 1e-6
-"""SPICE has no jumps, so a jump takes this share of a typical segment."""
 _PRINTED = 32
+_LEAST_OHMS = 1e-3
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:.15g}"
 
 
@@ -31,32 +32,52 @@ def _comment(text: str) -> str:
     return "* " + re.sub(r"[^\w .,:()\[\]+=-]", "_", text, flags=re.ASCII)[:200]
 
 
+def _clock_width(cell: FlipFlop) -> float:
+    """Such that no two of a flip-flop's pulses overlap."""
+    times = np.sort(list(cell.actions.values()), axis=0)
+    return 0.9 * float(np.diff(times, axis=0, append=times[:1] + cell.period).min())
+
+
 class Deck:
     """The elements of a netlist for one run, given as for `transient`.
 
-    SPICE has no clocked cells. Each drive replays the voltages that it had in neurohw's own transient.
+    SPICE has no clocked cells. Each drive replays the voltages that it had in `waves`, by default from neurohw's
+    own transient. `parts` gives the element values of one copy, in place of the netlist's. SPICE has no
+    jumps, so one takes the share `jump` of a typical segment.
     """
 
     def __init__(
-        self, netlist: Netlist, time: Quantity | None = None, rows: ArrayLike | None = None, *, reltol: float = 1e-6
+        self,
+        netlist: Netlist,
+        time: Quantity | None = None,
+        rows: ArrayLike | None = None,
+        *,
+        reltol: float = 1e-6,
+        jump: float = 1e-6,
+        parts: Parts | None = None,
+        waves: Waveforms | None = None,
     ) -> None:
         self.equations = equations = Equations(netlist)
+        self.parts = Parts(*(values[0] for values in parts or equations.parts))
         self.duration, data = plan_run(netlist, time, rows)
         self.timeline, self.reltol = Timeline(equations, self.duration, with_noise=False), reltol
         edges, clocked = self.timeline.segments.edges, ClockedPart(netlist)
-        self.edge = min(_EDGE_SHARE * float(np.median(np.diff(edges))), np.diff(edges).min() / 4)
-        if clocked.is_closed_loop:
-            self._replayed = transient(netlist, time, rows, times=edges)
-        else:
+        self.edge = min(jump * float(np.median(np.diff(edges))), np.diff(edges).min() / 4)
+        if waves is None and clocked.is_closed_loop:
+            waves = transient(netlist, time, rows, times=edges)
+        elif waves is None:
             # These drives do not depend on the circuit, so it need not be solved.
             run = MixedRun(equations, clocked, self.timeline, equations.parts, data[:1], edges)
-            self._replayed = run.solve(lambda stretch: None, seed=0).single()
+            waves = run.solve(lambda stretch: None, seed=0)
+        self._replayed = waves.single()
         # Simulators keep many words for themselves, but none with this prefix.
         words = [f"n_{name}" for name in equations.names]
         names = [name.lower() for name in identifiers([*words, *(f"{word.rstrip(']')}_neg" for word in words)])]
         self.nodes, self._inverted = names[: len(words)], names[len(words) :]
         """The SPICE node of each signal."""
         self.nodes[equations.first_source + GROUND] = "0"
+        self._kinds: set[str] = set()
+        self._rails: dict[float, str] = {}
 
     def nodes_of(self, net: str) -> list[str]:
         return [self.nodes[place] for place in self.equations.places[net]]
@@ -66,17 +87,26 @@ class Deck:
         equations = self.equations
         if commands is None:
             shown = [node for net in equations.places for node in self.nodes_of(net)][:_PRINTED]
-            end = _number(self.duration - self.edge)
+            end = number(self.duration - self.edge)
             results = [f".meas tran final_{node} FIND v({node}) AT={end}" for node in shown]
         else:
             results = [".control", "run", *commands, "quit", ".endc"]
+        sections = {
+            "Sources": self._sources(),
+            "Capacitors": self._capacitors(),
+            "Amplifiers": self._amplifiers(),
+            "Op-amps and comparators": self._active_parts(),
+            "Flip-flops and their clocks": self._flip_flops(),
+            "Resistors and switches, and the inverters that they need": self._resistors(),
+            # These two are read last, when the others have said what they need.
+            "Rails": self._rail_sources(),
+            "Parts. To try a maker's model, put a line that calls it in place of a body": self._subcircuits(),
+        }
+        written = {title: list(lines) for title, lines in sections.items()}
         lines = [
             _comment(f"{equations.netlist.name or 'circuit'}, written by neurohw"),
             *([_comment("Noise is left out.")] if is_noisy(equations) else []),
-            *("", "* Sources", *self._sources()),
-            *("", "* Capacitors", *self._capacitors()),
-            *("", "* Amplifiers", *self._amplifiers()),
-            *("", "* Resistors and switches, and the inverters that they need", *self._resistors()),
+            *(line for title, lines in written.items() if lines for line in ("", f"* {title}", *lines)),
             "",
             *self._analysis(),
             *results,
@@ -92,30 +122,48 @@ class Deck:
         # A step of many time constants could land in another of the circuit's stable states.
         longest = np.clip(equations.time_constants.max(initial=0), self.duration / 20_000, self.duration / 200)
         longest = min(longest, 1 / (50 * equations.frequency.max())) if equations.frequency.any() else longest
+        # ngspice can lose track of a pulse's corners, and would then step over a short one.
+        longest = min([longest, *(0.8 * _clock_width(c) for c in equations.sources if isinstance(c, FlipFlop))])
         yield f".options reltol={self.reltol:g} vntol={self.reltol * 1e-3:g} abstol=1e-10 chgtol={charge:.3g} trtol=1"
         yield f"+ method=gear gmin=1e-18 minbreak={self.edge / 100:.3g}"
         yield "* ngspice does not check the error of its first step, which must therefore be tiny."
-        yield f".tran {self.edge:.3g} {_number(self.duration)} 0 {longest:.3g} uic"
+        yield f".tran {self.edge:.3g} {number(self.duration)} 0 {longest:.3g} uic"
+
+    def _call(self, name: str, kind: str, *pins: str, **parameters: float) -> str:
+        self._kinds.add(kind)
+        return f"X{name} {' '.join(pins)} {kind} " + " ".join(f"{key}={number(x)}" for key, x in parameters.items())
+
+    def _subcircuits(self) -> Iterator[str]:
+        yield from (f"{text}\n.ends" for kind, text in SUBCIRCUITS.items() if kind in self._kinds)
+
+    def _rail(self, volts: float) -> str:
+        return self._rails.setdefault(volts, f"rail_{len(self._rails) + 1}")
+
+    def _rail_sources(self) -> Iterator[str]:
+        yield from (f"V{node} {node} 0 DC {number(volts)}" for volts, node in self._rails.items())
+
+    def _source_node(self, source: int) -> str:
+        return self._rail(1) if source == UNITY else self.nodes[self.equations.first_source + source]
 
     def _sources(self) -> Iterator[str]:
         for cell in self.equations.sources:
-            for unit, node in enumerate(self.nodes_of(cell.name)):
+            for unit, node in enumerate(() if isinstance(cell, FlipFlop) else self.nodes_of(cell.name)):
                 yield f"V{node} {node} 0 {self._waveform(cell, unit)}"
 
     def _waveform(self, cell: Cell, unit: int) -> str:
         if isinstance(cell, Dc):
-            return f"DC {_number(cell.level[unit])}"
+            return f"DC {number(self.parts.level[self.equations.columns(cell.name)[unit]])}"
         if isinstance(cell, Sine):
             level, amplitude, frequency, phase = (cell.each(field)[unit] for field in cell.per_unit_fields)
-            return f"SIN({' '.join(map(_number, (level, amplitude, frequency, 0, 0, math.degrees(phase))))})"
+            return f"SIN({' '.join(map(number, (level, amplitude, frequency, 0, 0, math.degrees(phase))))})"
         if isinstance(cell, Pulse):
             low, high, delay, rise, width, fall = (cell.each(field)[unit] for field in cell.per_unit_fields)
             period = cell.period or 2 * (self.duration + rise + width + fall)
             # PULSE reads a zero as its own default, and has no room for edges in a full period.
             if width > self.edge and rise + width + fall + 2 * self.edge < period:
                 timing = delay, rise or self.edge, fall or self.edge, width - (0 if rise else self.edge), period
-                return f"PULSE({' '.join(map(_number, (low, high, *timing)))})"
-        points = "".join(f"\n+ {_number(time)} {_number(volts)}" for time, volts in self._corners(cell, unit))
+                return f"PULSE({' '.join(map(number, (low, high, *timing)))})"
+        points = "".join(f"\n+ {number(time)} {number(volts)}" for time, volts in self._corners(cell, unit))
         return f"PWL({points})"
 
     def _corners(self, cell: Cell, unit: int) -> Iterator[tuple[float, float]]:
@@ -135,49 +183,80 @@ class Deck:
         yield edges[-1], ends[-1]
 
     def _capacitors(self) -> Iterator[str]:
-        parts = self.equations.parts
+        parts = self.parts
         for state, node in enumerate(self.nodes[: self.equations.node_count]):
-            yield f"C{node} {node} 0 {_number(parts.capacitance[0, state])} IC={_number(parts.initial[0, state])}"
-            if parts.bias[0, state]:
-                yield f"I{node} 0 {node} DC {_number(parts.bias[0, state])}"
+            yield f"C{state + 1} {node} 0 {number(parts.capacitance[state])} IC={number(parts.initial[state])}"
+            if parts.bias[state]:
+                yield f"I{state + 1} 0 {node} DC {number(parts.bias[state])}"
 
     def _amplifiers(self) -> Iterator[str]:
-        equations, parts = self.equations, self.equations.parts
-        for cell in equations.amplifiers:
-            for sigmoid, output in zip(equations.sigmoids[cell.name], equations.places[cell.name], strict=True):
-                unit, node = sigmoid - equations.state_count, self.nodes[output]
-                half, control = equations.swing[unit] / 2, equations.schedule[unit]
-                gain = _number(parts.gain[0, unit] / half)
-                gain += "" if control == UNITY else f"*v({self.nodes[equations.first_source + control]})"
-                argument = f"{gain}*(v({self.nodes[equations.amplifier_node[unit]]}){-parts.offset[0, unit] + 0:+.15g})"
-                curve = f"{_number(equations.low[unit] + half)}+{_number(half)}*tanh({argument})"
-                if cell.pole is None:
-                    yield f"B{node} {node} 0 V={curve}"
-                    continue
-                # The pole is an RC section of 1 Mohm between two buffers. No net's node starts with _.
-                yield f"B{node} _{node}_fast 0 V={curve}"
-                yield f"R_{node} _{node}_fast _{node}_slow 1e6"
-                farads, volts = parts.capacitance[0, output] / 1e6, parts.initial[0, output]
-                yield f"C_{node} _{node}_slow 0 {_number(farads)} IC={_number(volts)}"
-                yield f"E{node} {node} 0 _{node}_slow 0 1"
+        equations, parts = self.equations, self.parts
+        outputs = [place for cell in equations.amplifiers for place in equations.places[cell.name]]
+        for unit, output in enumerate(outputs):
+            pins = self.nodes[equations.amplifier_node[unit]], self._source_node(equations.schedule[unit])
+            figures = {"gain": parts.gain[unit], "offset": parts.offset[unit]}
+            figures |= {"low": equations.low[unit], "swing": equations.swing[unit]}
+            kind = "lagging_amplifier" if output < equations.state_count else "amplifier"
+            if kind != "amplifier":
+                figures |= {"pole": parts.capacitance[output], "start": parts.initial[output]}
+            yield self._call(f"A{unit + 1}", kind, *pins, self.nodes[output], **figures)
+
+    def _active_parts(self) -> Iterator[str]:
+        active, parts = self.equations.active, self.parts
+        coefficients = active.coefficients(parts)._replace(boost=active.boost)._asdict()
+        coefficients |= {"ohms": np.maximum(parts.output_ohms, _LEAST_OHMS), "start": parts.initial[active.states]}
+        for unit, output in enumerate(self.nodes[active.outputs]):
+            figures = {field: values[unit] for field, values in coefficients.items()}
+            inputs = self.nodes[active.plus[unit]], self.nodes[active.minus[unit]]
+            rails = self._rail(figures.pop("high")), self._rail(figures.pop("low"))
+            kind = "comparator" if active.is_comparator[unit] else "op_amp"
+            yield self._call(f"U{unit + 1}", kind, *inputs, *rails, output, **figures)
+
+    def _flip_flops(self) -> Iterator[str]:
+        clocks: dict[str, str] = {}
+        cells = [cell for cell in self.equations.sources if isinstance(cell, FlipFlop)]
+        units = [(cell, unit, node) for cell in cells for unit, node in enumerate(self.nodes_of(cell.name))]
+        for count, (cell, unit, node) in enumerate(units):
+            pins = dict.fromkeys(("phase", "preset", "clear"), "0")
+            for field, time in cell.actions.items():
+                timing = " ".join(map(number, (time[unit], self.edge, self.edge, _clock_width(cell), cell.period)))
+                pins[field] = clocks.setdefault(timing, f"clock_{len(clocks) + 1}")
+            data = self.nodes_of(cell.inputs[0])
+            pin_list = data[unit % len(data)], *pins.values(), node
+            yield self._call(f"F{count + 1}", "flip_flop", *pin_list, threshold=cell.threshold, lag=self.edge)
+        yield from (f"V{node} {node} 0 PULSE(0 1 {timing})" for timing, node in clocks.items())
 
     def _resistors(self) -> Iterator[str]:
-        equations = self.equations
-        node, signal, switch, _ = (values[: equations.resistor_count] for values in equations.branches)
-        conductance = equations.parts.conductance[0, : equations.resistor_count]
-        for inverted in np.unique(signal[conductance < 0]):
-            yield f"E{self._inverted[inverted]} {self._inverted[inverted]} 0 {self.nodes[inverted]} 0 -1"
-        models: dict[str, str] = {}
-        for number, siemens in enumerate(conductance):
-            ends = f"{(self.nodes if siemens > 0 else self._inverted)[signal[number]]} {self.nodes[node[number]]}"
-            ohms = _number(1 / abs(siemens))
-            if switch[number] == UNITY:
-                yield f"R{number + 1} {ends} {ohms}"
+        equations, parts = self.equations, self.parts
+        node, signal, switch, resistor = equations.branches
+        conductance = parts.conductance[: equations.resistor_count]
+        for count, inverted in enumerate(np.unique(signal[: len(conductance)][conductance < 0])):
+            yield f"E{count + 1} {self._inverted[inverted]} 0 {self.nodes[inverted]} 0 -1"
+        charges = dict(zip(equations.injecting.tolist(), parts.charge, strict=True))
+        grounded = dict(
+            zip(resistor[equations.grounding].tolist(), parts.conductance[equations.grounding], strict=True)
+        )
+        at_start = self._replayed.sources_at(np.zeros(1, int))[0, 0]
+        for index, siemens in enumerate(conductance.tolist()):
+            source, end = (self.nodes if siemens > 0 else self._inverted)[signal[index]], self.nodes[node[index]]
+            name, ohms = index + 1, 1 / abs(siemens)
+            if switch[index] == UNITY:
+                yield f"R{name} {source} {end} {number(ohms)}"
+                continue
+            control, contact = self._source_node(switch[index]), equations.switch_ohms[index] or ohms
+            if equations.switch_ohms[index]:
+                # Of a drawn part only the sum is known, which may be less than the nominal switch.
+                contact = min(contact, 0.99 * ohms)
+                # A changeover is at the source's end of its resistor, and a switch at the node's.
+                source, end, far = (source, f"s{name}", end) if index in grounded else (f"s{name}", end, source)
+                yield f"R{name} s{name} {far} {number(ohms - contact)}"
+            if index in grounded:
+                contacts = {"high_ohms": contact, "low_ohms": 1 / grounded[index] - ohms + contact}
+                yield self._call(f"S{name}", "changeover", source, "0", end, control, **contacts)
             else:
-                model = models.setdefault(ohms, f"sw_{len(models) + 1}")
-                yield f"S{number + 1} {ends} {self.nodes[equations.first_source + switch[number]]} 0 {model}"
-        for ohms, model in models.items():
-            yield f".model {model} sw(vt={SWITCH_THRESHOLD} vh=0 ron={ohms} roff=1e18)"
+                figures = {"ohms": contact, "charge": charges.get(index, 0), "lag": self.edge}
+                is_closed = float(at_start[switch[index]] > SWITCH_THRESHOLD)
+                yield self._call(f"S{name}", "switch", source, end, control, **figures, start=is_closed)
 
 
 def spice_deck(netlist: Netlist, time: Quantity | None = None, rows: ArrayLike | None = None) -> str:

@@ -119,6 +119,12 @@ class OnChipLayer:
         builder, neurons = Builder("on-chip learning"), len(self.initial)
         x = self._port(builder, "x", self.inputs)
         target = self._port(builder, "target", neurons) if self.rule.is_supervised else None
+        columns = [*(f"y{index}" for index in range(neurons)), "weight"]
+        return builder.build(*self.connect(x, target), columns=columns).pruned()
+
+    def connect(self, x: Net, target: Net | None) -> tuple[Net, Net]:
+        """Add the layer and its four control inputs to the builder of `x`. Gives the outputs and the weight read."""
+        builder, neurons = x.builder, len(self.initial)
         addresses = Format.fixed(max(1, (self.initial.size - 1).bit_length()), signed=False)
         learn, load, address, value = (
             builder.input(name, format=format, columns=[name])
@@ -135,8 +141,7 @@ class OnChipLayer:
         votes = np.hstack([2 * np.eye(weights.size), np.tile([1, -1], (weights.size, 1))])
         enables = builder.gate([is_loaded, learn, load], votes, 1, delay=False)
         builder.feed(weights, builder.choose(load, value.broadcast_to(weights.shape), learnt), enable=enables)
-        columns = [*(f"y{index}" for index in range(neurons)), "weight"]
-        return builder.build(output, _read(address, weights), columns=columns).pruned()
+        return output, _read(address, weights)
 
     def _idle(self, count: int) -> Array:
         return np.zeros((count, self.netlist.input_size))

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
-from neurohw.netlist import Drive, Mac, Netlist, Sample
+from neurohw.netlist import Drive, Format, Mac, Netlist, Quantise, Sample
 from neurohw.netlist.values import Array, dense
 from neurohw.networks.converters import MAX_BITS, MIN_BITS
 from neurohw.sim.batch import BatchSimulator
 from neurohw.sim.equations import Equations, Parts
-from neurohw.sim.timeline import is_noisy
+from neurohw.sim.timeline import is_noisy, without_noise
 
 _CONVERSIONS_AT_ONCE = 1 << 16
 _RUN_LENGTH, _LEAD_INS = 64, (4, 64)
+_PIECE, _PIECE_LEAD = 32, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,19 @@ class Ramps:
 
 class Converter:
     """A netlist with one input, held by a drive whose span is the full scale, and one output: a MAC that gives the
-    bits of a comparator sample their binary weights. All inputs here are in LSB.
+    bits of a comparator sample their binary weights, or any weights if it is then rounded to an unsigned format.
+
+    `parts` gives the values of one drawn part, in place of the netlist's. All inputs here are in LSB.
     """
 
-    def __init__(self, netlist: Netlist, *, threads: int | None = None, seed: int = 0) -> None:
+    def __init__(
+        self, netlist: Netlist, *, threads: int | None = None, seed: int = 0, parts: Parts | None = None
+    ) -> None:
         self.netlist, self.threads, self.seed = netlist, threads, seed
         self.equations = Equations(netlist)
-        self.drive, self.sample = _find_drive(netlist), _find_sample(netlist)
-        self.bits = netlist.size(self.sample.name)
+        self.parts = parts or self.equations.parts
+        self.drive = _find_drive(netlist)
+        self.sample, self.sum, self.bits = _find_code(netlist)
         self.levels = 2**self.bits
         span: tuple[float, float] = self.drive.span or (0, 1)
         self.zero, top = span
@@ -45,13 +51,28 @@ class Converter:
         margin = 1 + self.levels // 8
         self.reach = -margin, self.levels - 1 + margin
         """The inputs within which transitions are sought."""
-        self.nominal = self.simulator()
+        self.nominal = self.simulator(self.parts)
+        self.resolution = 2e-3 if self.equations.has_real_parts else 1e-4
+        """In LSB: how closely it is worth seeking a transition."""
+
+    def with_parts(self, parts: Parts) -> "Converter":
+        return Converter(self.netlist, threads=self.threads, seed=self.seed, parts=parts)
+
+    @cached_property
+    def quiet(self) -> "Converter":
+        """The converter for static figures. With real parts it has no noise, which would only blur the transitions."""
+        if not (self.equations.has_real_parts and is_noisy(self.equations)):
+            return self
+        return Converter(without_noise(self.netlist), threads=self.threads, seed=self.seed, parts=self.parts)
 
     def simulator(self, parts: Parts | None = None) -> BatchSimulator:
         """A simulator whose error in a step is a small share of what 1 LSB makes at a node.
 
         Where nodes race each other, the code turns on the whole path, and the share is far smaller.
         """
+        if self.equations.has_real_parts:
+            share = 2e-4 if self.equations.has_rivals else 5e-3
+            return BatchSimulator(self.equations, parts, rtol=0, atol=share * self.lsb, threads=self.threads)
         at_node = self.equations.swing.min(initial=self.lsb * self.levels) / (2 * self.levels)
         share = 1e-5 if self.equations.has_rivals else 1e-3
         return BatchSimulator(self.equations, parts, rtol=share, atol=share * at_node, threads=self.threads)
@@ -62,17 +83,35 @@ class Converter:
     def ideal(self, inputs: ArrayLike) -> Array:
         return np.clip(np.floor(np.asarray(inputs) + 0.5), 0, self.levels - 1).astype(np.int64)
 
+    def decode(self, raw: Array) -> Array:
+        """The codes for sampled bits, which lie along the last axis."""
+        return self.ideal(raw @ dense(self.sum.weights)[0] + self.sum.bias[0])
+
     def convert(self, inputs: Array, simulator: BatchSimulator | None = None, copies: Array | None = None) -> Array:
         """The codes for inputs of the shape (run, step). Each run starts from rest, on its one of the `copies`."""
-        simulator = simulator or self.nominal
-        codes, random = np.empty(inputs.shape, np.int64), np.random.default_rng(self.seed)
+        return self._run(self.netlist.outputs[0], inputs, simulator, copies)[..., 0].astype(np.int64)
+
+    def _run(self, net: str, inputs: Array, simulator: BatchSimulator | None, copies: Array | None) -> Array:
+        simulator, random = simulator or self.nominal, np.random.default_rng(self.seed)
+        values = np.empty((*inputs.shape, self.netlist.size(net)), np.int16)
         size = max(64, _CONVERSIONS_AT_ONCE // inputs.shape[1])
         for first in range(0, len(inputs), size):
             runs = slice(first, first + size)
             chosen = None if copies is None else copies[runs]
-            waves = simulator.run(rows=self.volts(inputs[runs])[..., None], copies=chosen, seed=random)
-            codes[runs] = waves[self.netlist.outputs[0]][..., 0]
-        return codes
+            values[runs] = simulator.run(rows=self.volts(inputs[runs])[..., None], copies=chosen, seed=random)[net]
+        return values
+
+    def raw_records(self, inputs: Array, parts: Parts | None = None) -> Array:
+        """The sampled bits (copy, step, bit) for one record, or for a record for each copy in `parts`.
+
+        Short pieces run side by side, each led in by the two samples before it.
+        """
+        simulator, length = self.nominal if parts is None else self.simulator(parts), inputs.shape[-1]
+        count = simulator.parts.copies
+        places = np.clip(np.arange(0, length, _PIECE)[:, None] + np.arange(-_PIECE_LEAD, _PIECE), 0, length - 1)
+        pieces = np.broadcast_to(inputs, (count, length))[:, places].reshape(-1, places.shape[1])
+        raw = self._run(self.sample.name, pieces, simulator, np.repeat(np.arange(count), len(places)))
+        return raw[:, _PIECE_LEAD:].reshape(count, -1, raw.shape[-1])[:, :length]
 
     def convert_record(self, inputs: ArrayLike) -> Array:
         """The codes for one long record, starting from rest.
@@ -101,29 +140,33 @@ class Converter:
     @property
     def is_repeatable(self) -> bool:
         """Whether the code follows from the input alone, with no memory of earlier ones and no noise."""
-        return np.array_equal(self.ramps.rising, self.ramps.falling)
+        # With real parts, a point of the ramp may happen to lie within the solver's error of a transition.
+        blurred = np.abs(self.ramps.rising - self.ramps.falling).sum() * (self.ramp[1] - self.ramp[0]) / self.levels
+        return bool(blurred <= (self.resolution if self.equations.has_real_parts else 0))
 
     def transitions_on_ramp(self, codes: Array) -> Array:
         """Where each code begins, from how much of the ramp gives a lower one."""
         below = np.cumsum(np.bincount(codes, minlength=self.levels))[:-1]
         return self.reach[0] + below * (self.ramp[1] - self.ramp[0])
 
-    def transitions(self, parts: Parts, guess: Array, resolution: float) -> Array:
-        """Where each code begins for each copy in `parts`, with the shape (copy, code - 1).
+    def transitions(self, parts: Parts, guess: Array, resolution: float, only: Array | None = None) -> Array:
+        """Where each code begins for each copy in `parts`, with the shape (copy, code - 1); or `only` some columns.
 
         A repeatable converter is probed on both sides of each `guess`, and further only where that proves wrong by
         more than `resolution`. Any other is swept by the rising ramp.
         """
         simulator, count = self.simulator(parts), parts.copies
+        columns = np.arange(self.levels - 1) if only is None else only
         if not self.is_repeatable:
             codes = self.convert(np.broadcast_to(self.ramp, (count, len(self.ramp))), simulator, np.arange(count))
-            return np.array([self.transitions_on_ramp(row) for row in codes])
+            return np.array([self.transitions_on_ramp(row)[columns] for row in codes])
         # With the copies of one transition side by side, the runs in a vector take much the same steps.
-        start = np.clip(np.broadcast_to(guess, (count, self.levels - 1)).T.ravel(), *self.reach)
-        return self._search(simulator, start, resolution).reshape(-1, count).T
+        start = np.clip(np.broadcast_to(guess, (count, self.levels - 1))[:, columns].T.ravel(), *self.reach)
+        return self._search(simulator, start, np.repeat(columns, count), resolution).reshape(-1, count).T
 
-    def _search(self, simulator: BatchSimulator, start: Array, resolution: float) -> Array:
-        code, copy = np.divmod(np.arange(len(start)), simulator.parts.copies)
+    def _search(self, simulator: BatchSimulator, start: Array, code: Array, resolution: float) -> Array:
+        """Bracket each transition in growing strides, then bisect."""
+        copy = np.arange(len(start)) % simulator.parts.copies
 
         def has_passed(inputs: Array, which: Array) -> Array:
             return self.convert(inputs[:, None], simulator, copy[which])[:, 0] > code[which]
@@ -154,13 +197,22 @@ def _find_drive(netlist: Netlist) -> Drive:
     raise InputError(f"a converter has one input, read by a drive that has a span. {_REMEDY}")
 
 
-def _find_sample(netlist: Netlist) -> Sample:
-    code = netlist.drivers[netlist.outputs[0]]
-    if len(netlist.outputs) == 1 and isinstance(code, Mac) and not code.bias.any():
-        sample, bits = netlist.drivers[code.inputs[0]], netlist.size(code.inputs[0])
-        is_binary = MIN_BITS <= bits <= MAX_BITS and np.array_equal(dense(code.weights), [2 ** np.arange(bits)])
-        if isinstance(sample, Sample) and sample.threshold is not None and is_binary:
-            return sample
+def _find_code(netlist: Netlist) -> tuple[Sample, Mac, int]:
+    """The sample, the MAC that weights it, and the bits of the code."""
+    last = netlist.drivers[netlist.outputs[0]]
+    total = netlist.drivers[last.inputs[0]] if isinstance(last, Quantise) else last
+    if netlist.output_size == 1 and isinstance(total, Mac):
+        sample, weights = netlist.drivers[total.inputs[0]], dense(total.weights)[0]
+        if isinstance(last, Quantise):
+            bits = last.format.width
+            is_code = last.format == Format.fixed(bits, signed=False)
+        else:
+            bits = len(weights)
+            is_code = (
+                np.array_equal(abs(weights), 2.0 ** np.arange(bits)) and total.bias[0] == -weights[weights < 0].sum()
+            )
+        if isinstance(sample, Sample) and sample.threshold is not None and is_code and MIN_BITS <= bits <= MAX_BITS:
+            return sample, total, bits
     raise InputError(
         f"a converter's one output weights {MIN_BITS} to {MAX_BITS} sampled bits by 1, 2, 4 and so on. {_REMEDY}"
     )

@@ -60,17 +60,18 @@ def _nearest_pair(values: Array, total: float, are_conductances: bool) -> Choice
 def buyable(netlist: Netlist, series: str, allowed: float) -> tuple[Netlist, dict[float, Choice]]:
     """The netlist with resistors that can be bought, and the choice made for each resistance. Switches stay.
 
-    `allowed` is the relative error that the smallest resistor may have. Larger ones carry less current, and may
+    `allowed` is the relative error that a bank's smallest resistor may have. Larger ones carry less current, and may
     be further out in proportion.
     """
-    nodes = [cell for cell in netlist.cells if isinstance(cell, RcNode)]
-    matrices = [dense(bank.ohms) for cell in nodes for bank in cell.resistors if not bank.switch]
-    wanted = np.unique(np.abs(np.concatenate([[0], *map(np.ravel, matrices), *(cell.leak for cell in nodes)])))[1:]
-    choices = {float(ohms): choose_resistor(ohms, series, allowed * ohms / wanted[0]) for ohms in wanted}
+    choices: dict[float, Choice] = {}
     bought = np.vectorize(lambda ohms: np.sign(ohms) * choices[abs(ohms)].ohms if ohms else 0.0, [float])
 
     def rebuilt(cell: RcNode) -> RcNode:
-        banks = [bank if bank.switch else bank.replace(ohms=bought(dense(bank.ohms))) for bank in cell.resistors]
+        real = [bank for bank in cell.resistors if bank.switch_ohms or not bank.switch]
+        wanted = np.unique(np.abs(np.concatenate([[0], *(dense(bank.ohms).ravel() for bank in real), cell.leak])))[1:]
+        for ohms in wanted.tolist():
+            choices.setdefault(ohms, choose_resistor(ohms, series, allowed * ohms / wanted[0]))
+        banks = [bank.replace(ohms=bought(dense(bank.ohms))) if bank in real else bank for bank in cell.resistors]
         return cell.replace(resistors=banks, leak=bought(cell.leak))
 
     return netlist.replace(cells=[rebuilt(c) if isinstance(c, RcNode) else c for c in netlist.cells]), choices

@@ -38,6 +38,15 @@ class Linearity:
         return self.dnl <= MISSING_DNL
 
     @property
+    def total_error(self) -> Array:
+        """The total unadjusted error: the largest distance of a transition from its place, with nothing fitted."""
+        return np.abs(self.transitions - np.arange(self.transitions.shape[-1]) - 0.5).max(axis=-1)
+
+    def untrimmed(self, inputs: Array) -> Array:
+        """The inputs that are these once gain and offset are trimmed."""
+        return (inputs - np.expand_dims(self.offset, -1)) / np.expand_dims(self.gain, -1)
+
+    @property
     def passes(self) -> Array:
         return (self.inl_max < INL_LIMIT) & ~self.is_missing.any(axis=-1)
 

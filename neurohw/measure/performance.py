@@ -7,12 +7,13 @@ import numpy as np
 from neurohw.measure.converter import Converter
 from neurohw.measure.linearity import Linearity, linearity
 from neurohw.measure.spectrum import Spectrum, full_scale_sine, spectrum
+from neurohw.netlist import FlipFlop
 from neurohw.netlist.values import Array
+from neurohw.sim.timeline import Timeline
+from neurohw.sim.waveforms import Waveforms
 
 RANDOM_INPUTS = 20_000
-RESOLUTION = 1e-4
-"""In LSB, of the transitions of a repeatable converter."""
-_STEPS, _TIMES = 512, 200
+_STEPS, _TIMES, _MOST_EDGES = 512, 200, 100
 _LAST_SHARE, _STILL = 0.05, 0.01
 
 
@@ -50,24 +51,27 @@ def code_errors(converter: Converter) -> Array:
 
 def static_linearity(converter: Converter) -> Linearity:
     """For a rising input, through the end points."""
+    converter = converter.quiet
     rough = converter.transitions_on_ramp(converter.ramps.rising)
     if not converter.is_repeatable:
         return linearity(rough)
-    return linearity(converter.transitions(converter.equations.parts, rough, RESOLUTION)[0])
+    return linearity(converter.transitions(converter.parts, rough, converter.resolution)[0])
 
 
-def measure(converter: Converter) -> Performance:
-    errors, ramps = code_errors(converter), converter.ramps
+def measure(converter: Converter, *, trimmed: bool = False) -> Performance:
+    """With `trimmed`, the sine spans the converter's own range, so that its gain and offset errors clip nothing."""
+    quiet, errors, static = converter.quiet, code_errors(converter), static_linearity(converter)
+    ramps, sine = quiet.ramps, full_scale_sine(converter.bits)
     rising, falling = (converter.transitions_on_ramp(codes) for codes in (ramps.rising, ramps.falling))
     return Performance(
         wrong_share=float(np.mean(errors != 0)),
         largest_error=int(np.abs(errors).max()),
-        linearity=static_linearity(converter),
-        resolution=RESOLUTION if converter.is_repeatable else float(converter.ramp[1] - converter.ramp[0]) / 2,
+        linearity=static,
+        resolution=converter.resolution if quiet.is_repeatable else float(converter.ramp[1] - converter.ramp[0]) / 2,
         is_monotonic=bool((np.diff([ramps.rising, ramps.falling]) >= 0).all()),
         hysteresis=float(np.abs(rising - falling).max()),
-        spectrum=spectrum(converter.convert_record(full_scale_sine(converter.bits))),
-        settling=_settling(converter),
+        spectrum=spectrum(converter.convert_record(static.untrimmed(sine) if trimmed else sine)),
+        settling=_settling(quiet),
     )
 
 
@@ -77,10 +81,21 @@ def _settling(converter: Converter) -> Settling:
     times = period + np.linspace(0, sample.phase or period, _TIMES + 1)
     waves = converter.nominal.run(rows=converter.volts(steps)[..., None], times=times, seed=converter.seed)
     volts = waves[sample.inputs[0]][:, np.searchsorted(waves.times, times * (1 - 1e-12))]
-    codes = sample.evaluate(volts) @ 2 ** np.arange(converter.bits)
+    codes = converter.decode(sample.evaluate(volts))
     unchanged_for = np.cumprod(codes[:, ::-1] == codes[:, -1:], axis=1).sum(axis=1)
     ends = codes[:, [0, -1]]
     glitches = np.maximum(codes.max(axis=1) - ends.max(axis=1), ends.min(axis=1) - codes.min(axis=1))
     movement = np.ptp(volts[:, -round(_LAST_SHARE * _TIMES) - 1 :], axis=1).max(axis=1)
+    if isinstance(converter.netlist.drivers[sample.inputs[0]], FlipFlop):
+        movement[:] = 0  # They change late by design. A decision that was not ready shows in the linearity.
     is_moving = movement > _STILL * converter.lsb * converter.levels
     return Settling(times[-unchanged_for] - period, glitches, float(is_moving.mean()))
+
+
+def conversions(converter: Converter, inputs: Array) -> Waveforms:
+    """Waveforms for inputs (run, step), kept most densely just after each edge, where the nodes move fastest."""
+    duration = inputs.shape[1] * converter.period
+    edges = Timeline(converter.equations, duration, with_noise=False).segments.edges[:_MOST_EDGES]
+    after_edges = edges[:-1, None] + np.diff(edges)[:, None] * np.geomspace(1e-5, 1, 600 // len(edges) + 10)
+    times = np.append(after_edges, np.linspace(0, duration, 300))
+    return converter.quiet.nominal.run(rows=converter.volts(inputs)[..., None], times=times)

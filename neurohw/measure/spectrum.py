@@ -25,9 +25,9 @@ class Spectrum:
     lines: Array
 
 
-def full_scale_sine(bits: int) -> Array:
+def full_scale_sine(bits: int, record: int = RECORD, cycles: int = CYCLES) -> Array:
     """A record, in LSB, that just spans all codes and has no phase twice."""
-    return (2**bits - 1) / 2 + 2 ** (bits - 1) * np.sin(2 * np.pi * CYCLES * np.arange(RECORD) / RECORD + 0.3)
+    return (2**bits - 1) / 2 + 2 ** (bits - 1) * np.sin(2 * np.pi * cycles * np.arange(record) / record + 0.3)
 
 
 def spectrum(codes: ArrayLike, cycles: int = CYCLES, *, amplitude: float = 1.0) -> Spectrum:

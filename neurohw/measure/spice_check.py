@@ -6,10 +6,13 @@ import numpy as np
 
 from neurohw.formats.spice import Deck
 from neurohw.measure.converter import Converter
-from neurohw.netlist.values import Array
+from neurohw.netlist.values import Array, dense
+from neurohw.sim.equations import Parts
 from neurohw.tools.ngspice import run_deck
 
 CONVERSIONS = 16
+MARGIN = 0.05
+"""In LSB: how near to a transition of a drawn part ngspice must give the same codes."""
 
 
 def deck_inputs(converter: Converter) -> Array:
@@ -20,14 +23,20 @@ def deck_inputs(converter: Converter) -> Array:
     return np.abs(codes + np.resize([0.1, -0.2, 0.3, 0.2, -0.3], CONVERSIONS))
 
 
-def converter_deck(converter: Converter) -> str:
+def converter_deck(converter: Converter, inputs: Array | None = None, parts: Parts | None = None) -> str:
     """A deck that prints `conversion <input in LSB> <code>` for each input, with the code from its own voltages."""
-    inputs, sample = deck_inputs(converter), converter.sample
-    deck = Deck(converter.netlist, rows=converter.volts(inputs), reltol=min(1e-4, 0.01 / converter.levels))
-    bits = (
-        f"{2**bit}*(v({node}) ge {sample.threshold:.15g})" for bit, node in enumerate(deck.nodes_of(sample.inputs[0]))
-    )
-    commands = [f"let _running = {' + '.join(bits)}"]
+    inputs, sample = deck_inputs(converter) if inputs is None else inputs, converter.sample
+    accuracy = {"reltol": min(1e-4, 0.01 / converter.levels)}
+    if converter.equations.has_real_parts:
+        accuracy = {"reltol": min(1e-4, 0.05 / converter.levels), "jump": 1e-4}
+    deck = Deck(converter.netlist, rows=converter.volts(inputs), parts=parts, **accuracy)  # type: ignore[arg-type]
+    weighted = zip(dense(converter.sum.weights)[0], deck.nodes_of(sample.inputs[0]), strict=True)
+    terms = "".join(f" + ({weight:.15g})*(v({node}) ge ({sample.threshold:.15g}))" for weight, node in weighted)
+    top = converter.levels - 1
+    commands = [
+        f"let _sum = floor({converter.sum.bias[0] + 0.5:.15g}{terms})",
+        f"let _running = _sum*(_sum gt 0)*(_sum lt {top}) + {top}*(_sum ge {top}) + 0",
+    ]
     for step, value in enumerate(inputs):
         # The last point before the sample, since a time between two points would blend their codes.
         before = step * sample.period + sample.phase + deck.edge / 4
@@ -41,3 +50,18 @@ def converter_deck(converter: Converter) -> str:
 def ngspice_codes(deck: str) -> Array:
     """The codes that a converter's deck prints."""
     return np.array(re.findall(r"^conversion \S+ (\d+)$", run_deck(deck)[0], re.MULTILINE), int)
+
+
+def agreement_on_drawn_parts(converter: Converter, parts: Parts, guess: Array) -> Array:
+    """For each copy, whether ngspice gives the same codes just below and just above one of that copy's transitions.
+
+    The first copy is tried at the major carry, and the others at transitions all over the range.
+    """
+    count, agrees = converter.levels - 1, []
+    columns = (count // 2 + np.arange(parts.copies) * count // parts.copies) % count
+    found = converter.transitions(parts, guess, converter.resolution, columns).diagonal()
+    inputs = found[:, None] + [-MARGIN, MARGIN]
+    ours = converter.convert(inputs, converter.simulator(parts), np.arange(parts.copies))
+    for copy, part in enumerate(parts.batches(1)):
+        agrees.append(np.array_equal(ngspice_codes(converter_deck(converter, inputs[copy], part)), ours[copy]))
+    return np.array(agrees)

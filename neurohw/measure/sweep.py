@@ -1,5 +1,6 @@
 """Many independent jobs, with results that do not depend on where they ran or on how often they were interrupted."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -23,6 +24,10 @@ class Sweep:
     workers: Workers = field(default_factory=Workers)
     store: Store = field(default_factory=Store)
     meanwhile: Chore = lambda: None
+
+    def threads_for(self, jobs: int) -> int:
+        """Too few jobs to fill the cores share them out as threads of their own."""
+        return 1 if self.workers.scheduler else math.ceil(self.workers.local_count / jobs)
 
     def run(
         self,

@@ -10,6 +10,7 @@ from neurohw.netlist.analog_values import (
     ONE,
     ZERO,
     Amperes,
+    Charge,
     Farads,
     Instant,
     Kelvin,
@@ -18,6 +19,7 @@ from neurohw.netlist.analog_values import (
     Ohms,
     Period,
     Ratios,
+    Resistance,
     Seconds,
     Voltage,
     Volts,
@@ -54,12 +56,25 @@ class Resistors(Value):
 
     `ohms` has a row for each node and a column for each unit of the source. Zero is no resistor, and a negative
     one goes to the inverted source. With `switch`, a net of one control or one for each node, they conduct only
-    while their control is above 0.5 V.
+    while their control is above 0.5 V. From a single source, `ohms` may instead have a column for each control.
+
+    With `switch_ohms`, each switch is a part of that resistance in series with its resistor; without, `ohms` are
+    the switches themselves. A switch puts `charge` on its node as it opens, and takes it back as it closes. A
+    `changeover` goes to ground in place of opening, so that its charge never reaches the node.
     """
 
     source: str | None
     ohms: OhmMatrix
     switch: str | None = None
+    switch_ohms: Resistance = 0.0
+    charge: Charge = 0.0
+    changeover: bool = False
+
+    def model_post_init(self, context: Any) -> None:
+        if self.switch is None and (self.switch_ohms or self.charge or self.changeover):
+            raise ValueError("they have the figures of a switch, but no control. Give one as the switch.")
+        if self.changeover and not self.switch_ohms:
+            raise ValueError("a changeover is a part in series with its resistor. Give its switch_ohms.")
 
 
 class RcNode(AnalogCell):
@@ -94,6 +109,8 @@ class RcNode(AnalogCell):
     def output_shape(self, *shapes: Shape) -> Shape:
         sizes: dict[str | None, int] = {net: prod(shape) for net, shape in zip(self.inputs, shapes, strict=True)}
         for bank in self.resistors:
+            if sizes.get(bank.source, 1) == 1 and bank.ohms.shape == (self.size, sizes.get(bank.switch, 1)):
+                continue
             if bank.ohms.shape != (wanted := (self.size, sizes.get(bank.source, 1))):
                 raise self.fault(
                     f"has resistors of shape {bank.ohms.shape} from {bank.source or 'ground'!r}. "

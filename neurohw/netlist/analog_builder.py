@@ -7,18 +7,33 @@ from scipy import sparse
 
 from neurohw.errors import InputError
 from neurohw.netlist.analog import Amplifier, Drive, RcNode, Resistors, Sample
+from neurohw.netlist.analog_catalogue import DEFAULT_PARTS, PartSet, part_set
+from neurohw.netlist.analog_parts import ActivePart, Comparator, FlipFlop, OpAmp
 from neurohw.netlist.analog_sources import Dc, Piecewise, Pulse, Sine
 from neurohw.netlist.analog_values import in_si_units, reciprocal
 from neurohw.netlist.builder import Builder, Net
+from neurohw.netlist.netlist import Netlist
 from neurohw.netlist.quantity import Quantity, parse_quantity
+from neurohw.netlist.values import Value
+
+Terminal = Net | str | None
+"""A net; the name of one that comes later, such as the part's own output; or ground."""
 
 
 class Circuit(Builder):
-    """A `Builder` that also has sources, capacitor nodes, resistors, amplifiers and switches.
+    """A `Builder` that also has sources, capacitor nodes, resistors, amplifiers, switches and real parts.
 
     Any value may be text such as `"4.7nF"`, and most may be a list with an entry for each unit. Further keywords
     are the fields of the cell that the method adds.
     """
+
+    def include(self, netlist: Netlist) -> dict[str, Net]:
+        """Take over all the cells of a netlist, and give its nets by name."""
+        for cell in netlist.cells:
+            if cell.name in self._cells:
+                raise InputError(f"a cell is already called {cell.name!r}. Give each its own name.")
+        self._cells |= netlist.drivers
+        return {name: Net(self, name, shape) for name, shape in netlist.shapes.items()}
 
     def dc(self, level: Any, *, name: str | None = None) -> Net:
         return self.add(Dc, name=name, level=level)
@@ -51,11 +66,13 @@ class Circuit(Builder):
         *,
         siemens: Any = None,
         switch: Net | None = None,
+        **fields: Any,
     ) -> None:
         """Put resistors from `source`, or from ground, to `nodes`, behind a `switch` if one is given.
 
         A matrix has a row for each node. A single value or a list joins unit to unit, fans one source out to all
         nodes, or gathers all sources on one node. A negative value goes to the inverted source; zero is none.
+        A single source reaches a single node once for each control of the switch.
         """
         self._names([net for net in (source, nodes, switch) if net is not None])
         cell = self.driver(nodes)
@@ -65,8 +82,9 @@ class Circuit(Builder):
             raise cell.fault("needs its resistors either in ohms or in siemens. Give one of the two.")
         try:
             values = in_si_units(ohms, "ohm") if siemens is None else reciprocal(in_si_units(siemens, "S"))
-            matrix = _as_matrix(values, nodes.size, source.size if source else 1)
-            bank = Resistors(source=source.name if source else None, ohms=matrix, switch=switch and switch.name)
+            columns = source.size if source else 1
+            matrix = _as_matrix(values, nodes.size, switch.size if switch and nodes.size == columns == 1 else columns)
+            bank = Resistors(source=source and source.name, ohms=matrix, switch=switch and switch.name, **fields)
         except InputError as error:
             raise cell.fault(f"has wrong resistors: {error}") from None
         self._cells[cell.name] = cell.replace(resistors=(*cell.resistors, bank))
@@ -79,11 +97,43 @@ class Circuit(Builder):
         """An amplifier on each node. A `schedule` is a source whose voltage multiplies the gain."""
         return self.add(Amplifier, nodes, *([schedule] if schedule else []), gain=gain, **fields)
 
+    def switch(
+        self, source: Net | None, nodes: Net, control: Net, parts: PartSet | str = DEFAULT_PARTS, **fields: Any
+    ) -> None:
+        """Analog switches with the figures of a set of `parts`. Resistors in `ohms` go in series with them."""
+        chosen = part_set(parts)
+        figures = {"switch_ohms" if "ohms" in fields else "ohms": chosen.switch_ohms, "charge": chosen.charge}
+        self.connect(source, nodes, switch=control, **figures | fields)
+
+    def op_amp(self, plus: Terminal, minus: Terminal, parts: PartSet | str = DEFAULT_PARTS, **fields: Any) -> Net:
+        """Op-amps with the figures of a set of `parts`, on rails of plus and minus 5 V; keywords change any."""
+        return self._active(OpAmp, plus, minus, {"low": -5, "high": 5, **_quiet(part_set(parts).op_amp), **fields})
+
+    def comparator(self, plus: Terminal, minus: Terminal, parts: PartSet | str = DEFAULT_PARTS, **fields: Any) -> Net:
+        """Comparators with the figures of a set of `parts`, which give 0 or 5 V; keywords change any."""
+        return self._active(Comparator, plus, minus, {"high": 5, **_quiet(part_set(parts).comparator), **fields})
+
+    def _active(self, kind: type[ActivePart], plus: Terminal, minus: Terminal, fields: dict[str, Any]) -> Net:
+        nets = [net for net in (plus, minus) if isinstance(net, Net)]
+        self._names(nets)
+        names = [net.name if isinstance(net, Net) else net for net in (plus, minus)]
+        size = max((net.size for net in nets), default=1)
+        return self.add(kind, plus=names[0], minus=names[1], **{"size": size} | fields)
+
+    def flip_flops(self, x: Net, period: Quantity, phase: Any, threshold: Quantity, **fields: Any) -> Net:
+        """A flip-flop for each `phase`, which takes whether `x` is at or above `threshold`."""
+        return self.add(FlipFlop, x, period=period, phase=phase, threshold=threshold, **fields)
+
     def sample(self, x: Net, period: Quantity, **fields: Any) -> Net:
         return self.add(Sample, x, period=period, **fields)
 
     def drive(self, x: Net, period: Quantity, **fields: Any) -> Net:
         return self.add(Drive, x, period=period, **fields)
+
+
+def _quiet(figures: Value) -> dict[str, Any]:
+    """Noise takes far longer to simulate, so a part has none until it is asked for."""
+    return figures.model_dump(exclude={"noise"})
 
 
 def _as_matrix(values: Any, nodes: int, sources: int) -> Any:

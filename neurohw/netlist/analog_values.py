@@ -37,17 +37,27 @@ def _unit(unit: str) -> BeforeValidator:
     return BeforeValidator(lambda value: in_si_units(value, unit))
 
 
+def _per_microsecond(value: Any) -> Any:
+    """Data sheets give slew rates in V/us."""
+    if isinstance(value, str) and value.rstrip().endswith(("V/us", "V/µs", "V/μs")):
+        return 1e6 * parse_quantity(value.rstrip()[:-3], "V")
+    return [_per_microsecond(item) for item in value] if isinstance(value, list | tuple) else in_si_units(value, "V/s")
+
+
 Volts = Annotated[Numbers, _unit("V")]
 Amperes = Annotated[Numbers, _unit("A")]
 Farads = Annotated[Numbers, _unit("F")]
 Ohms = Annotated[Numbers, _unit("ohm")]
 Seconds = Annotated[Numbers, _unit("s")]
 Hertz = Annotated[Numbers, _unit("Hz")]
+SlewRates = Annotated[Numbers, BeforeValidator(_per_microsecond)]
 Ratios = Annotated[Numbers, _unit("")]
 NoiseDensities = Annotated[Numbers, _unit("V/rtHz")]
 OhmMatrix = Annotated[Matrix, _unit("ohm")]
 
 Voltage = Annotated[float, _unit("V")]
+Charge = Annotated[float, _unit("C")]
+Resistance = Annotated[float, Field(ge=0), _unit("ohm")]
 Kelvin = Annotated[float, Field(ge=0), _unit("K")]
 Instant = Annotated[float, Field(ge=0), _unit("s")]
 Period = Annotated[float, Field(gt=0), _unit("s")]

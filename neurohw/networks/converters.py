@@ -9,8 +9,20 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.netlist import Circuit, Net, Netlist
-from neurohw.netlist.quantity import Quantity, parse_quantity
+from neurohw.netlist.analog_catalogue import DEFAULT_PARTS, PartSet, part_set
+from neurohw.netlist.quantity import Quantity
 from neurohw.netlist.values import Array
+from neurohw.networks.buildable import (
+    LEAST_FARADS,
+    MOST_FARADS,
+    ROOM_TEMPERATURE,
+    check_rate,
+    positive,
+    round_down,
+    stock_farads,
+    within,
+)
+from neurohw.networks.successive import Successive
 
 MIN_BITS, MAX_BITS = 2, 12
 DEFAULT_RATE = 10e3
@@ -29,7 +41,9 @@ class Topology:
     anneals: bool = False
 
 
+SUCCESSIVE = "successive"
 TOPOLOGIES = {
+    SUCCESSIVE: Topology("one neuron decides the bits in turn, and flip-flops switch the reference", False, "none"),
     "staged": Topology("triangular, with self-feedback, released bit by bit from the top", False, "staged"),
     "triangular": Topology("only higher bits feed lower ones; no reset", False, "none"),
     "symmetric": Topology("Tank and Hopfield's network; no reset", True, "none"),
@@ -48,16 +62,36 @@ def converter(
     gain: Quantity | None = None,
     gbw: Quantity | None = None,
     offset: Quantity = 0.0,
+    parts: PartSet | str | None = None,
+    noise: bool = False,
+    mismatch: float | None = None,
 ) -> Netlist:
     """A converter that takes a voltage from 0 to `vref` in each clock step, and gives its code.
 
-    The options are those of `add_converter`.
+    With `mismatch`, the successive converter has spare bits, enough for resistors that are out by that share.
+    The other options are those of `add_converter`.
     """
-    circuit = Circuit(f"adc{bits} {topology}")
-    period = conversion_period(bits, topology, rate=rate, gain=gain, gbw=gbw)
-    reference = _positive(vref, "V", "reference")
+    circuit, shape = Circuit(f"adc{bits} {topology}"), _topology(bits, topology)
+    reference, chosen = positive(vref, "V", "reference"), real_parts(topology, parts, gain, gbw)
+    if mismatch is not None and topology != SUCCESSIVE:
+        raise InputError(f"the {topology} converter has no spare bits to learn from. Use the {SUCCESSIVE} one.")
+    plan = Successive(bits, reference, chosen, mismatch) if chosen and topology == SUCCESSIVE else None
+    if plan:
+        period = plan.period(None if rate is None else positive(rate, "Hz", "rate"))
+    else:
+        period = conversion_period(bits, topology, vref=reference, rate=rate, gain=gain, gbw=gbw, parts=chosen)
     held = circuit.drive(circuit.input("vin", columns=["vin"]), period, span=(0, reference), name="held")
-    word = add_converter(circuit, held, bits, period, topology, vref=reference, gain=gain, gbw=gbw, offset=offset)
+    if plan:
+        word, weights, bias = plan.add(circuit, held, period, offset=offset, noise=noise)
+        if mismatch is not None:
+            return circuit.build(
+                circuit.quantise(circuit.mac(word, weights, bias, name="sum"), f"u{bits}", name="code")
+            )
+    else:
+        figures = {"vref": reference, "gain": gain, "gbw": gbw, "offset": offset}
+        word = add_converter(circuit, held, bits, period, topology, parts=chosen, noise=noise, **figures)
+    if _has_op_amps(shape, chosen) and not plan:
+        return circuit.build(circuit.mac(word, -(2 ** np.arange(bits)), 2**bits - 1, name="code"))
     return circuit.build(circuit.mac(word, 2 ** np.arange(bits), name="code"))
 
 
@@ -72,49 +106,94 @@ def add_converter(
     gain: Quantity | None = None,
     gbw: Quantity | None = None,
     offset: Quantity = 0.0,
+    parts: PartSet | str | None = None,
+    noise: bool = False,
 ) -> Net:
     """Convert the analog net `vin` once a `period`. Gives the bits, lowest first, sampled at each period's end.
 
-    The amplifiers swing from 0 to `vref`. Each has the peak `gain`, the input `offset` and, if given, the
-    gain-bandwidth product `gbw`.
+    The amplifiers have the `gain`, the input `offset` and, if given, the gain-bandwidth product `gbw`. Without a set
+    of `parts`, those of the classical topologies are ideal sigmoids from 0 to `vref`. With one, they are inverting
+    op-amps from 0 to `-vref`, and so the bits are inverted; only `annealed` keeps its sigmoids, whose gain varies.
     """
-    shape = _topology(bits, topology)
-    period, vref = _positive(period, "s", "period"), _positive(vref, "V", "reference")
-    peak_gain = _gain(bits, shape, gain)
-    # The weakest resistor is 2**bits times this one, and stays under 10 Mohm.
-    input_ohms = 10e3 if bits < 10 else 2e3
-    capacitance = _capacitances(bits, shape, period, input_ohms)
-    nodes = circuit.nodes(bits, capacitance, name=circuit.fresh_name("u"))
-    schedule = _schedule(circuit, shape, period, peak_gain)
-    fields = {"offset": offset, "high": vref, "pole": _pole(peak_gain, gbw) or None}
-    outputs = circuit.amplifier(nodes, peak_gain, schedule=schedule, name=circuit.fresh_name("y"), **fields)
+    shape, chosen = _topology(bits, topology), real_parts(topology, parts, gain, gbw)
+    period, vref = positive(period, "s", "period"), positive(vref, "V", "reference")
+    if chosen and topology == SUCCESSIVE:
+        plan = Successive(bits, vref, chosen)
+        return plan.add(circuit, vin, plan.period(1 / period), offset=offset, noise=noise)[0]
+    input_ohms = _input_ohms(bits)
+    capacitance = _capacitances(bits, shape, period)
+    nodes = circuit.nodes(bits, capacitance, temperature=noise * ROOM_TEMPERATURE, name=circuit.fresh_name("u"))
+    fields = {"offset": offset, "noise": chosen.op_amp.noise if chosen and noise else 0}
+    if chosen and _has_op_amps(shape, chosen):
+        sign = -1
+        outputs = circuit.op_amp(None, nodes, chosen, low=-vref, high=0, name=circuit.fresh_name("y"), **fields)
+    else:
+        sign, peak_gain = 1, _gain(bits, shape, gain)
+        schedule = _schedule(circuit, shape, period, peak_gain)
+        fields |= {"high": vref, "pole": _pole(peak_gain, gbw) or None}
+        outputs = circuit.amplifier(nodes, peak_gain, schedule=schedule, name=circuit.fresh_name("y"), **fields)
     feedback, to_reference = _weights(bits, shape)
     circuit.connect(vin, nodes, input_ohms)
     circuit.connect(circuit.dc(-vref, name=circuit.fresh_name("vref")), nodes, input_ohms / to_reference)
-    circuit.connect(outputs, nodes, input_ohms / np.where(feedback == 0, np.inf, feedback))
+    circuit.connect(outputs, nodes, sign * input_ohms / np.where(feedback == 0, np.inf, feedback))
     if shape.reset != "none":
         shares = np.arange(bits, 0, -1) / (bits + 1) if shape.reset == "staged" else _RESET_SHARE
         control = circuit.pulse(shares * period, period=period, name=circuit.fresh_name("reset"))
-        # Every switch empties its capacitor equally fast, the slowest through 1 ohm.
-        circuit.reset(nodes, control, capacitance.min() / capacitance)
-    return circuit.sample(outputs, period, phase=period, threshold=vref / 2, name=circuit.fresh_name("bits"))
+        if chosen:
+            circuit.switch(None, nodes, control, chosen)
+        else:
+            # Every switch empties its capacitor equally fast, the slowest through 1 ohm.
+            circuit.reset(nodes, control, capacitance.min() / capacitance)
+    return circuit.sample(outputs, period, phase=period, threshold=sign * vref / 2, name=circuit.fresh_name("bits"))
 
 
 def conversion_period(
     bits: int,
     topology: str = "staged",
     *,
+    vref: Quantity = 1.0,
     rate: Quantity | None = None,
     gain: Quantity | None = None,
     gbw: Quantity | None = None,
+    parts: PartSet | str | None = None,
 ) -> float:
-    """One over `rate`. By default that is 10 kHz, or less if the amplifiers need longer."""
-    shape = _topology(bits, topology)
-    if rate is not None:
-        return 1 / _positive(rate, "Hz", "rate")
-    # Before the next bit is free, an output has to be within a millionth of an LSB of its rail.
-    per_bit = (bits * math.log(2) + 14) * _pole(_gain(bits, shape, gain), gbw)
-    return max(1 / DEFAULT_RATE, float(f"{1.1 * (bits + 1) * per_bit:.2g}"))
+    """One over `rate`. By default that is 10 kHz, or 100 kHz if successive; less if the parts need longer."""
+    shape, chosen = _topology(bits, topology), real_parts(topology, parts, gain, gbw)
+    asked, vref = None if rate is None else positive(rate, "Hz", "rate"), positive(vref, "V", "reference")
+    if chosen and topology == SUCCESSIVE:
+        return Successive(bits, vref, chosen).period(asked)
+    farads_a_second = _exact_farads(bits, shape, 1.0)
+    # The capacitors of a symmetric network halve from bit to bit. An ideal one may shrink without end.
+    spread = 2 ** (bits - 1) if chosen and shape.is_symmetric else 1
+    fastest = farads_a_second / spread / (1.5 * LEAST_FARADS)
+    if asked is not None:
+        return check_rate(asked, farads_a_second / MOST_FARADS, fastest, "the capacitors that can be had")
+    if chosen and _has_op_amps(shape, chosen):
+        # An open-loop op-amp integrates, and half an LSB at its node must take it from a rail to the middle.
+        amplifier = chosen.op_amp
+        per_bit = 2**bits / (math.pi * amplifier.gbw) + vref / amplifier.slew + amplifier.recovery
+    else:
+        # Before the next bit is free, an output has to be within a millionth of an LSB of its rail.
+        per_bit = (bits * math.log(2) + 14) * _pole(_gain(bits, shape, gain), gbw)
+    return max(1 / min(DEFAULT_RATE, round_down(fastest)), float(f"{1.1 * (bits + 1) * per_bit:.2g}"))
+
+
+def real_parts(
+    topology: str, parts: PartSet | str | None, gain: Quantity | None, gbw: Quantity | None
+) -> PartSet | None:
+    """The set of parts with its op-amp's figures changed, or `None` for ideal parts."""
+    if parts is None and topology != SUCCESSIVE:
+        return None
+    chosen, figures = part_set(parts or DEFAULT_PARTS), {}
+    if gain is not None:
+        figures["gain"] = within(gain, "", "an op-amp's gain", 10, 1e9)
+    if gbw is not None:
+        figures["gbw"] = within(gbw, "Hz", "an op-amp's gain-bandwidth product", 1e3, 1e10)
+    return chosen.replace(op_amp=chosen.op_amp.replace(**figures))
+
+
+def _has_op_amps(shape: Topology, parts: PartSet | None) -> bool:
+    return parts is not None and not shape.anneals
 
 
 def _topology(bits: int, name: str) -> Topology:
@@ -127,23 +206,13 @@ def _topology(bits: int, name: str) -> Topology:
     return TOPOLOGIES[name]
 
 
-def _positive(value: Quantity, unit: str, what: str) -> float:
-    try:
-        number = parse_quantity(value, unit)
-    except InputError as error:
-        raise InputError(f"the {what} {error}") from None
-    if not 1e-18 < number < 1e18:
-        raise InputError(f"the {what} cannot be {value}. Give a value above zero that a circuit can have.")
-    return number
-
-
 def _gain(bits: int, shape: Topology, gain: Quantity | None) -> float:
     """Loading leaves 1 LSB about 2**-(bits + 1) of the swing at a node. Self-feedback makes up for a lower gain."""
-    return (16.0 if shape.reset == "staged" else 64.0) * 2**bits if gain is None else _positive(gain, "", "gain")
+    return (16.0 if shape.reset == "staged" else 64.0) * 2**bits if gain is None else positive(gain, "", "gain")
 
 
 def _pole(gain: float, gbw: Quantity | None) -> float:
-    return 0.0 if gbw is None else gain / (2 * math.pi * _positive(gbw, "Hz", "gain-bandwidth product"))
+    return 0.0 if gbw is None else gain / (2 * math.pi * positive(gbw, "Hz", "gain-bandwidth product"))
 
 
 def _weights(bits: int, shape: Topology) -> tuple[Array, Array]:
@@ -159,12 +228,18 @@ def _weights(bits: int, shape: Topology) -> tuple[Array, Array]:
     return feedback / 2**bits, threshold / 2**bits
 
 
-def _capacitances(bits: int, shape: Topology, period: float, input_ohms: float) -> Array:
+def _input_ohms(bits: int) -> float:
+    """The weakest resistor is 2**bits times this one, and stays under 10 Mohm."""
+    return 10e3 if bits < 10 else 2e3
+
+
+def _exact_farads(bits: int, shape: Topology, period: float) -> float:
     count = _STAGE_TIME_CONSTANTS * (bits + 1) if shape.reset == "staged" else shape.time_constants
-    exact = 1.5 * period / count / input_ohms
-    decade = math.floor(math.log10(exact))
-    stock = (float(f"{digits}e{decade}") for digits in (1, 1.5, 2.2, 3.3, 4.7, 6.8))
-    farads = max((value for value in stock if value <= exact), default=exact)
+    return 1.5 * period / count / _input_ohms(bits)
+
+
+def _capacitances(bits: int, shape: Topology, period: float) -> Array:
+    farads = stock_farads(_exact_farads(bits, shape, period))
     # Tank and Hopfield's row i has 2**i times these conductances. A smaller capacitor gives the very same dynamics.
     return farads / 2.0 ** np.arange(bits) if shape.is_symmetric else np.array([farads])
 

@@ -1,8 +1,19 @@
 """The figures of a converter, as `report.json` holds them and as the terminal shows them."""
 
+import textwrap
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurohw.measure.spice_check import MARGIN
+from neurohw.measure.variation import Variation
 from neurohw.netlist.quantity import format_quantity
 from neurohw.netlist.values import Document, Value
 from neurohw.report.text import counted, labelled, percent
+
+_USUAL_WRONG_SHARE = 0.02
+"""Real parts put every transition a little off its place, so some inputs get the code next door."""
 
 
 class Influence(Value):
@@ -15,13 +26,79 @@ class Influence(Value):
     inl: float
 
 
+class Spread(Value):
+    """Of one figure over the trials. `low` and `high` are its 5th and 95th percentiles."""
+
+    least: float
+    low: float
+    median: float
+    high: float
+    most: float
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        return cls(**dict(zip(cls.model_fields, np.percentile(np.asarray(values), [0, 5, 50, 95, 100]), strict=True)))
+
+    def as_enob(self) -> str:
+        return f"median {self.median:.2f}; 95% of the parts reach {self.low:.2f}, and the worst {self.least:.2f}"
+
+
+class PartFigures(Value):
+    """Of one drawn part. INL and DNL are through the end points."""
+
+    enob: float
+    sfdr: float
+    inl_max: float
+    dnl_max: float
+    missing_codes: int
+    gain_error: float
+    offset_error: float
+
+    def __str__(self) -> str:
+        return (
+            f"ENOB {self.enob:.2f}, INL {self.inl_max:.2f} LSB, DNL {self.dnl_max:.2f} LSB, "
+            f"{_missing(self.missing_codes)}; gain {self.gain_error:+.3%}, offset {self.offset_error:+.2f} LSB"
+        )
+
+
+def _missing(count: int) -> str:
+    return counted(count, "missing code") if count else "no missing code"
+
+
+def _share(passed: int, trials: int, interval: tuple[float, float]) -> str:
+    return f"{passed / trials:.1%} ({counted(trials, 'trial')}; 95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+
+
+class Calibrated(Value):
+    """A part passes if its ENOB after learning is within half a bit of its bits. The typical one has the median."""
+
+    raw_bits: int
+    known_inputs: int
+    trials: int
+    passed: int
+    interval: tuple[float, float]
+    enob_before: Spread
+    enob_after: Spread
+    typical_before: PartFigures
+    typical_after: PartFigures
+    logic_cells: int
+    verilog_samples: int
+
+
 class MonteCarlo(Value):
+    """`untrimmed_share` also keep every transition within 1 LSB with no gain or offset trimmed."""
+
     tolerance: float
     trials: int
     passed: int
     share: float
     interval: tuple[float, float]
     resistors: tuple[Influence, ...]
+    typical: PartFigures | None = None
+    enob: Spread | None = None
+    gain_error: Spread | None = None
+    offset_error: Spread | None = None
+    untrimmed_share: float | None = None
 
 
 class Bought(Value):
@@ -39,10 +116,12 @@ class SpiceCheck(Value):
     conversions: int
     agreed: int
     failure: str | None = None
+    drawn_parts: int = 0
+    drawn_agreed: int = 0
 
 
 class ConverterReport(Document):
-    """Errors are in LSB, times in seconds and ratios in dB. All but the last three parts are of the nominal circuit."""
+    """Errors are in LSB, times in seconds and ratios in dB. The plain figures are of the nominal circuit."""
 
     file_format = "neurohw-adc-report"
 
@@ -73,11 +152,25 @@ class ConverterReport(Document):
     monte_carlo: MonteCarlo | None
     bought: Bought
     ngspice: SpiceCheck | None
+    calibrated: Calibrated | None = None
+    variation: Variation | None = None
+    has_real_parts: bool = False
+    power: dict[str, float] = {}
+    assumptions: tuple[str, ...] = ()
 
     @property
     def warnings(self) -> list[str]:
         found = []
-        if self.wrong_share:
+        if self.monte_carlo and self.monte_carlo.share < 0.9:
+            found.append(
+                f"only {self.monte_carlo.share:.0%} of the parts pass. Try a tighter --tolerance or --calibrate."
+            )
+        is_usual = (
+            self.has_real_parts
+            and self.largest_error <= 1
+            and (self.wrong_share < _USUAL_WRONG_SHARE or self.calibrated)
+        )
+        if self.wrong_share and not is_usual:
             found.append(
                 f"{percent(self.wrong_share)} of the inputs get a wrong code, by up to {self.largest_error} LSB."
             )
@@ -88,44 +181,85 @@ class ConverterReport(Document):
             )
         if self.ngspice and self.ngspice.failure:
             found.append(self.ngspice.failure)
-        elif self.ngspice and self.ngspice.agreed < self.ngspice.conversions:
+        elif (check := self.ngspice) and check.agreed + check.drawn_agreed < check.conversions + check.drawn_parts:
             found.append("ngspice gives other codes for some inputs, which turn on very small differences.")
         return found
 
     @property
     def facts(self) -> dict[str, str]:
         lsb = format_quantity(self.full_scale / 2**self.bits, "V")
-        missing = counted(len(self.missing_codes), "missing code") if self.missing_codes else "no missing code"
-        bought = self.bought
         return {
             "converter": f"{self.name}: {self.bits} bits at {format_quantity(self.rate, 'Hz')}; 1 LSB is {lsb}",
-            "codes": f"{round(self.wrong_share * self.random_inputs):,} wrong in {self.random_inputs:,} random inputs",
-            "linearity": f"INL {self.inl_max:.3f} LSB, DNL {self.dnl_max:.3f} LSB; {missing}; "
-            f"{'' if self.monotonic else 'not '}monotonic; hysteresis {self.hysteresis:.3g} LSB",
-            "errors": f"gain {self.gain_error:+.3%}, offset {self.offset_error:+.3f} LSB, through the end points",
-            "spectrum": f"ENOB {self.enob:.2f}; SNDR {self.sndr:.1f} dB, "
-            f"SFDR {self.sfdr:.1f} dB, THD {self.thd:.1f} dB",
-            "settling": f"median {format_quantity(self.settling_median, 's', 3)}, longest "
-            f"{format_quantity(self.settling_max, 's', 3)}; glitches of up to {self.glitch_max} LSB before the sample",
+            **self._calibration_facts(),
             **self._yield_facts(),
-            "parts": f"{bought.resistors} {bought.series} resistors give INL {bought.inl_max:.3f} LSB and "
-            f"{percent(bought.wrong_share)} wrong codes"
-            + ("" if bought.is_nominal else "; the figures above are for exact values"),
-            "ngspice": f"gives the same code in {self.ngspice.agreed} of {self.ngspice.conversions} conversions"
-            if self.ngspice
-            else "is not installed, so the deck has not been run",
+            "nominal": "\n".join(self._nominal_lines()),
+            **self._power_facts(),
+            "parts": self._parts_line(),
+            "ngspice": self._ngspice_lines(),
+        }
+
+    def _nominal_lines(self) -> list[str]:
+        return [
+            f"{round(self.wrong_share * self.random_inputs):,} wrong codes in {self.random_inputs:,} random inputs; "
+            f"gain {self.gain_error:+.3%}, offset {self.offset_error:+.3f} LSB",
+            f"INL {self.inl_max:.3f} LSB, DNL {self.dnl_max:.3f} LSB; {_missing(len(self.missing_codes))}; "
+            f"{'' if self.monotonic else 'not '}monotonic; hysteresis {self.hysteresis:.3g} LSB",
+            f"ENOB {self.enob:.2f}; SNDR {self.sndr:.1f} dB, SFDR {self.sfdr:.1f} dB, THD {self.thd:.1f} dB",
+            f"settles in {format_quantity(self.settling_median, 's', 3)}, at most "
+            f"{format_quantity(self.settling_max, 's', 3)}; glitches of up to {self.glitch_max} LSB before the sample",
+        ]
+
+    def _calibration_facts(self) -> dict[str, str]:
+        if (learnt := self.calibrated) is None:
+            return {}
+        return {
+            "typical": f"before: {learnt.typical_before}\nafter:  {learnt.typical_after}",
+            "ENOB": f"before: {learnt.enob_before.as_enob()}\nafter:  {learnt.enob_after.as_enob()}",
+            "yield": f"{_share(learnt.passed, learnt.trials, learnt.interval)} reach an ENOB of {self.bits - 0.5}",
+            "learning": f"the weights of {learnt.raw_bits} raw bits, from {learnt.known_inputs:,} known random inputs; "
+            "the figures are of a sine and a ramp that follow",
+            "core": f"about {learnt.logic_cells:,} logic cells; its Verilog gives the typical part's "
+            f"{learnt.verilog_samples:,} outputs, bit for bit",
         }
 
     def _yield_facts(self) -> dict[str, str]:
         if (trials := self.monte_carlo) is None:
             return {}
-        low, high = trials.interval
-        top = (f"{entry.resistor} ({entry.source} to {entry.node})" for entry in trials.resistors[:3])
-        return {
-            "yield": f"{trials.share:.1%} at +-{format_quantity(trials.tolerance, '%')} "
-            f"({counted(trials.trials, 'trial')}; 95% interval {low:.1%} to {high:.1%})",
-            "critical": ", ".join(top),
-        }
+        facts = {"typical": str(trials.typical), "ENOB": trials.enob.as_enob()} if trials.enob else {}
+        facts["yield"] = (
+            f"{_share(trials.passed, trials.trials, trials.interval)} at +-{format_quantity(trials.tolerance, '%')}: "
+            "INL under 0.5 LSB, no missing code"
+        )
+        if (gain := trials.gain_error) and (offset := trials.offset_error):
+            facts["untrimmed"] = (
+                f"gain {gain.low:+.3%} to {gain.high:+.3%}, offset {offset.low:+.2f} to {offset.high:+.2f} LSB "
+                f"in 90% of the parts; {trials.untrimmed_share:.1%} pass within 1 LSB in all"
+            )
+        top = [f"{entry.resistor} ({entry.source} to {entry.node})" for entry in trials.resistors[:3]]
+        return facts | {"critical": ", ".join(top) or "no resistor"}
+
+    def _power_facts(self) -> dict[str, str]:
+        shares = ", ".join(f"{where} {format_quantity(watts, 'W', 2)}" for where, watts in self.power.items() if watts)
+        total = format_quantity(sum(self.power.values()), "W", 2)
+        return {"power": f"about {total}: {shares}; without logic and ideal parts"} if self.power else {}
+
+    def _parts_line(self) -> str:
+        bought = self.bought
+        return (
+            f"{bought.resistors} {bought.series} resistors give INL {bought.inl_max:.3f} LSB and "
+            f"{percent(bought.wrong_share)} wrong codes"
+            + ("" if bought.is_nominal else "; the figures above are for exact values")
+        )
+
+    def _ngspice_lines(self) -> str:
+        if (check := self.ngspice) is None:
+            return "is not installed, so the deck has not been run"
+        drawn = f"\nand in {check.drawn_agreed} of {check.drawn_parts} drawn parts, {MARGIN} LSB around a transition"
+        return f"gives the same code in {check.agreed} of {check.conversions} conversions" + drawn * bool(
+            check.drawn_parts
+        )
 
     def __str__(self) -> str:
-        return labelled(self.facts | ({"warning": "\n".join(self.warnings)} if self.warnings else {}))
+        assumed = (textwrap.fill(line, 104, subsequent_indent="  ") for line in self.assumptions)
+        notes = {"assumed": "\n".join(assumed), "warning": "\n".join(self.warnings)}
+        return labelled(self.facts | {label: text for label, text in notes.items() if text})

@@ -7,42 +7,58 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from neurohw.measure.calibration import CYCLES, Calibration, Enobs
 from neurohw.measure.converter import Converter
 from neurohw.measure.linearity import INL_LIMIT
 from neurohw.measure.monte_carlo import Yield
 from neurohw.measure.parts import PARTS_COLUMNS
-from neurohw.measure.performance import Performance
+from neurohw.measure.performance import Performance, conversions
+from neurohw.measure.spectrum import spectrum as spectrum_of
+from neurohw.netlist import OpAmp
 from neurohw.netlist.quantity import format_quantity
-from neurohw.netlist.values import Array
 from neurohw.report.adc import ConverterReport, MonteCarlo
 from neurohw.report.page import Page
 from neurohw.report.plots import COLOURS, MUTED, literal, plot
 from neurohw.report.text import percent
 from neurohw.sim.energy import Energy
-from neurohw.sim.timeline import Timeline
-from neurohw.sim.waveforms import Waveforms
 
 _LANDSCAPE_INPUTS = (0.7, 1.3, 2.2, 2.8)
-_MOST_BARS, _MOST_EDGES = 10, 100
+_MOST_BARS = 10
 
 
 def converter_page(
     report: ConverterReport,
     converter: Converter,
     performance: Performance,
-    trials: Yield | None,
     parts: Sequence[Sequence[Any]],
+    schematic: Figure | None,
+    trials: Yield | None = None,
+    learning: tuple[Enobs, Calibration] | None = None,
 ) -> Page:
+    """`converter` and `performance` are those of the typical part if there are `trials`, and else nominal."""
     page = Page(report.name, "A neural A/D converter, simulated by neurohw")
-    cards = {"wrong codes": percent(report.wrong_share), "ENOB": f"{report.enob:.2f}"}
-    cards |= {"INL": f"{report.inl_max:.3f} LSB", "DNL": f"{report.dnl_max:.3f} LSB"}
-    if monte_carlo := report.monte_carlo:
-        cards[f"yield at ±{format_quantity(monte_carlo.tolerance, '%')}"] = f"{monte_carlo.share:.1%}"
-    page.cards(cards)
+    page.cards(_cards(report))
     for warning in report.warnings:
         page.warning(warning)
-    page.facts(report.facts)
-    page.section("Transfer curve and linearity")
+    page.facts({label: text.replace("\n", ";  ") for label, text in report.facts.items()})
+    page.section("Assumptions")
+    for line in report.assumptions:
+        page.text(f"{line[0].upper()}{line[1:]}.")
+    if learning:
+        page.section("Calibration")
+        page.plot(
+            _calibration_plot(converter.bits, *learning),
+            "The spread of all the parts, and then the typical one: its learning, and a ramp and a sine that follow.",
+        )
+    if (monte_carlo := report.monte_carlo) and trials:
+        page.section("Yield")
+        page.plot(_spread_plot(trials), "ENOB is with gain and offset trimmed, and their errors are counted apart.")
+        page.plot(
+            _yield_plot(monte_carlo, trials),
+            "A part passes with |INL| under 0.5 LSB and no missing code. Right: the change of INL if one resistor "
+            "alone is at the end of its tolerance.",
+        )
+    page.section(f"Transfer curve and linearity of {'a typical part' if trials else 'the nominal circuit'}")
     caption = f"INL and DNL are for a rising input, through the end points, to within {report.resolution:.2g} LSB."
     page.plot(_static_plot(converter, performance), caption)
     page.section("Spectrum and settling")
@@ -54,21 +70,66 @@ def converter_page(
     if converter.bits == 2 and converter.equations.state_count == len(converter.equations.low) == 2:
         page.section("Energy landscape")
         page.plot(*_landscape_plot(converter))
-    if monte_carlo and trials:
-        page.section("Yield")
-        page.plot(
-            _yield_plot(monte_carlo, trials),
-            "Every resistor is drawn uniformly within its tolerance. A part passes with |INL| under 0.5 LSB and no "
-            "missing code. Right: the change of INL if one resistor alone is at the end of its tolerance.",
-        )
+    if schematic:
+        page.section("Schematic")
+        page.plot(schematic, "Like names are joined. A switch is closed while the net beside it is high.")
     page.section("Parts")
     page.text("In the column buy, + joins two resistors in series, and || in parallel.")
     page.table(PARTS_COLUMNS, parts)
     return page
 
 
+def _cards(report: ConverterReport) -> dict[str, str]:
+    cards = {"wrong codes": percent(report.wrong_share), "ENOB": f"{report.enob:.2f}"}
+    cards |= {"INL": f"{report.inl_max:.3f} LSB", "DNL": f"{report.dnl_max:.3f} LSB"}
+    typical = spread = None
+    if learnt := report.calibrated:
+        typical, spread, share = learnt.typical_after, learnt.enob_after, learnt.passed / learnt.trials
+    elif trials := report.monte_carlo:
+        typical, spread, share = trials.typical, trials.enob, trials.share
+    if typical and spread:
+        cards = {"typical ENOB": f"{typical.enob:.2f}", "ENOB in 95% of parts": f"{spread.low:.2f}"}
+        cards |= {"typical INL": f"{typical.inl_max:.2f} LSB", "yield": f"{share:.1%}"}
+    return cards | {"power": format_quantity(sum(report.power.values()), "W", 2)}
+
+
+def _spread_plot(trials: Yield) -> Figure:
+    shown = {"ENOB": trials.enob, "Gain error (%)": 100 * trials.gain_error, "Offset error (LSB)": trials.offset_error}
+    with plot(1, 3, size=(9.0, 2.5)) as (figure, panels):
+        for axes, (title, values) in zip(panels, shown.items(), strict=True):
+            axes.stairs(*np.histogram(values.round(9), 25), fill=True)
+            axes.set(title=title)
+            axes.locator_params("x", nbins=5)
+        panels[0].set_ylabel("trials")
+    return figure
+
+
+def _calibration_plot(bits: int, trials: Enobs, typical: Calibration) -> Figure:
+    with plot(2, 2, size=(9.0, 5.6)) as (figure, ((spread, learning), (inl, lines))):
+        bins = np.arange(min(*trials.before, *trials.after, bits - 1) - 0.1, bits + 0.1, 0.05)
+        stages = (
+            ("before", trials.before, typical.before, typical.sine_before, COLOURS[1]),
+            ("after", trials.after, typical.after, typical.sine_after, COLOURS[0]),
+        )
+        for label, enobs, static, sine, colour in stages:
+            spread.stairs(*np.histogram(enobs, bins), fill=True, color=colour, label=label)
+            inl.plot(np.arange(1, 2**bits), static.inl, color=colour, linewidth=0.6)
+            levels = spectrum_of(sine, CYCLES).lines[1:]
+            lines.plot(np.linspace(0, 0.5, len(levels)), levels, color=colour, linewidth=0.6)
+        spread.set(title="ENOB", ylabel="parts")
+        spread.legend(loc="upper left")
+        blocks = typical.errors.reshape(-1, 32)
+        learning.plot(32 * np.arange(len(blocks)), np.sqrt((blocks**2).mean(axis=1)))
+        learning.axhline(12**-0.5, color=MUTED, linestyle="--", linewidth=1, label="an ideal converter")
+        learning.set(title="RMS error while learning (LSB)", xlabel="known inputs", ylim=(0, None))
+        learning.legend(loc="upper right")
+        inl.set(title="INL (LSB)", xlabel="code")
+        lines.set(title="Spectrum (dBc)", xlabel="frequency over rate", ylim=(-6 * bits - 55, 5))
+    return figure
+
+
 def _static_plot(converter: Converter, performance: Performance) -> Figure:
-    ramps, linearity, codes = converter.ramps, performance.linearity, np.arange(1, converter.levels)
+    ramps, linearity, codes = converter.quiet.ramps, performance.linearity, np.arange(1, converter.levels)
     with plot(1, 3, size=(9.0, 2.9)) as (figure, (transfer, inl, dnl)):
         transfer.plot(ramps.inputs, converter.ideal(ramps.inputs), color=MUTED, linewidth=3, alpha=0.5, label="ideal")
         transfer.plot(ramps.inputs, ramps.rising, label="rising")
@@ -96,34 +157,33 @@ def _dynamic_plot(converter: Converter, performance: Performance) -> Figure:
     return figure
 
 
-def _conversions(converter: Converter, inputs: Array) -> Waveforms:
-    """Waveforms for inputs (run, step), kept most densely just after each edge, where the nodes move fastest."""
-    duration = inputs.shape[1] * converter.period
-    edges = Timeline(converter.equations, duration, with_noise=False).segments.edges[:_MOST_EDGES]
-    after_edges = edges[:-1, None] + np.diff(edges)[:, None] * np.geomspace(1e-5, 1, 600 // len(edges) + 10)
-    times = np.append(after_edges, np.linspace(0, duration, 300))
-    return converter.nominal.run(rows=converter.volts(inputs)[..., None], times=times)
-
-
 def _conversion_plot(converter: Converter) -> Figure:
     inputs = converter.levels / 2 + np.array([[-0.8, -0.2]])
-    waves, net = _conversions(converter, inputs), converter.sample.inputs[0]
+    waves, net = conversions(converter, inputs), converter.sample.inputs[0]
     outputs, count = waves[net][0], converter.equations.node_count
     with plot(1, 2, size=(9.0, 2.9), sharex=True) as (figure, (nodes, bits)):
-        nodes.plot(waves.times, waves.states[0, :, :count], linewidth=1)
+        active = converter.equations.active.cells
+        in_loops = [cell.name for cell in active if isinstance(cell, OpAmp) and cell.name != net]
+        for name, volts in zip(converter.equations.names, waves.states[0, :, :count].T, strict=False):
+            nodes.plot(waves.times, volts, linewidth=1, label=literal(name))
+        for name in in_loops:
+            nodes.plot(waves.times, waves[name][0], linewidth=0.8, color=MUTED, zorder=1, label=literal(name))
+        if count <= 4:
+            nodes.legend(loc="lower right", ncols=4, fontsize=7)
         nodes.set(title=f"Nodes, for {inputs[0, 0]:g} and then {inputs[0, 1]:g} LSB", xlabel="time")
         nodes.yaxis.set_major_formatter(EngFormatter("V"))
         nodes.locator_params("x", nbins=4)
         nodes.xaxis.set_major_formatter(EngFormatter("s"))
-        bits.plot(waves.times, np.arange(converter.bits) + 0.75 * outputs / (np.ptp(outputs) or 1), linewidth=1)
-        bits.set_yticks(np.arange(converter.bits), [literal(f"{net}[{bit}]") for bit in range(converter.bits)])
+        lines = np.arange(outputs.shape[1])
+        bits.plot(waves.times, lines + 0.75 * (outputs - outputs.min()) / (np.ptp(outputs) or 1), linewidth=1)
+        bits.set_yticks(lines, [literal(f"{net}[{bit}]") for bit in lines])
         bits.set(title="Outputs", xlabel="time")
     return figure
 
 
 def _landscape_plot(converter: Converter) -> tuple[Figure, str]:
     equations, energy = converter.equations, Energy.of(converter.equations)
-    waves = _conversions(converter, np.array(_LANDSCAPE_INPUTS)[:, None])
+    waves = conversions(converter, np.array(_LANDSCAPE_INPUTS)[:, None])
     paths = (waves[converter.sample.inputs[0]] - equations.low) / equations.swing
     last_sources = waves.sources_at(np.array([len(waves.times) - 1]))[:, 0]
     shares = np.stack(np.meshgrid(*[np.linspace(0, 1, 61)] * 2), axis=-1)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from neurohw.errors import CheckError, InputError
-from neurohw.netlist import Drive, Netlist
+from neurohw.netlist import Drive, FlipFlop, Netlist
 from neurohw.netlist.quantity import Quantity, format_quantity
 from neurohw.netlist.values import Array
 from neurohw.progress import task
@@ -157,10 +157,13 @@ def _arrange(equations: Equations, parts: Parts, rtol: float, atol: float, are_r
     inner_node, inner_signal, inner_weight = _in_fours(inner_node, inner_signal, inner_weight)
     is_driven = np.zeros(equations.source_count, bool)
     for cell in equations.sources:
-        is_driven[equations.columns(cell.name)] = isinstance(cell, Drive)
+        is_driven[equations.columns(cell.name)] = isinstance(cell, Drive | FlipFlop)
     longest_step = 1 / (8 * equations.frequency.max()) if equations.frequency.any() else 1e30
+    active = equations.active
     wiring = Wiring(
         inner_node, inner_signal, matrix, matrix_signal, node[~inner], signal[~inner], switch[~inner],
+        equations.is_grounding[~inner], active.plus, active.minus, active.load_unit, active.load_node,
+        switch[active.loads],
         equations.amplifier_node, equations.schedule, equations.low, equations.swing,
         is_driven, equations.amplitude, 2 * np.pi * equations.frequency, equations.phase,
         rtol=float(rtol), atol=float(atol), longest_step=longest_step,
@@ -168,7 +171,9 @@ def _arrange(equations: Equations, parts: Parts, rtol: float, atol: float, are_r
     )  # fmt: skip
     steepness, bias = 4 * parts.gain / equations.swing, parts.bias / parts.capacitance
     values = inner_weight, inner_decay, weight[:, ~inner], bias, steepness, parts.offset, parts.level
-    return wiring, Values(*(np.array(rows, float, order="C") for rows in values))
+    coefficients = np.stack(np.broadcast_arrays(*active.coefficients(parts)), axis=-1)
+    of_active = coefficients.reshape(len(coefficients), -1), active.load_ratios(parts)
+    return wiring, Values(*(np.array(rows, float, order="C") for rows in (*values, *of_active)))
 
 
 def sweep(netlists: Sequence[Netlist], **options: float) -> BatchSimulator:
@@ -187,8 +192,9 @@ def sweep(netlists: Sequence[Netlist], **options: float) -> BatchSimulator:
 
 def _structure(equations: Equations) -> list:
     swept = {"resistors", "capacitance", "leak", "bias", "initial", "gain", "offset", "pole", "level"}
+    swept |= {"gbw", "slew", "recovery", "output_ohms"}
     cells = [
         cell.model_dump(exclude=swept if cell.reads_analog and cell.drives_analog else None)
         for cell in equations.netlist.cells
     ]
-    return [cells, [values.tobytes() for values in equations.branches]]
+    return [cells, [values.tobytes() for values in (*equations.branches, equations.injecting)]]

@@ -25,7 +25,11 @@ class Energy:
         node, signal, switch, _ = equations.branches
         count = equations.state_count
         fed_back = signal < equations.first_source
-        if not count or not np.array_equal(np.sort(equations.amplifier_node), np.arange(count)):
+        if (
+            not count
+            or equations.has_real_parts
+            or not np.array_equal(np.sort(equations.amplifier_node), np.arange(count))
+        ):
             return None
         if (signal < count).any() or (switch[fed_back] != UNITY).any():
             return None

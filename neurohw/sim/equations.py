@@ -9,17 +9,23 @@ from scipy import sparse, special
 from scipy.sparse import csgraph
 
 from neurohw.errors import InputError
-from neurohw.netlist import Amplifier, Cell, Dc, Drive, Netlist, RcNode, Sine, Source
-from neurohw.netlist.analog import SWITCH_THRESHOLD, unit_name
+from neurohw.netlist import Amplifier, Cell, Dc, Drive, FlipFlop, Netlist, RcNode, Sine, Source
+from neurohw.netlist.analog import SWITCH_THRESHOLD, Resistors, unit_name
+from neurohw.netlist.analog_parts import ActivePart
 from neurohw.netlist.analog_values import reciprocal
 from neurohw.netlist.values import Array, per_unit
+from neurohw.sim.active import ActiveParts, Coefficients
 
 GROUND, UNITY = 0, 1
 """The first two sources are always 0 V and 1 V."""
 
 
 class Parts(NamedTuple):
-    """The element values of some copies of one circuit. Each array has a row for each copy, or one for all."""
+    """The element values of some copies of one circuit. Each array has a row for each copy, or one for all.
+
+    `gain` and `offset` are the sigmoid amplifiers', and `charge` goes with `Equations.injecting`. The fields after
+    it are the op-amps' and the comparators'; `bandwidth` is in rad/s.
+    """
 
     conductance: Array
     capacitance: Array
@@ -28,6 +34,15 @@ class Parts(NamedTuple):
     gain: Array
     offset: Array
     level: Array
+    charge: Array
+    open_gain: Array
+    bandwidth: Array
+    slew: Array
+    recovery: Array
+    input_offset: Array
+    low: Array
+    high: Array
+    output_ohms: Array
 
     @property
     def copies(self) -> int:
@@ -36,11 +51,15 @@ class Parts(NamedTuple):
     def of(self, copies: Array) -> "Parts":
         return Parts(*(values if len(values) == 1 else values[copies] for values in self))
 
+    def batches(self, size: int) -> list["Parts"]:
+        return [self.of(np.arange(first, min(first + size, self.copies))) for first in range(0, self.copies, size)]
+
 
 class Branches(NamedTuple):
     """Branch b feeds the state `node[b]` from `signal[b]` while the source `switch[b]` is high.
 
     A resistor between two nodes is two branches with the same number in `resistor`. A pole has -1 there.
+    So is one behind a changeover: its second branch is in `Equations.grounding`, and conducts while the source is low.
     """
 
     node: Array
@@ -52,8 +71,9 @@ class Branches(NamedTuple):
 class Equations:
     """`C dx/dt = sum(G * signal - |G| * x) + bias`, summed over the closed branches of each state x.
 
-    The signals are the states, then the amplifiers' sigmoids, then the sources. The states are the capacitor
-    nodes, then the outputs of amplifiers with a pole: such a pole is a node with C = tau and G = 1.
+    The signals are the states, the amplifiers' sigmoids, the outputs of op-amps and comparators, and the sources.
+    The states are the capacitor nodes; the outputs of amplifiers with a pole, which is a node with C = tau and
+    G = 1; and last those of the op-amps and comparators, which follow the equations of `sim.active`.
     """
 
     def __init__(self, netlist: Netlist) -> None:
@@ -62,18 +82,21 @@ class Equations:
         self.netlist = netlist
         self.nodes = [cell for cell in netlist.cells if isinstance(cell, RcNode)]
         self.amplifiers = [cell for cell in netlist.cells if isinstance(cell, Amplifier)]
-        self.sources = [cell for cell in netlist.cells if isinstance(cell, Source | Drive)]
+        self.sources = [cell for cell in netlist.cells if isinstance(cell, Source | Drive | FlipFlop)]
         self.lagging = [cell for cell in self.amplifiers if cell.pole is not None]
-        self._number_signals()
+        active = [cell for cell in netlist.cells if isinstance(cell, ActivePart)]
+        self._number_signals(active)
+        self.active = ActiveParts(self, active, self.first_source + GROUND)
         self._describe_amplifiers()
         self.amplitude, self.frequency, self.phase = (
             self._per_source(field, Sine) for field in ("amplitude", "frequency", "phase")
         )
         self.branches, conductance = self._wire()
+        self.active.find_loads(self.branches.node, self.branches.signal, conductance)
         self.parts = self._nominal_parts(conductance)
         self._check_grounded()
 
-    def _number_signals(self) -> None:
+    def _number_signals(self, active: list[ActivePart]) -> None:
         self.signal_count = 0
 
         def number(cells: list) -> dict[str, Array]:
@@ -86,11 +109,14 @@ class Equations:
         nodes = number(self.nodes)
         self.node_count = self.signal_count
         poles = number(self.lagging)
+        self.passive_count = self.signal_count
+        self._inner = number(active)
         self.state_count = self.signal_count
         self.sigmoids = number(self.amplifiers)
+        outputs = number(active)
         self.first_source = self.signal_count
         self.signal_count += 2
-        self.places = nodes | self.sigmoids | poles | number(self.sources)
+        self.places = nodes | self.sigmoids | poles | outputs | number(self.sources)
         """The signal numbers of each analog net."""
         self.source_count = self.signal_count - self.first_source
 
@@ -114,9 +140,13 @@ class Equations:
         """For each unit of `cell`, the source that controls it."""
         if net is None:
             return np.full(self.netlist.size(cell.name), UNITY)
-        if not isinstance(self.netlist.drivers[net], Source | Drive) or isinstance(self.netlist.drivers[net], Sine):
-            raise cell.fault(f"is controlled by {net!r}. Use a constant, pulse or piecewise source, or a drive.")
-        return per_unit(self.columns(net), self.netlist.size(cell.name))
+        driver = self.netlist.drivers[net]
+        if not isinstance(driver, Source | Drive | FlipFlop) or isinstance(driver, Sine):
+            raise cell.fault(
+                f"is controlled by {net!r}. Use a constant, pulse or piecewise source, a drive or a flip-flop."
+            )
+        columns = self.columns(net)
+        return columns if len(columns) > 1 else per_unit(columns, self.netlist.size(cell.name))
 
     def _describe_amplifiers(self) -> None:
         nodes, schedules = [np.empty(0, int)], [np.empty(0, int)]
@@ -129,39 +159,48 @@ class Equations:
         self.low = self.gather(self.amplifiers, "low")
         self.swing = self.gather(self.amplifiers, "high") - self.low
 
-    def _resistors(self) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """The node, signal, switch and conductance of the resistors, bank by bank."""
+    def _resistors(self) -> Iterator[tuple[Array, ...]]:
+        """Bank by bank: each resistor's node, signal, switch and conductance, and the figures of its switch."""
         ground = np.array([self.first_source + GROUND])
-        yield np.empty(0, int), np.empty(0, int), np.empty(0, int), np.empty(0)
+        yield *np.empty((3, 0), int), *np.empty((4, 0))
         for cell in self.nodes:
-            banks = [(bank.source, bank.ohms, bank.switch) for bank in cell.resistors]
-            for source, ohms, switch in [*banks, (None, per_unit(cell.leak, cell.size)[:, None], None)]:
-                entries = sparse.coo_array(ohms)
+            for bank in [*cell.resistors, Resistors(source=None, ohms=per_unit(cell.leak, cell.size)[:, None])]:
+                entries = sparse.coo_array(bank.ohms)
                 node = self.places[cell.name][entries.row]
-                signal = (ground if source is None else self.places[source])[entries.col]
+                places = ground if bank.source is None else self.places[bank.source]
+                has_control_columns = entries.shape[1] > len(places)
+                signal = places[entries.col * (not has_control_columns)]
                 if ((signal < self.node_count) & ((entries.data < 0) | (signal == node))).any():
                     raise cell.fault(
-                        f"has a resistor from {source!r} that is negative or has both ends on one node. "
+                        f"has a resistor from {bank.source!r} that is negative or has both ends on one node. "
                         "Take it from an amplifier."
                     )
-                yield node, signal, self._controls(cell, switch)[entries.row], reciprocal(entries.data)
+                switch = self._controls(cell, bank.switch)[entries.col if has_control_columns else entries.row]
+                conductance = reciprocal(entries.data + np.sign(entries.data) * bank.switch_ohms)
+                figures = bank.switch_ohms, bank.charge * (not bank.changeover), bank.changeover
+                yield node, signal, switch, conductance, *(np.full(len(node), float(value)) for value in figures)
 
     def _wire(self) -> tuple[Branches, Array]:
-        node, signal, switch, conductance = map(np.concatenate, zip(*self._resistors(), strict=True))
+        columns = list(map(np.concatenate, zip(*self._resistors(), strict=True)))
+        node, signal, switch, conductance, self.switch_ohms, charge, is_changeover = columns
         self.resistor_count = len(node)
         """Branches up to this number are the resistors, each once."""
-        back = np.flatnonzero(signal < self.node_count)
-        poles = np.arange(self.node_count, self.state_count)
+        self.injecting, self._charge = np.flatnonzero(charge), charge[charge != 0]
+        back, thrown = np.flatnonzero(signal < self.node_count), np.flatnonzero(is_changeover)
+        poles = np.arange(self.node_count, self.passive_count)
+        self.grounding = len(node) + len(back) + np.arange(len(thrown))
+        lags = (self.sigmoids[cell.name] for cell in self.lagging)
         branches = Branches(
-            node=np.concatenate([node, signal[back], poles]),
-            signal=np.concatenate([signal, node[back], *(self.sigmoids[cell.name] for cell in self.lagging)]),
-            switch=np.concatenate([switch, switch[back], np.full(len(poles), UNITY)]),
-            resistor=np.concatenate([np.arange(len(node)), back, np.full(len(poles), -1)]),
+            node=np.concatenate([node, signal[back], node[thrown], poles]),
+            signal=np.concatenate([signal, node[back], np.full(len(thrown), self.first_source + GROUND), *lags]),
+            switch=np.concatenate([switch, switch[back], switch[thrown], np.full(len(poles), UNITY)]),
+            resistor=np.concatenate([np.arange(len(node)), back, thrown, np.full(len(poles), -1)]),
         )
-        return branches, np.concatenate([conductance, conductance[back], np.ones(len(poles))])
+        self.is_grounding = np.isin(np.arange(len(branches.node)), self.grounding)
+        return branches, np.concatenate([conductance, conductance[back], abs(conductance[thrown]), np.ones(len(poles))])
 
     def _nominal_parts(self, conductance: Array) -> Parts:
-        poles = self.gather(self.lagging, "pole")
+        poles = np.append(self.gather(self.lagging, "pole"), np.ones(self.active.count))
         level = self._per_source("level", (Dc, Sine))
         level[UNITY] = 1
         parts = Parts(
@@ -172,7 +211,10 @@ class Equations:
             gain=self.gather(self.amplifiers, "gain")[None],
             offset=self.gather(self.amplifiers, "offset")[None],
             level=level[None],
+            charge=self._charge[None],
+            **{field: values[None] for field, values in self.active.nominal.items()},
         )
+        parts.initial[0, self.active.states] = self.active.initial
         at_start = level + self._per_source("initial", Drive) + self.lines(np.zeros(1))[0]
         outputs = self.amplify(parts.initial[0], at_start, parts.gain[0], parts.offset[0])
         for cell in self.lagging:
@@ -198,7 +240,8 @@ class Equations:
         """The name of each signal."""
         names = [""] * self.signal_count
         names[self.first_source : self.first_source + 2] = "ground", "1 V"
-        for net, places in [*self.sigmoids.items(), *self.places.items()]:
+        inner = ((f"inside {net}", places) for net, places in self._inner.items())
+        for net, places in [*inner, *self.sigmoids.items(), *self.places.items()]:
             for index, place in enumerate(places):
                 names[place] = unit_name(net, index, len(places))
         return names
@@ -208,13 +251,20 @@ class Equations:
         """The sources that work a switch."""
         return np.setdiff1d(np.flatnonzero(np.bincount(self.branches.switch)), UNITY)
 
+    @property
+    def has_real_parts(self) -> bool:
+        has_flip_flops = any(isinstance(cell, FlipFlop) for cell in self.sources)
+        return bool(self.active.count or self.switch_ohms.any() or len(self.injecting) or has_flip_flops)
+
     @cached_property
     def has_rivals(self) -> bool:
         """Whether some nodes feed each other, so that they can race."""
         node, signal = self.branches.node, self.branches.signal
         behind_poles = (self.places[cell.inputs[0]] for cell in self.lagging)
-        behind = np.concatenate([np.arange(self.node_count), *behind_poles, self.amplifier_node])
-        inner = signal < self.first_source
+        read = np.where(self.active.minus < self.node_count, self.active.minus, self.active.plus)
+        behind = np.concatenate([np.arange(self.node_count), *behind_poles, read, self.amplifier_node, read])
+        inner = np.flatnonzero(signal < self.first_source)
+        inner = inner[behind[signal[inner]] < self.node_count]
         ends = behind[node[inner]], behind[signal[inner]]
         graph = sparse.coo_array((np.ones(len(ends[0]), bool), ends), shape=(self.node_count,) * 2)
         return csgraph.connected_components(graph, connection="strong")[0] < self.node_count
@@ -240,18 +290,33 @@ class Equations:
         steepness = 4 * gain * sources[..., self.schedule] / self.swing
         return self.low + self.swing * special.expit(steepness * (states[..., self.amplifier_node] - offset))
 
+    def signals(self, states: Array, sources: Array, parts: Parts) -> Array:
+        """All the signals, from states and sources of the shape (run, time, unit)."""
+        sigmoids = self.amplify(states, sources, parts.gain[:, None], parts.offset[:, None])
+        return np.concatenate([states, sigmoids, self._active_outputs(states, sources, parts), sources], axis=-1)
+
     def read(self, net: str, states: Array, sources: Array, parts: Parts) -> Array:
-        """The voltages of a net, from states and sources of the shape (run, time, unit)."""
+        """The voltages of one net, likewise."""
         places = self.places[net]
         if places[0] < self.state_count:
             return states[..., places]
         if places[0] >= self.first_source:
             return sources[..., places - self.first_source]
+        if places[0] >= self.active.outputs.start:
+            return self._active_outputs(states, sources, parts)[..., places - self.active.outputs.start]
         return self.amplify(states, sources, parts.gain[:, None], parts.offset[:, None])[..., places - self.state_count]
+
+    def _active_outputs(self, states: Array, sources: Array, parts: Parts) -> Array:
+        coefficients = Coefficients(*(values[:, None] for values in self.active.coefficients(parts)))
+        ratios = self.active.load_ratios(parts)[:, None] * self.is_closed(sources, self.active.loads)
+        return self.active.output_volts(states, coefficients, ratios)
+
+    def is_closed(self, sources: Array, branches: Array | slice = slice(None)) -> Array:
+        return (sources[..., self.branches.switch[branches]] > SWITCH_THRESHOLD) != self.is_grounding[branches]
 
     def conductances(self, sources: Array) -> tuple[Array, Array]:
         """With the switches as `sources` sets them: the conductance of each branch, and the load on each state."""
-        closed = self.parts.conductance[0] * (sources[self.branches.switch] > SWITCH_THRESHOLD)
+        closed = self.parts.conductance[0] * self.is_closed(sources)
         return closed, np.bincount(self.branches.node, np.abs(closed), self.state_count)
 
     def coupling(self, sources: Array) -> Array:
@@ -274,7 +339,8 @@ class Equations:
 
     @cached_property
     def time_constants(self) -> Array:
-        """The time constant of each state with its switches open; closed, if it has nothing but switches."""
+        """The time constant of each node and pole with its switches open; closed, if it has nothing but switches."""
         all_open = self.conductances(np.arange(self.source_count) == UNITY)[1]
         all_closed = self.conductances(np.ones(self.source_count))[1]
-        return self.parts.capacitance[0] / np.where(all_open > 0, all_open, all_closed)
+        passive = slice(self.passive_count)
+        return self.parts.capacitance[0, passive] / np.where(all_open > 0, all_open, all_closed)[passive]

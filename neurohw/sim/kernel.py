@@ -1,4 +1,4 @@
-"""The compiled integrator: exponential Runge-Kutta 3(2), with a step size for each run.
+"""The compiled integrator: an exponential form of the Bogacki-Shampine Runge-Kutta method, with a step for each run.
 
 The equations are `dx/dt = -decay * x + forcing(x, t)`. The decay is integrated exactly, so closed switches and
 widely spread time constants cost no extra steps. Runs lie side by side on the last axis of each work array, and
@@ -8,38 +8,28 @@ every inner loop goes along that axis without a branch, so that it becomes vecto
 import math
 
 import numpy as np
-from numba import njit
 
 from neurohw.netlist.analog import SWITCH_THRESHOLD
 from neurohw.netlist.values import Array
+from neurohw.sim import kernel_active
 from neurohw.sim.kernel_data import ELAPSED, ERROR, RUN, TRIED, Stages, Values, Wiring, Work
+from neurohw.sim.kernel_math import compiled, exp, helper, sigmoid
 from neurohw.sim.timeline import Segments
 
 MAX_STEPS_PER_SEGMENT = 1_000_000
 """Beyond those that the sines call for."""
 VECTOR = 32
 """The lanes that one pass of an unrolled vector loop takes."""
-_SATURATED = 36.0
 _LEAST_ERROR = 1e-6
-_ROUNDER = 1.5 * 2.0**52
 
-# No reassociation: `_exp` rounds by adding and subtracting a large number.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "nnan"})
-# The helpers allocate nothing, and counting references to their many arrays would take longer than their work.
-_helper = njit(error_model="numpy", fastmath={"contract", "nsz", "nnan"}, no_cpython_wrapper=True, _nrt=False)  # type: ignore[call-overload]
-
-
-@_helper
-def _exp(x: float) -> float:
-    """exp(x) to 1e-13 for |x| < 700. Unlike the library's, it can be vectorised."""
-    shifted = x * 1.4426950408889634 + _ROUNDER
-    r = x - (shifted - _ROUNDER) * 0.6931471805599453
-    high = 1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800))))
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * high)))))
-    return series * np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+# Bogacki and Shampine's 3(2) pair. Its stages lie at these shares of a step; the last is the next step's first.
+_C2, _C3, _C4 = 1 / 2, 3 / 4, 1.0
+# Its third-order weights are 2/9, 1/3 and 4/9, to which `_last_stage` reduces without decay. These are their
+# differences from the second-order weights.
+_E1, _E2, _E3, _E4 = -5 / 72, 1 / 12, 1 / 9, -1 / 8
 
 
-@_helper
+@helper
 def _gather(rows: Array, chosen: Array, runs: Array, block: Array) -> None:
     for lane in range(len(runs)):
         row = min(chosen[int(runs[lane])], len(rows) - 1)
@@ -47,18 +37,18 @@ def _gather(rows: Array, chosen: Array, runs: Array, block: Array) -> None:
             block[unit, lane] = rows[row, unit]
 
 
-@_helper
+@helper
 def _scatter(block: Array, runs: Array, rows: Array) -> None:
     for lane in range(len(runs)):
         for unit in range(len(block)):
             rows[int(runs[lane]), unit] = block[unit, lane]
 
 
-@_helper
+@helper
 def _begin_segment(wiring: Wiring, work: Work, segments: Segments, segment: int, held: Array, noise: Array) -> None:
     """Set the sources and the switches, and fold all that stands still into `decay` and `steady`."""
     states, lanes = work.state.shape
-    first_source = states + len(wiring.low)
+    first_source = len(work.signals) - len(work.level)
     values, level, slope = work.values, work.level, segments.slope[segment]
     for source in range(len(level)):
         row, line = segments.held_row[segment, source], segments.level[segment, source]
@@ -75,27 +65,28 @@ def _begin_segment(wiring: Wiring, work: Work, segments: Segments, segment: int,
     for amplifier in range(len(wiring.low)):
         for lane in range(lanes):
             work.offset[amplifier, lane] = values.offset[amplifier, lane]
+    half, moving = (segments.edges[segment + 1] - segments.edges[segment]) / 2, 0
+    kernel_active.begin_segment(wiring, work, slope, half)
     for unit in range(noise.shape[2]):
         noisy = work.steady[unit] if unit < states else work.offset[unit - states]
         for lane in range(lanes):
             noisy[lane] += noise[int(work.clock[RUN, lane]), segment, unit]
-    half, moving = (segments.edges[segment + 1] - segments.edges[segment]) / 2, 0
     for branch in range(len(wiring.outer_node)):
         node, signal, switch = wiring.outer_node[branch], wiring.outer_signal[branch], wiring.outer_switch[branch]
         source = signal - first_source
         moves = source < 0 or slope[source] != 0 or wiring.amplitude[source] != 0
-        work.moving[moving] = branch
+        work.moving[moving], is_grounding = branch, wiring.outer_is_grounding[branch]
         moving += moves
         threshold, still = SWITCH_THRESHOLD - slope[switch] * half, 0.0 if moves else 1.0
         for lane in range(lanes):
-            weight = values.outer_weight[branch, lane] * (level[switch, lane] > threshold)
+            weight = values.outer_weight[branch, lane] * ((level[switch, lane] > threshold) != is_grounding)
             work.closed_weight[branch, lane] = weight
             work.decay[node, lane] += abs(weight)
             work.steady[node, lane] += still * weight * work.signals[signal, lane]
     work.moving[moving] = -1
 
 
-@_helper
+@helper
 def _move_sources(wiring: Wiring, work: Work, slope: Array, start: float, share: float, lanes: int) -> None:
     clock, first_source = work.clock, len(work.signals) - len(slope)
     for source in range(len(slope)):
@@ -108,35 +99,30 @@ def _move_sources(wiring: Wiring, work: Work, slope: Array, start: float, share:
             signal[lane] += amplitude * math.sin(wiring.angular_frequency[source] * time + wiring.phase[source])
 
 
-@_helper
-def _sigmoid(negated: float) -> float:
-    return 1 / (1 + _exp(min(max(negated, -_SATURATED), _SATURATED)))
-
-
-@_helper
+@helper
 def _amplify(wiring: Wiring, work: Work, lanes: int) -> None:
-    signals, states, count = work.signals, len(work.state), len(wiring.low)
-    for amplifier in range(count):
-        node, schedule = signals[wiring.amplifier_node[amplifier]], signals[states + count + wiring.schedule[amplifier]]
+    signals, states, first_source = work.signals, len(work.state), len(work.signals) - len(work.level)
+    for amplifier in range(len(wiring.low)):
+        node, schedule = signals[wiring.amplifier_node[amplifier]], signals[first_source + wiring.schedule[amplifier]]
         steepness, offset = work.values.steepness[amplifier], work.offset[amplifier]
         output, low, swing = signals[states + amplifier], wiring.low[amplifier], wiring.swing[amplifier]
         for lane in range(lanes):
-            output[lane] = low + swing * _sigmoid(steepness[lane] * schedule[lane] * (offset[lane] - node[lane]))
+            output[lane] = low + swing * sigmoid(steepness[lane] * schedule[lane] * (offset[lane] - node[lane]))
 
 
-@_helper
+@helper
 def _amplify_single(wiring: Wiring, work: Work) -> None:
     """The same for one run, with the loop that vectorises across its amplifiers."""
-    states, count = len(work.state), len(wiring.low)
+    states, count, first_source = len(work.state), len(wiring.low), len(work.signals) - len(work.level)
     signals, outputs = work.single_signals, work.single_signals[states : states + count]
     for amplifier in range(count):
-        steepness = work.values.steepness[amplifier, 0] * signals[states + count + wiring.schedule[amplifier]]
+        steepness = work.values.steepness[amplifier, 0] * signals[first_source + wiring.schedule[amplifier]]
         outputs[amplifier] = steepness * (work.offset[amplifier, 0] - signals[wiring.amplifier_node[amplifier]])
     for amplifier in range(count):
-        outputs[amplifier] = wiring.low[amplifier] + wiring.swing[amplifier] * _sigmoid(outputs[amplifier])
+        outputs[amplifier] = wiring.low[amplifier] + wiring.swing[amplifier] * sigmoid(outputs[amplifier])
 
 
-@_helper
+@helper
 def _add_changed_columns(wiring: Wiring, work: Work) -> None:
     """Update a dense product for one run. Most amplifiers are saturated, and their columns need no second look.
 
@@ -158,7 +144,7 @@ def _add_changed_columns(wiring: Wiring, work: Work) -> None:
             product[state] += a * wa[state] + b * wb[state] + c * wc[state] + d * wd[state]
 
 
-@_helper
+@helper
 def _add_inner_branches(wiring: Wiring, work: Work, forcing: Array, lanes: int) -> None:
     weights, signals, sources = work.values.inner_weight, work.signals, wiring.inner_signal
     for group in range(len(wiring.inner_node)):
@@ -175,10 +161,11 @@ def _add_inner_branches(wiring: Wiring, work: Work, forcing: Array, lanes: int) 
                 total[lane] += wa[lane] * a[lane] + wb[lane] * b[lane] + wc[lane] * c[lane] + wd[lane] * d[lane]
 
 
-@_helper
+@helper
 def _force(wiring: Wiring, work: Work, slope: Array, start: float, share: float, forcing: Array, lanes: int) -> None:
     """The forcing for the states in `signals`, at a `share` of the step being tried."""
     _move_sources(wiring, work, slope, start, share, lanes)
+    kernel_active.set_outputs(wiring, work, lanes)
     if forcing.shape[1] == 1:
         _amplify_single(wiring, work)
         _add_changed_columns(wiring, work)
@@ -190,6 +177,7 @@ def _force(wiring: Wiring, work: Work, slope: Array, start: float, share: float,
             for lane in range(lanes):
                 forcing[state, lane] = work.steady[state, lane]
     _add_inner_branches(wiring, work, forcing, lanes)
+    kernel_active.force(wiring, work, forcing, lanes)
     for branch in work.moving:
         if branch < 0:
             break
@@ -198,7 +186,7 @@ def _force(wiring: Wiring, work: Work, slope: Array, start: float, share: float,
             total[lane] += work.closed_weight[branch, lane] * signal[lane]
 
 
-@_helper
+@helper
 def _second_stage(stages: Stages, width: int) -> None:
     """Also leaves the integrals over a quarter of the step."""
     for row in range(len(stages.state)):
@@ -207,7 +195,7 @@ def _second_stage(stages: Stages, width: int) -> None:
             quarter = stages.tried[lane] / 4
             z = decay[lane] * quarter
             inverse = 1 / max(z, 0.01)
-            closed_form = (1 - _exp(-min(z, 700.0))) * inverse
+            closed_form = (1 - exp(-min(z, 700.0))) * inverse
             series = 1 / 2 - z * (1 / 6 - z * (1 / 24 - z * (1 / 120 - z * (1 / 720))))
             first[lane] = quarter * (closed_form if z > 0.01 else 1 - z * series)
             second[lane] = quarter * ((1 - closed_form) * inverse if z > 0.01 else series)
@@ -216,7 +204,7 @@ def _second_stage(stages: Stages, width: int) -> None:
             trial[lane] = x[lane] + first[lane] * (2 - decay[lane] * first[lane]) * (k1[lane] - decay[lane] * x[lane])
 
 
-@_helper
+@helper
 def _third_stage(stages: Stages, width: int) -> None:
     """Longer integrals follow from the quarter's by addition, which cancels nothing. It leaves the whole step's."""
     for row in range(len(stages.state)):
@@ -232,7 +220,7 @@ def _third_stage(stages: Stages, width: int) -> None:
             second[lane] = (second_2 * (1 + left * left) + 2 * first_2) / 4
 
 
-@_helper
+@helper
 def _last_stage(stages: Stages, width: int) -> None:
     for row in range(len(stages.state)):
         x, decay, trial = stages.state[row], stages.decay[row], stages.trial[row]
@@ -244,7 +232,7 @@ def _last_stage(stages: Stages, width: int) -> None:
             trial[lane] = x[lane] + first[lane] * slopes + change
 
 
-@_helper
+@helper
 def _estimate_error(stages: Stages, rtol: float, atol: float, width: int) -> None:
     """The largest error in each lane, as a share of what is allowed."""
     error = stages.error
@@ -254,11 +242,11 @@ def _estimate_error(stages: Stages, rtol: float, atol: float, width: int) -> Non
         k1, k2, k3, k4 = stages.k1[row], stages.k2[row], stages.k3[row], stages.k4[row]
         x, trial, first = stages.state[row], stages.trial[row], stages.first[row]
         for lane in range(width):
-            estimate = first[lane] * (k2[lane] * (1 / 12) + k3[lane] * (1 / 9) - k1[lane] * (5 / 72) - k4[lane] / 8)
+            estimate = first[lane] * (k2[lane] * _E2 + k3[lane] * _E3 + k1[lane] * _E1 + k4[lane] * _E4)
             error[lane] = max(error[lane], abs(estimate) / (atol + rtol * min(abs(x[lane]), abs(trial[lane]))))
 
 
-@_helper
+@helper
 def _keep_accurate(stages: Stages, width: int) -> None:
     for row in range(len(stages.state)):
         x, trial, k1, k4 = stages.state[row], stages.trial[row], stages.k1[row], stages.k4[row]
@@ -268,7 +256,7 @@ def _keep_accurate(stages: Stages, width: int) -> None:
             k1[lane] = keep * k4[lane] + (1 - keep) * k1[lane]
 
 
-@_helper
+@helper
 def _choose_steps(clock: Array, length: float, longest: float, lanes: int) -> int:
     """Move the clocks on, and count the runs that have further to go."""
     elapsed, tried, error, going = clock[ELAPSED], clock[TRIED], clock[ERROR], 0
@@ -283,19 +271,20 @@ def _choose_steps(clock: Array, length: float, longest: float, lanes: int) -> in
     return going
 
 
-@_helper
+@helper
 def _try_step(wiring: Wiring, work: Work, slope: Array, start: float, lanes: int) -> None:
     stages, is_single = work.stages, work.state.shape[1] == 1
     width = len(work.state) if is_single else lanes
     for state in range(width if is_single else 0):
         stages.tried[state] = work.clock[TRIED, 0]
     _second_stage(stages, width)
-    _force(wiring, work, slope, start, 0.5, work.later_stages[0], lanes)
+    _force(wiring, work, slope, start, _C2, work.later_stages[0], lanes)
     _third_stage(stages, width)
-    _force(wiring, work, slope, start, 0.75, work.later_stages[1], lanes)
+    _force(wiring, work, slope, start, _C3, work.later_stages[1], lanes)
     _last_stage(stages, width)
-    _force(wiring, work, slope, start, 1.0, work.later_stages[2], lanes)
+    _force(wiring, work, slope, start, _C4, work.later_stages[2], lanes)
     _estimate_error(stages, wiring.rtol, wiring.atol, width)
+    kernel_active.count_overshoot(wiring, work, stages.error, lanes)
     if is_single:
         worst = _LEAST_ERROR
         for state in range(width):
@@ -304,9 +293,10 @@ def _try_step(wiring: Wiring, work: Work, slope: Array, start: float, lanes: int
             stages.error[state] = worst
         work.clock[ERROR, 0] = worst
     _keep_accurate(stages, width)
+    kernel_active.project(wiring, work, lanes)
 
 
-@_helper
+@helper
 def _close_ranks(work: Work, going: int, lanes: int) -> int:
     """Move the runs that are still going forward, in exchange for finished ones. Gives the lanes still needed."""
     kept = min((going + VECTOR - 1) // VECTOR * VECTOR, lanes)
@@ -320,7 +310,7 @@ def _close_ranks(work: Work, going: int, lanes: int) -> int:
     return kept
 
 
-@_helper
+@helper
 def _cross_segment(wiring: Wiring, work: Work, slope: Array, start: float, length: float) -> bool:
     states, lanes = work.state.shape
     for lane in range(lanes):
@@ -338,7 +328,7 @@ def _cross_segment(wiring: Wiring, work: Work, slope: Array, start: float, lengt
     return False
 
 
-@_compiled
+@compiled
 def integrate(
     wiring: Wiring,
     values: Values,

@@ -21,6 +21,12 @@ class Wiring(NamedTuple):
     outer_node: Array
     outer_signal: Array
     outer_switch: Array
+    outer_is_grounding: Array
+    plus: Array
+    minus: Array
+    load_unit: Array
+    load_node: Array
+    load_switch: Array
     amplifier_node: Array
     schedule: Array
     low: Array
@@ -45,6 +51,9 @@ class Values(NamedTuple):
     steepness: Array
     offset: Array
     level: Array
+    active: Array
+    """The coefficients of the op-amps and comparators, unit after unit."""
+    load: Array
 
 
 class Stages(NamedTuple):
@@ -83,6 +92,9 @@ class Work(NamedTuple):
     state: Array
     first_stage: Array
     clock: Array
+    closed_load: Array
+    divider: Array
+    overshoot: Array
     later_stages: Array
     stages: Stages
     moving: Array
@@ -100,10 +112,11 @@ RUN, ELAPSED, TRIED, ERROR = range(4)
 
 def allocate(wiring: Wiring, values: Values, lanes: int) -> Work:
     states, sources, amplifiers = values.bias.shape[1], values.level.shape[1], len(wiring.low)
-    signals, outer = states + amplifiers + sources, len(wiring.outer_node)
+    active, outer = len(wiring.plus), len(wiring.outer_node)
     is_shared = len(values.inner_weight) == 1
     heights = [0 if is_shared else values.inner_weight.shape[1], *(rows.shape[1] for rows in values[1:])]
-    heights += [signals, sources, amplifiers, outer, states, states, states, states, 4]
+    heights += [states + amplifiers + active + sources, sources, amplifiers + active, outer, *[states] * 4, 4]
+    heights += [len(wiring.load_unit), active, active]
     # Rows that start on a cache line load in one piece.
     room = np.zeros((sum(heights) + 5 * states) * lanes + 8)
     start = -room.ctypes.data % 64 // 8

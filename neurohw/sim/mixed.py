@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
-from neurohw.netlist import Cell, Delay, Drive, Input, Netlist, Sample
-from neurohw.netlist.analog import Crossing
+from neurohw.netlist import Cell, Delay, Drive, FlipFlop, Input, Netlist, Sample
+from neurohw.netlist.analog import SWITCH_THRESHOLD, Crossing
 from neurohw.netlist.quantity import Quantity, format_quantity, parse_quantity
 from neurohw.netlist.values import Array
 from neurohw.sim.equations import Equations, Parts
@@ -24,7 +24,8 @@ class Stretch(NamedTuple):
     """Consecutive segments for a solver, which moves `state` (run, state) across them.
 
     It writes the state at each of `times` into `recorded` (run, time, state); `time_edge` is the edge at or after
-    each time. `held` (run, row, source) has the drives' voltages, and `noise` (run, segment, unit) may be empty.
+    each time. `held` (run, row, source) has the drives' and flip-flops' voltages, and
+    `noise` (run, segment, unit) may be empty.
     """
 
     segments: Segments
@@ -115,10 +116,30 @@ class MixedRun:
         self.state = np.array(np.broadcast_to(parts.initial, (self.runs, equations.state_count)), order="C")
         self.states = np.zeros((self.runs, len(self.times), equations.state_count))
         self.states[:, 0] = self.state
-        self.held = np.zeros((self.runs, self.steps + 1, equations.source_count))
+        flip_flops = [(cell, *timeline.actions(cell)) for cell in equations.sources if isinstance(cell, FlipFlop)]
+        actions = max([self.steps, *(len(times) for _, times, _ in flip_flops)])
+        check_fits(self.runs * actions * equations.source_count, f"{self.runs:,} runs are long", "Ask for fewer runs.")
+        self.held = np.zeros((self.runs, actions + 1, equations.source_count))
         for cell in clocked.drives:
             self.held[..., equations.columns(cell.name)] = equations.gather([cell], "initial")
         self._edge = 0
+        self._clocked_at: dict[int, list[tuple[FlipFlop, int, int]]] = {}
+        """At each edge, the flip-flops that take their input, each with its unit and its row of `held`."""
+        for cell, times, fields in flip_flops:
+            self.held[:, 1 : len(times) + 1, equations.columns(cell.name)] = fields == "preset"
+            edges = timeline.edge_at(times)
+            for row, unit in np.argwhere(fields == "phase").tolist():
+                self._clocked_at.setdefault(int(edges[row, unit]), []).append((cell, unit, row + 1))
+        self._injecting_at = self._edges_of_injection()
+        self._stops = np.array(sorted({*self._clocked_at, *self._injecting_at, len(timeline)}))
+
+    def _edges_of_injection(self) -> set[int]:
+        """Those at which a switch with a charge may move."""
+        edges, level, slope, held_row = self.timeline.segments
+        controls = np.unique(self.equations.branches.switch[self.equations.injecting])
+        is_high = level[:, controls] + slope[:, controls] * np.diff(edges)[:, None] / 2 > SWITCH_THRESHOLD
+        moves = np.diff(is_high, axis=0) | (np.diff(held_row[:, controls], axis=0) != 0)
+        return set((1 + np.flatnonzero(moves.any(axis=1))).tolist())
 
     def _check_size(self) -> None:
         netlist = self.equations.netlist
@@ -204,20 +225,38 @@ class MixedRun:
         most = max(1, _NOISE_VALUES_AT_ONCE // (self.runs * self.equations.first_source)) if noisy else goal
         edges, *per_segment = self.timeline.segments
         while (first := self._edge) < goal:
-            self._edge = last = min(goal, first + most)
+            self._act_at(first)
+            self._edge = last = min(goal, first + most, int(self._stops[np.searchsorted(self._stops, first, "right")]))
             segments = Segments(edges[first : last + 1], *(values[first:last] for values in per_segment))
             at = slice(*np.searchsorted(self.time_edge, [first, last], "right"))
             noise = self._noise(first, last) if noisy else np.empty((self.runs, 0, 0))
             timing = self.times[at], self.time_edge[at] - first
             self._solver(Stretch(segments, self.held, noise, self.state, *timing, self.states[:, at]))
 
-    def _noise(self, first: int, last: int) -> Array:
+    def _act_at(self, edge: int) -> None:
+        """Clock the flip-flops, then inject the charge of the switches that have moved."""
+        equations, edges = self.equations, self.timeline.segments.edges
+        if edge in self._clocked_at:
+            before = self._lines(np.array([max(edge - 1, 0)]), edges[[edge]]) + equations.sines(edges[[edge]])
+            for cell, unit, row in self._clocked_at[edge]:
+                volts = equations.read(cell.inputs[0], self.state[:, None], before, self.parts)[:, 0]
+                self.held[:, row, equations.columns(cell.name)[unit]] = (
+                    volts[:, unit % volts.shape[1]] >= cell.threshold
+                )
+        if edge in self._injecting_at:
+            closed = equations.is_closed(self._in_middles(edge - 1, edge + 1), equations.injecting).astype(float)
+            nodes = equations.branches.node[equations.injecting]
+            jumps = (closed[:, 0] - closed[:, 1]) * self.parts.charge / self.parts.capacitance[:, nodes]
+            for node, jump in zip(nodes, jumps.T, strict=True):
+                self.state[:, node] += jump
+
+    def _in_middles(self, first: int, last: int) -> Array:
+        """The sources, without their sines, halfway through some segments."""
         edges = self.timeline.segments.edges[first : last + 1]
-        sources = self._lines(np.arange(first, last), (edges[:-1] + edges[1:]) / 2)
-        noise = self._random.standard_normal((self.runs, last - first, self.equations.first_source))
-        controls = self.equations.controls
-        for segment, length in enumerate(np.diff(edges)):
-            now = sources[:, segment]
-            distinct = now[:1] if (now[:, controls] == now[0, controls]).all() else now
-            noise[:, segment] *= [noise_levels(self.equations, row, length) for row in distinct]
-        return noise
+        return self._lines(np.arange(first, last), (edges[:-1] + edges[1:]) / 2)
+
+    def _noise(self, first: int, last: int) -> Array:
+        sources, controls = self._in_middles(first, last), self.equations.controls
+        distinct = sources[:1] if (sources[..., controls] == sources[:1, :, controls]).all() else sources
+        levels = noise_levels(self.equations, distinct, np.diff(self.timeline.segments.edges[first : last + 1]))
+        return levels * self._random.standard_normal((self.runs, last - first, self.equations.first_source))

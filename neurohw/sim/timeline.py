@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy import constants
 
 from neurohw.errors import InputError
-from neurohw.netlist import Drive, Source
+from neurohw.netlist import Drive, FlipFlop, Netlist, Source
 from neurohw.netlist.analog import SWITCH_THRESHOLD, Crossing
 from neurohw.netlist.analog_values import in_si_units
 from neurohw.netlist.quantity import format_quantity
 from neurohw.netlist.values import Array
-from neurohw.sim.equations import Equations
+from neurohw.sim.equations import UNITY, Equations
 
 MAX_VALUES = 1 << 27
 """The most numbers that one array of a run may hold: 1 GiB."""
@@ -41,7 +41,7 @@ def output_times(times: ArrayLike, duration: float) -> Array:
 class Segments(NamedTuple):
     """In segment k, a source is `level[k] + slope[k] * (t - edges[k])`, plus its constant, sine or held value.
 
-    `held_row[k]` says for each source how many steps have reached its drive so far.
+    `held_row[k]` says for each source how many times its drive or flip-flop has acted so far.
     """
 
     edges: Array
@@ -71,6 +71,9 @@ class Timeline:
         for cell in equations.sources:
             if isinstance(cell, Drive):
                 held_row[:, equations.columns(cell.name)] = np.searchsorted(self.ticks(cell), _middles(edges))[:, None]
+            elif isinstance(cell, FlipFlop):
+                for column, times in zip(equations.columns(cell.name), self.actions(cell)[0].T, strict=True):
+                    held_row[:, column] = np.searchsorted(times, _middles(edges))
         self.segments = Segments(edges, level, slope, held_row)
 
     def __len__(self) -> int:
@@ -96,6 +99,14 @@ class Timeline:
         """The times at which a sample or a drive acts, in every step that the run begins."""
         return self._repeated(np.array([cell.phase]), cell.period, f"{cell.kind} {cell.name!r}")
 
+    def actions(self, cell: FlipFlop) -> tuple[Array, Array]:
+        """When flip-flops act, in order, and by which of their fields. Both have the shape (action, unit)."""
+        times = np.array(list(cell.actions.values()))
+        order = times.argsort(axis=0)
+        repeated = self._repeated(np.sort(times, axis=0).ravel(), cell.period, f"{cell.kind} {cell.name!r}")
+        fields = np.resize(np.array(list(cell.actions))[order], repeated.size)
+        return repeated.reshape(-1, times.shape[1]), fields.reshape(-1, times.shape[1])
+
     def _repeated(self, times: Array, period: float, owner: str) -> Array:
         cycles = (self.duration - self.resolution) / period
         cause = f"{owner} has {cycles * len(times):.3g} edges in {format_quantity(self.duration, 's')}"
@@ -107,12 +118,19 @@ class Timeline:
         for cell in self.equations.netlist.cells:
             if isinstance(cell, Crossing):
                 corners.append(self.ticks(cell))
+            elif isinstance(cell, FlipFlop):
+                corners.append(self.actions(cell)[0].ravel())
             elif isinstance(cell, Source):
                 first = np.unique(cell.first_corners())
                 corners.append(self._repeated(first, cell.cycle, f"{cell.kind} {cell.name!r}") if cell.cycle else first)
         if with_noise and is_noisy(self.equations) and self.equations.state_count:
-            fastest = self.equations.time_constants.argmin()
-            interval = self.equations.time_constants[fastest] / NOISE_SAMPLES_PER_TIME_CONSTANT
+            active = self.equations.active
+            times = self.equations.time_constants if self.equations.passive_count else 1 / active.nominal["bandwidth"]
+            fastest = times.argmin()
+            # The stray capacitance on an op-amp's input is far faster than the loop that it is in.
+            interval = times[fastest] / (
+                1 if active.count and self.equations.passive_count else NOISE_SAMPLES_PER_TIME_CONSTANT
+            )
             corners.append(self._repeated(np.zeros(1), interval, f"the noise at {self.equations.names[fastest]!r}"))
         return corners
 
@@ -135,17 +153,33 @@ def _middles(edges: Array) -> Array:
 
 
 def is_noisy(equations: Equations) -> bool:
-    return any(cell.temperature for cell in equations.nodes) or any(cell.noise.any() for cell in equations.amplifiers)
+    amplifiers = [*equations.amplifiers, *equations.active.cells]
+    return any(cell.temperature for cell in equations.nodes) or any(cell.noise.any() for cell in amplifiers)
 
 
-def noise_levels(equations: Equations, sources: Array, length: float) -> Array:
-    """The deviations of noise that is held for one segment: in V/s for each state, then in V for each amplifier.
+def noise_levels(equations: Equations, sources: Array, lengths: Array) -> Array:
+    """The deviations of noise that is held for a segment: in V/s for each state, then in V for each amplifier.
 
-    A node's level is such that its variance at the end of every segment is exactly kT/C.
+    `sources` has the shape (run, segment, source). A node's level is such that its variance at the end of every
+    segment is exactly kT/C.
     """
-    capacitance = equations.parts.capacitance[0]
+    capacitance, branches = equations.parts.capacitance[0], equations.branches
     temperature = np.pad(equations.gather(equations.nodes, "temperature"), (0, len(capacitance) - equations.node_count))
-    decay = equations.conductances(sources)[1] / capacitance
-    spread = decay / np.sqrt(np.tanh(np.maximum(decay * length / 2, 1e-300)))
+    switched = np.flatnonzero(branches.switch != UNITY)
+    sizes = np.abs(equations.parts.conductance[0])
+    load = np.bincount(branches.node, sizes * (branches.switch == UNITY), len(capacitance))
+    onto_nodes = sizes[switched, None] * (branches.node[switched, None] == np.arange(len(capacitance)))
+    decay = (load + equations.is_closed(sources, switched) @ onto_nodes) / capacitance
+    spread = decay / np.sqrt(np.tanh(np.maximum(decay * lengths[:, None] / 2, 1e-300)))
     of_nodes = spread * np.sqrt(constants.k * temperature / capacitance)
-    return np.append(of_nodes, equations.gather(equations.amplifiers, "noise") / np.sqrt(2 * length))
+    of_inputs = equations.gather([*equations.amplifiers, *equations.active.cells], "noise") / np.sqrt(
+        2 * lengths[:, None]
+    )
+    return np.concatenate([of_nodes, np.broadcast_to(of_inputs, (len(sources), *of_inputs.shape))], axis=-1)
+
+
+def without_noise(netlist: Netlist) -> Netlist:
+    silent = [{field: 0 for field in ("temperature", "noise") if hasattr(cell, field)} for cell in netlist.cells]
+    return netlist.replace(
+        cells=[c.replace(**zero) if zero else c for c, zero in zip(netlist.cells, silent, strict=True)]
+    )

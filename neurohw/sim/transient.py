@@ -10,6 +10,7 @@ from neurohw.netlist import Netlist
 from neurohw.netlist.quantity import Quantity, format_quantity
 from neurohw.netlist.values import Array
 from neurohw.progress import task
+from neurohw.sim.active import Coefficients
 from neurohw.sim.equations import Equations
 from neurohw.sim.mixed import ClockedPart, MixedRun, Stretch, plan_run
 from neurohw.sim.timeline import Timeline, check_fits, output_times
@@ -63,24 +64,45 @@ class SegmentEquations:
         noise = stretch.noise[0, segment] if stretch.noise.size else np.zeros(equations.first_source)
         self.equations, self.start, self.length = equations, edges[segment], edges[segment + 1] - edges[segment]
         self.level, self.slope = level[segment] + held + parts.level[0], slope[segment]
-        self.coupling = equations.coupling(self.level + self.slope * self.length / 2)
+        midway, active = self.level + self.slope * self.length / 2, equations.active
+        self.coupling = equations.coupling(midway)
         self.forcing = parts.bias[0] / parts.capacitance[0] + noise[:count]
-        self.gain, self.offset = parts.gain[0], parts.offset[0] + noise[count:]
+        self.gain, self.offset = parts.gain[0], parts.offset[0] + noise[count : active.outputs.start]
+        nominal = Coefficients(*(values[0] for values in active.coefficients(parts)))
+        self.active = nominal._replace(offset=nominal.offset + noise[active.outputs])
+        self.ratios = active.load_ratios(parts)[0] * equations.is_closed(midway, active.loads)
         self.has_sines = equations.amplitude.any()
 
     def _sources(self, elapsed: float) -> Array:
         lines = self.level + self.slope * elapsed
         return lines + self.equations.sines(self.start + elapsed) if self.has_sines else lines
 
+    def _signals(self, elapsed: float, states: Array) -> Array:
+        sources, active = self._sources(elapsed), self.equations.active
+        sigmoids = self.equations.amplify(states, sources, self.gain, self.offset)
+        outputs = active.output_volts(states, self.active, self.ratios) if active.count else ()
+        return np.concatenate([states, sigmoids, outputs, sources])
+
     def derivative(self, elapsed: float, states: Array) -> Array:
-        sources = self._sources(elapsed)
-        outputs = self.equations.amplify(states, sources, self.gain, self.offset)
-        return self.coupling @ np.concatenate([states, outputs, sources]) + self.forcing
+        signals, active = self._signals(elapsed, states), self.equations.active
+        derivative = self.coupling @ signals + self.forcing
+        if active.count:
+            derivative[active.states] = active.rates(signals, self.active)[0]
+        return derivative
 
     def jacobian(self, elapsed: float, states: Array) -> Array:
-        equations, sources = self.equations, self._sources(elapsed)
-        share = (equations.amplify(states, sources, self.gain, self.offset) - equations.low) / equations.swing
-        return equations.jacobian(self.coupling, 4 * self.gain * sources[equations.schedule] * share * (1 - share))
+        equations, active, signals = self.equations, self.equations.active, self._signals(elapsed, states)
+        share = (signals[equations.state_count : active.outputs.start] - equations.low) / equations.swing
+        slopes = 4 * self.gain * signals[equations.first_source + equations.schedule] * share * (1 - share)
+        if not active.count:
+            return equations.jacobian(self.coupling, slopes)
+        _, by_input, by_state = active.rates(signals, self.active)
+        coupling, rows = self.coupling.copy(), np.arange(active.states.start, active.states.stop)
+        coupling[rows, active.plus] += by_input
+        coupling[rows, active.minus] -= by_input
+        coupling[rows, rows] += by_state
+        through_outputs = coupling[:, active.outputs] @ active.output_slopes(states, self.active, self.ratios)
+        return equations.jacobian(coupling, slopes) + through_outputs
 
 
 class _Solver:

@@ -33,7 +33,7 @@ from neurohw.sim.timeline import Timeline
 from neurohw.sim.transient import transient
 
 MAX_STEPS_PER_PERIOD = 1 << 16
-_SURVEY_PERIODS = 8
+_TRIAL_PERIODS = 8
 _STEPS_PER_CYCLE = 32
 
 
@@ -54,6 +54,8 @@ class Twin:
         if not 8 <= bits <= 24:
             raise InputError(f"a twin cannot have {bits} bits. Give from 8 to 24.")
         self.analog, self.equations, self.period = analog, Equations(analog), clock_period(analog)
+        if self.equations.has_real_parts:
+            raise InputError("a circuit of real parts has no digital twin. Design it with --parts ideal.")
         sources = self.equations.sources
         self._tabled = [cell for cell in sources if isinstance(cell, Source) and self._repeats_with_clock(cell)]
         self._fed = [c for c in sources if isinstance(c, Source) and not isinstance(c, Dc) and c not in self._tabled]
@@ -62,7 +64,7 @@ class Twin:
         self._drives = [cell for cell in sources if isinstance(cell, Drive)]
         if not (varying := [*self._drives, *self._fed, *self._tabled]):
             raise InputError("the circuit has no source or drive to be its twin's input. Add one.")
-        peaks, bound = self._survey()
+        peaks, bound = self._voltage_ranges()
         self._method = EulerMethod(self.equations, peaks, self._longest_step())
         self.step = self._choose_step(step)
         columns = np.concatenate([self.equations.columns(cell.name) for cell in varying])
@@ -93,11 +95,11 @@ class Twin:
         later = (self._volts(cell, times + k * self.period) for k in (1, math.ceil(cell.extent / self.period) + 1))
         return all(np.allclose(self._volts(cell, times), volts, rtol=0, atol=1e-7) for volts in later)
 
-    def _survey(self) -> tuple[Array, float]:
+    def _voltage_ranges(self) -> tuple[Array, float]:
         """The largest magnitude of each source, and of any voltage, from the spans and from a short transient."""
         analog, equations = self.analog, self.equations
-        duration = _SURVEY_PERIODS * self.period if self.period else natural_duration(equations)
-        waves = transient(analog, duration, example_rows(analog, _SURVEY_PERIODS) if self.period else None, rtol=1e-4)
+        duration = _TRIAL_PERIODS * self.period if self.period else natural_duration(equations)
+        waves = transient(analog, duration, example_rows(analog, _TRIAL_PERIODS) if self.period else None, rtol=1e-4)
         peaks = np.abs(equations.parts.level[0]) + np.abs(equations.amplitude)
         for cell in equations.sources:
             columns = equations.columns(cell.name)

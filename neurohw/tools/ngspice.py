@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import CheckError, InputError
 from neurohw.formats.spice import Deck
-from neurohw.netlist import Amplifier, Netlist, RcNode
+from neurohw.netlist import Netlist
 from neurohw.netlist.quantity import Quantity, format_quantity, parse_quantity
 from neurohw.netlist.values import Array
 from neurohw.progress import task
+from neurohw.sim.timeline import without_noise
 from neurohw.sim.transient import transient
 from neurohw.tools.run import Program, ToolError, system_program, work_folder
 
@@ -69,7 +70,7 @@ def compare_with_ngspice(
 
     Raises `CheckError` if a node differs by more than `tolerance`: by default, 0.1% of the largest node voltage.
     """
-    netlist = _without_noise(netlist)
+    netlist = without_noise(netlist)
     deck = Deck(netlist, time, rows, reltol=reltol)
     count = deck.equations.node_count
     if not count:
@@ -88,8 +89,3 @@ def compare_with_ngspice(
     if comparison.largest_difference > limit:
         raise CheckError(f"{comparison}, which is over {format_quantity(limit, 'V', 2)}.")
     return comparison
-
-
-def _without_noise(netlist: Netlist) -> Netlist:
-    quiet = {RcNode: {"temperature": 0}, Amplifier: {"noise": 0}}
-    return netlist.replace(cells=[c.replace(**quiet[type(c)]) if type(c) in quiet else c for c in netlist.cells])

@@ -34,7 +34,7 @@ def neurohw(line, status=0):
 
 def test_adc_writes_its_folder_and_takes_it_back_edited(folder, need_tool):
     need_tool("ngspice")
-    assert "16 of 16" in neurohw("adc --bits 2 --trials 50 -o a")
+    assert "16 of 16" in neurohw("adc --bits 2 --parts ideal --trials 50 -o a")
     report = json.loads((folder / "a/report.json").read_text())
     assert (report["wrong_share"], report["monte_carlo"]["trials"]) == (0, 50)
     assert "Energy landscape" in (folder / "a/report.html").read_text()
@@ -115,7 +115,17 @@ def test_the_built_twin_gives_the_codes_of_the_ode(rng, data):
         ("adc --bits 4 --trials 99999999999 -o a", "memory"),
         ("adc --bits 4 --trials -1 -o a", "-1 trials"),
         ("adc --bits 4 --series E7 -o a", "not a series"),
-        ("adc --bits 4 --offset 1mA -o a", "offset: '1mA'"),
+        ("adc --bits 4 --offset 1mA -o a", "offset '1mA'"),
+        ("adc --bits 4 --parts 741 -o a", "not a set of parts"),
+        ("adc --bits 4 --rate 1GHz -o a", "nearest that can be built is 310 kHz"),
+        ("adc --bits 4 --parts ideal --rate 1GHz -o a", "nearest that can be built"),
+        ("adc --bits 4 --gbw 1THz -o a", "nearest that can be is 10 GHz"),
+        ("adc --bits 4 --vref 1kV -o a", "nearest that can be is 30 V"),
+        ("adc --bits 4 --tolerance 1ppm -o a", "nearest that can be is 0.001%"),
+        ("adc --bits 4 --calibrate --tolerance 30% -o a", "nearest that can be is 10%"),
+        ("adc --bits 4 --calibrate --topology staged -o a", "no spare bits"),
+        ("adc --bits 4 --calibrate --trials 0 -o a", "0 trials"),
+        ("adc --bits 4 --topology successive --parts ideal -o a", "real parts only"),
         ("adc --netlist adc.json --gain 5 -o a", "--gain cannot change"),
         ("adc --netlist adc.json --bits 5 -o a", "4 bits, not 5"),
         ("adc --netlist rc.json -o a", "a converter has one input"),

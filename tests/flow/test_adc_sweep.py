@@ -10,7 +10,9 @@ from tests.sweep_jobs import local_cluster
 def design(tmp_path, monkeypatch):
     """A Monte Carlo of four jobs, in which some trials pass and some fail."""
     monkeypatch.setattr(monte_carlo, "_TRANSITIONS_AT_ONCE", 1)
-    return lambda **where: neurohw.design_converter(tmp_path / "adc", 4, tolerance="5%", trials=200, **where)
+    return lambda **where: neurohw.design_converter(
+        tmp_path / "adc", 4, tolerance="5%", trials=200, parts="ideal", **where
+    )
 
 
 def test_the_yield_does_not_depend_on_the_workers(design, need_package):

@@ -1,0 +1,29 @@
+"""The power that a circuit takes from its sources and its rails."""
+
+import numpy as np
+
+from neurohw.sim.waveforms import Waveforms
+
+
+def mean_power(waves: Waveforms) -> dict[str, float]:
+    """Watts in the resistors and switches, in the output stages, and at rest in the op-amps and comparators.
+
+    Logic, clocks, the reference's own supply and ideal amplifiers take none. The times must resolve the waveforms.
+    """
+    equations, parts, active = waves.equations, waves.parts, waves.equations.active
+    sources = waves.sources_at(np.arange(len(waves.times)))
+    signals = equations.signals(waves.states, sources, parts)
+    # A resistor between two nodes has a second branch, which is left out.
+    once = np.append(np.arange(equations.resistor_count), equations.grounding)
+    node, signal = equations.branches.node, equations.branches.signal
+    conductance = parts.conductance[:, None] * equations.is_closed(sources)
+    across = np.sign(parts.conductance[:, None]) * signals[..., signal] - signals[..., node]
+    in_resistors = (np.abs(conductance) * across**2)[..., once].sum(axis=-1)
+    current, output = active.per_output((conductance * across)[..., active.loads]), signals[..., active.outputs]
+    in_stages = (current * (np.where(current > 0, parts.high[:, None], parts.low[:, None]) - output)).sum(axis=-1)
+
+    def mean(power: np.ndarray) -> float:
+        return float(np.trapezoid(power, waves.times).mean() / waves.times[-1])
+
+    at_rest = ((parts.high - parts.low) @ equations.gather(active.cells, "supply")).mean()
+    return {"resistors": mean(in_resistors), "output stages": mean(in_stages), "quiescent": float(at_rest)}

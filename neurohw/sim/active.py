@@ -1,0 +1,110 @@
+"""Op-amps and comparators as equations: an input stage that limits the slew rate, one pole, and rails.
+
+    dx/dt = slew * tanh(steepness * (plus - minus - offset)) - leak * x,  with x held within +-reach
+
+The voltage behind the output resistance is `(low + high) / 2 + boost * x`, clipped to the rails. Where the reach
+goes beyond a rail, x must come back before the output moves: that is a comparator's delay and an op-amp's recovery.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from neurohw.netlist import Comparator
+from neurohw.netlist.analog_parts import ActivePart
+from neurohw.netlist.values import Array, per_unit
+
+if TYPE_CHECKING:
+    from neurohw.sim.equations import Equations, Parts
+
+CORNER = 1e-3
+"""Implicit solvers need a continuous equation, so they slow x down within this share of its reach."""
+_COMPARATOR_REACH = 0.01
+"""In volts. An error in a comparator's x is only one of timing, so x is kept as small as the inputs that matter."""
+
+
+class Coefficients(NamedTuple):
+    """Those of the equations above. The last axis of each counts units."""
+
+    slew: Array
+    steepness: Array
+    offset: Array
+    leak: Array
+    reach: Array
+    boost: Array
+    low: Array
+    high: Array
+
+
+class ActiveParts:
+    """Where the op-amps and comparators of a circuit connect. `loads` are the branches that draw on their outputs."""
+
+    def __init__(self, equations: "Equations", cells: list[ActivePart], ground: int) -> None:
+        self.cells, self.count = cells, sum(cell.size for cell in cells)
+        self.states = slice(equations.passive_count, equations.state_count)
+        self.outputs = slice(equations.first_source - self.count, equations.first_source)
+
+        def joined(values: list[Array], kind: type = float) -> Array:
+            return np.concatenate([np.empty(0, kind), *values])
+
+        def terminal(field: str) -> Array:
+            places = [equations.places.get(getattr(cell, field), np.array([ground])) for cell in cells]
+            return joined([per_unit(each, cell.size) for each, cell in zip(places, cells, strict=True)], int)
+
+        self.plus, self.minus = terminal("plus"), terminal("minus")
+        self.is_comparator = joined([np.full(cell.size, isinstance(cell, Comparator)) for cell in cells], bool)
+        gain, bandwidth, slew, recovery = (joined([cell.dynamics()[field] for cell in cells]) for field in range(4))
+        offset, low, high, ohms = (equations.gather(cells, field) for field in ("offset", "low", "high", "output_ohms"))
+        self.nominal = {
+            "open_gain": gain, "bandwidth": bandwidth, "slew": slew, "recovery": recovery,
+            "input_offset": offset, "low": low, "high": high, "output_ohms": ohms,
+        }  # fmt: skip
+        self.boost = np.where(self.is_comparator, ((high - low) / 2 + recovery * slew) / _COMPARATOR_REACH, 1)
+        starts = [np.full(c.size, np.nan) if c.initial is None else c.each("initial") for c in cells]
+        self.initial = np.nan_to_num(np.clip(joined(starts), low, high) - (low + high) / 2) / self.boost
+
+    def find_loads(self, node: Array, signal: Array, conductance: Array) -> None:
+        """A negative resistor hangs on an ideal inverter, which draws nothing."""
+        self.loads = np.flatnonzero((signal >= self.outputs.start) & (signal < self.outputs.stop) & (conductance > 0))
+        self.load_node, self.load_unit = node[self.loads], signal[self.loads] - self.outputs.start
+        count = len(self.loads)
+        self._onto_units = sparse.csr_array((np.ones(count), self.load_unit, np.arange(count + 1)), (count, self.count))
+
+    def coefficients(self, parts: "Parts") -> Coefficients:
+        reach = (parts.high - parts.low) / 2 + parts.recovery * parts.slew
+        return Coefficients(
+            parts.slew / self.boost, parts.bandwidth / parts.slew, parts.input_offset,
+            parts.bandwidth / parts.open_gain, reach / self.boost, self.boost[None], parts.low, parts.high,
+        )  # fmt: skip
+
+    def load_ratios(self, parts: "Parts") -> Array:
+        """For each load, the output resistance over its own."""
+        return parts.conductance[:, self.loads] * parts.output_ohms[:, self.load_unit]
+
+    def per_output(self, values: Array) -> Array:
+        """Sums of values whose last axis counts loads."""
+        flat = values.reshape(int(np.prod(values.shape[:-1])), len(self.loads))
+        return (flat @ self._onto_units).reshape(*values.shape[:-1], self.count)
+
+    def output_volts(self, states: Array, of: Coefficients, ratios: Array) -> Array:
+        """Millman's theorem at each output, for the `ratios` of the loads that are switched in."""
+        unloaded = np.clip((of.low + of.high) / 2 + of.boost * states[..., self.states], of.low, of.high)
+        return (unloaded + self.per_output(ratios * states[..., self.load_node])) / (1 + self.per_output(ratios))
+
+    def rates(self, signals: Array, of: Coefficients) -> tuple[Array, Array, Array]:
+        """dx/dt for one run, and its derivatives by the difference of the inputs and by x."""
+        x, brake = signals[self.states], of.slew / (CORNER * of.reach)
+        stage = np.tanh(of.steepness * (signals[self.plus] - signals[self.minus] - of.offset))
+        free = of.slew * stage - of.leak * x
+        rate = np.clip(free, brake * (-of.reach - x), brake * (of.reach - x))
+        is_free = rate == free
+        return rate, is_free * of.slew * of.steepness * (1 - stage**2), -np.where(is_free, of.leak, brake)
+
+    def output_slopes(self, states: Array, of: Coefficients, ratios: Array) -> Array:
+        """The derivative of each output by each state, for one run."""
+        slopes = np.zeros((self.count, len(states)))
+        np.add.at(slopes, (self.load_unit, self.load_node), ratios)
+        is_inside = np.abs(of.boost * states[self.states]) <= (of.high - of.low) / 2
+        slopes[:, self.states] = np.diag(of.boost * is_inside)
+        return slopes / (1 + self.per_output(ratios))[:, None]
