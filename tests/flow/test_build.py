@@ -40,7 +40,7 @@ def test_summary_has_the_figures_of_the_report(built):
     assert f"{built.report.size.logic_cells:,} iCE40" in facts["size"]
     assert facts["latency"].startswith(f"{built.interface.latency} cycle")
     assert f"{built.report.verified[0].vectors:,}" in facts["verified"]
-    assert {"accuracy", "clipping"} <= set(facts)
+    assert {"labels", "clipping"} <= set(facts)
 
 
 def test_component_driven_by_interface_json_classifies_new_rows(built):

@@ -11,7 +11,7 @@ from neurohw.fixed.lowering.circuit import Circuit, Coded
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers, power_of_two
 from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto
-from neurohw.fixed.lowering.tables import Curve, Function, changing_part, is_worth_mirroring, tabulate
+from neurohw.fixed.lowering.tables import Curve, Function, changing_part, is_worth_mirroring, tabulate_in_pieces
 from neurohw.fixed.ranges import Range
 from neurohw.netlist import Scale
 from neurohw.netlist.values import Array, per_unit
@@ -102,14 +102,20 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
 
     low, high = changing_part(codes, low, high)
     # The address is as fine as is worth it where the data lies, and no coarser than a quarter of the window.
-    nudge = np.maximum((high - low) / 128, pooled(np.max, np.abs(x.scale))) + 1e-300
+    quartiles = np.quantile(inputs[:1000], [0.25, 0.75], axis=0)
+    nudge = np.minimum((high - low) / 128, pooled(np.max, quartiles[1] - quartiles[0]) / 4)
+    nudge = np.maximum(nudge, pooled(np.max, np.abs(x.scale))) + 1e-300
     slope = (codes(inputs + nudge) - codes(inputs - nudge)) * step / (2 * nudge)
     typical_slope = np.sqrt(by_channel(np.mean, (slope**2).mean(axis=0), x.net.shape))
     stride = np.sqrt(2) * context.step(name, _ADDRESS_BIT_COST if unrolled else 2) / np.maximum(typical_slope, 1e-30)
     curve = Curve(
-        codes, low, high, np.minimum(pooled(np.min, stride), 32 * nudge), Range(*full_limits(least, most, step))
+        codes,
+        low,
+        high,
+        np.minimum(pooled(np.min, stride), np.maximum((high - low) / 4, nudge)),
+        Range(*full_limits(least, most, step)),
     )
-    net = tabulate(circuit, x, curve, name, stored=not unrolled)
+    net = tabulate_in_pieces(circuit, x, curve, name, stored=not unrolled)
     return Coded(net, per_unit(step, size), np.zeros(size), False)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from neurohw.fixed.cells import Lookup
 from neurohw.fixed.lowering.circuit import Circuit, Coded, compact
@@ -12,7 +13,7 @@ from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.regrid import onto
 from neurohw.fixed.lowering.segments import Mirror, Segments
 from neurohw.fixed.ranges import Range
-from neurohw.netlist import Net
+from neurohw.netlist import Mac, Net
 from neurohw.netlist.values import Array
 
 Function = Callable[[Array], Array]
@@ -20,6 +21,7 @@ Function = Callable[[Array], Array]
 
 _MOST_ENTRIES = 1024
 """Of a table or of segments. A table that fits saves a folded core a multiplier."""
+_MOST_SPLITS, _PIECE_SHARE, _MOST_BULGE = 4, 1 / 24, 1.5
 _LEVEL = 0.2
 """A change of less than this many codes counts as none."""
 _PROBES = np.linspace(0, 1, 9)[:, None, None]
@@ -103,6 +105,53 @@ def tabulate(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: boo
     return replace(nets[cells[-1].name], shape=shape)
 
 
+def tabulate_in_pieces(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
+    """As `tabulate`, but where the curve bends too sharply for equal segments, as near a pole, that part gets its own.
+
+    Each piece is level beyond its ends, so the curve is their sum.
+    """
+    pieces = list(_pieces(x, curve, _MOST_SPLITS))
+    if len(pieces) == 1:
+        return tabulate(circuit, x, curve, name, stored=stored)
+    nets = []
+    for piece in pieces:
+        start = np.rint(_held(curve, piece.low[None])[0]) if nets else 0 * piece.low
+
+        def rise(inputs: Array, piece: Curve = piece, start: Array = start) -> Array:
+            return _held(curve, np.clip(inputs, piece.low, piece.high)) - start
+
+        values = rise(np.linspace(piece.low, piece.high, 1025))
+        limits = Range(integers(values.min(axis=0)) - 1, integers(values.max(axis=0)) + 1)
+        nets.append(tabulate(circuit, x, replace(piece, at=rise, limits=limits), f"{name}_piece", stored=stored))
+    adders = sparse.hstack([sparse.eye_array(x.net.size, dtype=np.int64)] * len(nets))
+    total = circuit.add(Mac, circuit.join(nets, f"{name}_pieces"), name=f"{name}_sum", weights=adders)
+    low, high = (np.broadcast_to(end, x.net.size) for end in curve.limits)
+    return replace(circuit.narrow(total, 0, low, high, name), shape=x.net.shape)
+
+
+def _held(curve: Curve, inputs: Array) -> Array:
+    return np.clip(curve.at(inputs), *curve.limits)
+
+
+def _pieces(x: Coded, curve: Curve, splits: int) -> Iterator[Curve]:
+    """The curve on adjoining ranges, from left to right, on each of which the most segments can follow it."""
+    grid = _grid(x, curve, mirrored=False)
+    along_bits = np.maximum(np.frexp((grid.last - grid.first) // _MOST_ENTRIES)[1], 1).astype(np.int64)
+    along, values, slope = _lines(curve, grid, along_bits)
+    bulges = np.ptp(values - slope * along, axis=0) / 2
+    if not splits or bulges.max() <= _MOST_BULGE:
+        yield curve
+        return
+    sharpest = (((grid.first >> along_bits) + bulges.argmax(axis=0) + 0.5) * 2.0**along_bits) * grid.step + grid.origin
+    reach = (curve.high - curve.low) * _PIECE_SHARE
+    left, right = (np.clip(sharpest + side * reach, curve.low, curve.high) for side in (-1, 1))
+    if (left > curve.low).any():
+        yield replace(curve, high=left)
+    yield from _pieces(x, replace(curve, low=left, high=right), splits - 1)
+    if (right < curve.high).any():
+        yield replace(curve, low=right)
+
+
 def _shortened(circuit: Circuit, x: Coded, grid: _Grid, name: str) -> Coded:
     """`x` with only the bits that the grid can tell apart, for a multiplier that brings it onto the grid."""
     unit = np.where(x.scale != 0, np.abs(x.scale), grid.step)
@@ -166,7 +215,7 @@ def _grid(x: Coded, curve: Curve, *, mirrored: bool) -> _Grid:
 
 def _at_index(curve: Curve, grid: _Grid, indices: Array) -> Array:
     inputs = (indices * grid.step + grid.origin).reshape(-1, len(grid.step))
-    return np.clip(curve.at(inputs), *curve.limits).reshape(indices.shape)
+    return _held(curve, inputs).reshape(indices.shape)
 
 
 def _rows(first: Array, last: Array) -> Array:
