@@ -15,7 +15,6 @@ _SAMPLES_PER_MISS = 5
 _SEARCH_MARGIN = 0.9
 """A longer search would find somewhat worse, so what is found must stay this far within the limit."""
 _ROW_MISS = 1.25
-"""The usage that stands for a miss among the given rows, whose counts are too coarse to say by how much."""
 
 
 class Finding(NamedTuple):
@@ -24,6 +23,8 @@ class Finding(NamedTuple):
     limit: Literal["agreement", "accuracy_drop", "rms", "worst", "lead"]
     place: Place
     text: str
+    is_count: bool = False
+    """A count of given rows, which says that a limit is missed but not by how much."""
 
 
 def _percent(share: float) -> str:
@@ -56,18 +57,20 @@ def on_samples(goal: Goal, scales: Scales, outcome: Outcome) -> Iterator[Finding
         worst = int(bound.argmax())
         text = f"the agreement{_of(goal, worst)} is {_percent(1 - value[worst])} {where}"
         text += f", and may be {_percent(1 - bound[worst])}, against {_percent(limits.agreement)}"
-        yield Finding((bound[worst] + unseen / len(outcome.differs)) / allowed, "agreement", place, text)
+        if outcome.trial.classes is None:
+            yield Finding((bound[worst] + unseen / len(outcome.differs)) / allowed, "agreement", place, text)
         shares, allowed = outcome.class_shares(), CLASS_FACTOR * allowed
         for verb, (value, bound) in ("loses", shares.lost), ("wrongly gains", shares.gained):
             usage = (bound + unseen / np.maximum(shares.samples, 1)) / allowed
             usage *= shares.samples >= _SAMPLES_PER_MISS / allowed
+            usage *= True if outcome.trial.classes is None else outcome.trial.classes
             worst = int(usage.argmax())
             text = f"{_class_name(goal, worst)} {verb} {_percent(value[worst])} of its samples {where}"
             text += f", and perhaps {_percent(bound[worst])}, against a limit of {_percent(allowed)}"
             yield Finding(usage[worst], "agreement", place, text)
     if limits.accuracy_drop is not None and not is_far:
         yield from _accuracy(goal, outcome, limits.accuracy_drop, is_sure=False)
-    if scales.rms is not None and not is_far:
+    if scales.rms is not None and not is_far and outcome.trial.classes is None:
         yield _rms(goal, outcome, outcome.rms().bound, scales.rms)
 
 
@@ -87,16 +90,16 @@ def on_given_rows(goal: Goal, scales: Scales, outcome: Outcome) -> Iterator[Find
         allowed, misses = 1 - limits.agreement + 1e-12, outcome.differs.sum(axis=0)
         if misses.max() > allowed * len(outcome.differs):
             text = f"the class{_of(goal, int(misses.argmax()))} differs on {misses.max():,} of {len(outcome.differs):,}"
-            yield Finding(_ROW_MISS, "agreement", "given rows", f"{text} given rows")
+            yield Finding(_ROW_MISS, "agreement", "given rows", f"{text} given rows", is_count=True)
         rows, *changes = outcome.class_counts()
         for verb, counts in zip(("loses", "wrongly gains"), changes, strict=True):
             if (excess := counts - CLASS_FACTOR * allowed * rows).max() > 0:
                 worst = int(excess.argmax())
                 text = f"{_class_name(goal, worst)} {verb} {counts[worst]:,} of the given rows, and has {rows[worst]:,}"
-                yield Finding(_ROW_MISS, "agreement", "given rows", text)
+                yield Finding(_ROW_MISS, "agreement", "given rows", text, is_count=True)
     if limits.accuracy_drop is not None:
         findings = _accuracy(goal, outcome, limits.accuracy_drop, is_sure=True)
-        yield from (each._replace(usage=_ROW_MISS) for each in findings if each.usage > 1 + 1e-9)
+        yield from (each._replace(usage=_ROW_MISS, is_count=True) for each in findings if each.usage > 1 + 1e-9)
     if scales.rms is not None:
         yield _rms(goal, outcome, outcome.rms().value, scales.rms)
 

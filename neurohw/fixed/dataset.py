@@ -12,7 +12,7 @@ from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
 
 FEWEST_ROWS_TO_SPLIT = 40
-_FEWEST_OF_A_CLASS = 8
+FEWEST_OF_A_CLASS = 8
 """A class with fewer rows stands in both parts, since neither could do without it."""
 _HELD_BACK_SHARE, _MOST_HELD_BACK, _MOST_FITTED = 0.25, 5000, 50_000
 _LARGEST_VALUE = 1e100
@@ -119,7 +119,7 @@ class Dataset:
         order = np.argsort(strata, kind="stable")
         is_held = np.zeros(len(indices), bool)
         is_held[order[1 :: round(1 / _HELD_BACK_SHARE)]] = True
-        is_shared = rarest < _FEWEST_OF_A_CLASS
+        is_shared = rarest < FEWEST_OF_A_CLASS
 
         def thinned(is_in: Array, most: int) -> Array:
             # Thinning spares the rare classes, whose share of the part then errs on the high side.

@@ -23,6 +23,7 @@ from neurohw.fixed.trials import (
     given_rows,
     in_time,
     near_rows,
+    near_unseen_classes,
     sample_count,
 )
 from neurohw.netlist import Format
@@ -49,6 +50,11 @@ class Verdict:
     def usage(self) -> float:
         """The largest share of any limit that the design uses; above 1 it misses the budget."""
         return max((each.usage for each in self.findings), default=0.0)
+
+    @property
+    def smooth_usage(self) -> float:
+        """The usage without the counts of given rows, which a row on a boundary makes a matter of luck."""
+        return max((each.usage for each in self.findings if not each.is_count), default=0.0)
 
     @property
     def passes(self) -> bool:
@@ -82,6 +88,9 @@ class Judge:
         self.sampler.remember(data.rows[data.is_stray])
         self._formats = formats
         self._found: list[Trial] = []
+        self._unseen = near_unseen_classes(data, self.sampler)
+        for trial in self._unseen:
+            self.sampler.remember(rng.permutation(trial.rows))
 
     def _sampler_of(self, indices: Array) -> Sampler:
         return Sampler(self.data.rows[indices], self.data.chances(indices), self._policy, self._rng)
@@ -181,7 +190,7 @@ class Judge:
         return findings
 
     def _screened(self, predict: Predict) -> tuple[Outcome, list[Outcome], list[Outcome]]:
-        samples = [*self._screening.near, *self._across_ports]
+        samples = [*self._screening.near, *self._unseen, *self._across_ports]
         rows, *others = self._outcomes(predict, [self._screening.rows, *samples, *self._found])
         return rows, others[: len(samples)], others[len(samples) :]
 
@@ -191,7 +200,7 @@ class Judge:
 
     def screen(self, design: IntegerNetlist | Predict) -> Verdict:
         rows, samples, found = self._screened(self._as_predictor(design))
-        return Verdict(tuple(self._findings(rows, rows, samples, found)))
+        return Verdict(tuple(each for each in self._findings(rows, rows, samples, found) if not each.is_count))
 
     def _as_predictor(self, design: IntegerNetlist | Predict) -> Predict:
         return predictor(self.goal, design) if isinstance(design, IntegerNetlist) else design
@@ -207,14 +216,20 @@ class Judge:
         """A design that passes is also searched where no limit holds it, for the report."""
         predict, evidence, netlist = self._as_predictor(design), self._confirming, self.goal.netlist
         low, high = self._port_range(design)
-        across = [self._trial_across(low, high)] * searches
-        rows, given, *samples = self._outcomes(predict, [evidence.rows, evidence.given, *evidence.near, *across])
-        found = self._search(predict, [given, *samples], low, high, is_held=True) if searches else []
+        trials = [evidence.rows, evidence.given, *evidence.near, *self._unseen]
+        rows, given, *samples = self._outcomes(predict, trials)
+        if (
+            not (verdict := Verdict(tuple(self._findings(rows, given, samples, [])))).passes
+            and verdict.smooth_usage <= 1
+        ):
+            return verdict
+        across = self._outcomes(predict, [self._trial_across(low, high)]) if searches else []
+        found = self._search(predict, [given, *samples, *across], low, high, is_held=True) if searches else []
         # A loop may run away on inputs unlike the data, in the model too, so there they are only reported.
-        held = samples[: len(evidence.near)] if netlist.looped else samples
-        findings = tuple(self._findings(rows, given, held, found))
+        findings = tuple(self._findings(rows, given, samples + across * (not netlist.looped), found))
+        samples += across
         if not Verdict(findings).passes:
-            self._keep([given, *samples[len(evidence.near) :]], found)
+            self._keep([given, *across], found)
         elif searches:
             found += self._search(predict, [given, *samples], low, high, is_held=False)
         return Verdict(findings, (rows, given, *samples, *found))

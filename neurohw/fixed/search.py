@@ -21,7 +21,7 @@ from neurohw.netlist.values import Array
 from neurohw.progress import task
 
 _CALIBRATION_SAMPLES = 6000
-_ATTEMPTS, _CONFIRMATIONS = 10, 6
+_ATTEMPTS, _CONFIRMATIONS = 10, 9
 _CLOSE_ENOUGH, _CLOSE_ENOUGH_UNASKED = 0.93, 0.7
 _RUNAWAY = 100
 """A loop whose outputs grow this many times beyond the data's on inputs across the ports is not fitted to those."""
@@ -117,19 +117,25 @@ def round_network(job: Task, smaller_than: float = inf) -> Candidate | None:
 
 
 def _round_in(job: Task, cost: CostModel, smaller_than: float) -> Candidate | None:
-    judge, price, aim, tried = job.judge, job.judge.slack**2 / 1000, 1.0, []
+    judge, price, aim, tried = job.judge, job.judge.slack**2 / 1000, 1.0, list[Candidate]()
     for _ in range(_CONFIRMATIONS):
         settings = replace(job.settings, cost=cost, calibration=job.calibrate())
         found = _search_price(job, settings, price, aim, smaller_than, may_rise=not tried)
         if found is None:
             return None
         price, screened = found
-        tried.append(Candidate(screened.lowered, judge.confirm(screened.lowered.design)))
-        if tried[-1].verdict.passes or (screened.verdict.usage > 1 and (len(tried) > 1 or screened.verdict.usage > 2)):
+        verdict, usage = judge.confirm(screened.lowered.design), screened.verdict.usage
+        tried.append(Candidate(screened.lowered, verdict))
+        if verdict.passes or usage > (2 if len(tried) == 1 else 1):
             break
-        lower_aim = tightened(aim, screened.verdict.usage, tried[-1].verdict.usage)
-        price, aim = price * min(lower_aim / max(screened.verdict.usage, 1e-3), 0.8) ** 2, lower_aim
+        lower_aim = tightened(aim, usage, verdict.smooth_usage) if verdict.smooth_usage > 1 else aim
+        # Each further miss takes a longer step, so that a row on a boundary is served in the end.
+        price, aim = price * min(lower_aim / max(usage, 1e-3), 0.85 ** len(tried)) ** 2, lower_aim
     return min(tried, key=lambda each: each.verdict.usage)
+
+
+def _is_level(price_ratio: float, usage_ratio: float) -> bool:
+    return (price_ratio > 1000 and usage_ratio < 1.1) or (price_ratio > 5 and abs(usage_ratio - 1) < 0.002)
 
 
 def _search_price(
@@ -165,7 +171,7 @@ def _search_price(
                 usage(price) <= 1 and (usage(price) > close_enough or not may_rise)
             ) or failing * close_enough**2 < passing:
                 break
-            if not passing and any(each > 300 * price and usage(each) < 1.1 * usage(price) for each in tried):
+            if not passing and any(_is_level(each / price, usage(each) / usage(price)) for each in tried):
                 # The back end's widest words have been reached.
                 break
             guess = price * np.clip(((1 + close_enough) / 2 / usage(price)) ** 2, 1e-3, 30)

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurohw.fixed.dataset import Dataset
+from neurohw.fixed.dataset import FEWEST_OF_A_CLASS, Dataset
 from neurohw.fixed.goal import Answers, Goal
-from neurohw.fixed.sampling import EDGES, SHAKEN, Sampler, Samples
+from neurohw.fixed.sampling import EDGES, SHAKEN, Mixture, Sampler, Samples
 from neurohw.netlist.values import Array, dense
 from neurohw.sim.golden import simulate
 
@@ -18,6 +18,7 @@ STANDARD_ERRORS = 1.28
 _TIME_BLOCKS = 16
 _LABEL_REACH = 0.3
 _AFFORDABLE_VALUES = 3e7
+_SEEKING, _MOST_SOUGHT, _UNSEEN_JITTER = Mixture(0.6, 0.6, 0.6, 0.3), 200_000, 0.3
 
 Place = Literal["given rows", "near the data", "across the ports"]
 
@@ -44,6 +45,8 @@ class Trial:
     """For given rows, their places in the data."""
     scarcity: float = 1.0
     """The uncertainty is to be that of a part with this many times fewer rows."""
+    classes: Array | None = None
+    """If the samples were sought out for some classes and say nothing of the others, a mask of those classes."""
 
     @classmethod
     def of(cls, goal: Goal, place: Place, runs: Array, scores: Array | None = None, **fields: Any) -> "Trial":
@@ -126,6 +129,29 @@ def near_rows(data: Dataset, indices: Array, sampler: Sampler, scarcity: float =
     # lean to the middle make up for that. Where classes overlap, and for values, the edge of the data is harder.
     shaken = SHAKEN._replace(stretch=EDGES.stretch * (len(goal.value_columns) > 0))
     return [trial(sampler.mixup(rng.beta(2, 2, count))), trial(sampler.shaken(count // 2, shaken))]
+
+
+def near_unseen_classes(data: Dataset, sampler: Sampler) -> list[Trial]:
+    """Samples of the classes that few rows or none have, if the model gives them anywhere near the data."""
+    goal, rng = data.goal, sampler.rng
+    if goal.limits.agreement is None or goal.netlist.has_state:
+        return []
+    counts = [
+        np.bincount(picks, minlength=len(each.labels)) for each, picks in zip(goal.decisions, data.picks.T, strict=True)
+    ]
+    is_unseen, starts = np.concatenate(counts) < FEWEST_OF_A_CLASS, np.cumsum([0, *map(len, counts)])[:-1]
+    if not is_unseen.any():
+        return []
+    pool = sampler.shaken(int(np.clip(affordable_samples(goal), 3000, _MOST_SOUGHT)), _SEEKING, margin=0.25).rows
+    classes = goal.answers(simulate(goal.netlist, pool)).picks + starts
+    found = [np.flatnonzero((classes == each).any(axis=1)) for each in np.unique(classes[is_unseen[classes]])]
+    if not found:
+        return []
+    # Noise about what was found reaches both sides of each class's edge.
+    rows = pool[np.concatenate([rng.choice(each, max(sample_count(goal) // 4 // len(found), 100)) for each in found])]
+    rows += _UNSEEN_JITTER * sampler.spread * rng.standard_normal(rows.shape)
+    rows = sampler.as_given(rows.clip(sampler.policy.low, sampler.policy.high))
+    return [Trial.of(goal, "near the data", rows, classes=is_unseen)]
 
 
 def in_time(data: Dataset) -> Evidence:

@@ -228,15 +228,17 @@ class _Search:
                     self._learn_from_worst_inputs()
                     self._prune_again((start, start))
                 self.cut(1, 1)
-            passing = [each for each in self.cuts if each.usage <= self.limit]
-            if best := min(passing, key=lambda each: each.student.size, default=None):
-                verdict = self.judge.confirm(best.lowered.design)
-                if verdict.passes:
-                    return Candidate(best.lowered, verdict, best.student.description)
-                self.limit = tightened(self.limit, best.usage, verdict.usage)
-                self.cuts.remove(best)
-            elif min(each.usage for each in self.pruned) > 1.5 * self.limit:
+            for best in sorted(self.cuts, key=lambda each: each.student.size):
+                if best.usage <= self.limit:
+                    verdict = self.judge.confirm(best.lowered.design)
+                    if verdict.passes:
+                        return Candidate(best.lowered, verdict, best.student.description)
+                    self.cuts.remove(best)
+                    if verdict.smooth_usage > 1:
+                        self.limit = tightened(self.limit, best.usage, verdict.smooth_usage)
+            if min(each.usage for each in self.pruned) > 1.5 * self.limit:
                 break
+            self.limit *= tuning.RETREAT
         return None
 
 

@@ -53,3 +53,5 @@ FINE_TUNING_REGULARISATION, FINE_TUNING_RATE = 0.7, 0.15
 FIRST_NOISE = 0.8
 """The usage that cutting usually adds at the distillation set's first guess of the loss."""
 PRUNING_ROUNDS, CUTTING_ROUNDS, POLISHING_ROUNDS, CONFIRMATIONS = 3, 3, 2, 4
+RETREAT = 0.92
+"""The factor on the usage that is aimed for, each time that no cut has been confirmed."""

@@ -57,6 +57,8 @@ class Context:
     values: dict[str, Coded] = field(default_factory=dict)
     operands: dict[str, Coded] = field(default_factory=dict)
     """Narrowed copies of `values`, shared by all that read them."""
+    unit_costs: dict[str, Array] = field(default_factory=dict)
+    """The adder bits of each row of each MAC that has been rounded."""
 
     @cached_property
     def readers(self) -> dict[str, list[Cell]]:

@@ -67,9 +67,8 @@ def _output(context: Context, net: str) -> Coded:
             return onto(circuit, x, 1.0, 0.0, net)
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
     if not circuit.is_sum(x.net):
-        return (
-            x if (x.scale >= 0).all() else onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
-        )
+        is_free = context.settings.free_outputs
+        return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net) if is_free else x
     scale = np.where(x.scale != 0, np.abs(x.scale), power_of_two(context.step(net)))
     shift = np.maximum(integers(np.floor(np.log2(context.step(net, 0.25) / scale))), 0)
     return without_offset(circuit, onto(circuit, x, scale * 2.0**shift, 0.0, f"{net}_out"), net)

@@ -22,13 +22,15 @@ from neurohw.fixed.lowering.grids import (
 )
 from neurohw.fixed.lowering.regrid import aligned, operand, without_offset
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
-from neurohw.netlist import Activation, ArgMax, Extremum, Mac
+from neurohw.netlist import Activation, ArgMax, Extremum, Mac, Scale
 from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array, dense, per_unit
 
 _MOST_PATCHES = 20_000
 _SCALES_PER_OCTAVE = 6
 _LEAST_GAIN_TO_LEVEL = 8
+_CLAMP_CELLS, _CURVE_CELLS = 1.5, 6
+"""About what an activation costs for each bit of its result."""
 _MOST_FEEDBACK = 4096
 """Error feedback costs the cube of the fan-in, so wider sums get it in blocks of this many inputs."""
 
@@ -130,17 +132,65 @@ def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
     blocks, mean_sums = _refit(context, cell, x, weights, bias)
     if not blocks:
         return _emit(context, cell, x, sparse.csr_array(weights.shape, dtype=np.int64), np.zeros(rows), bias, False)
+    if context.settings.cost.unrolled and not context.settings.keeps_neurons and len(blocks) == 1:
+        blocks = [_without_idle_neurons(blocks[0], _source_costs(context, cell), allowance)]
     choose = _choose_digits if context.settings.cost.unrolled else _choose_words
     rounded, steps = choose(context, blocks, allowance, _shares_scale(context, cell))
 
-    entries = []
+    entries, costs = [], np.zeros(rows)
     for block, part in zip(blocks, rounded, strict=True):
         mean_sums[block.rows] -= steps[block.rows] * (part @ block.means)
         entries.append([a.ravel() for a in np.broadcast_arrays(integers(part), block.rows[:, None], block.columns)])
+        costs[block.rows] += signed_digits(part) @ block.widths
+    context.unit_costs[cell.name] = costs
     values, *places = np.concatenate(entries, axis=1)
     matrix = sparse.csr_array((values, places), shape=weights.shape)
     return _emit(
         context, cell, x, matrix if sparse.issparse(cell.weights) else matrix.toarray(), steps, mean_sums, False
+    )
+
+
+def _source_costs(context: Context, cell: Mac) -> Array | None:
+    """The adder bits that go if a neuron that only this layer reads is pruned; None if it reads no such neurons."""
+    source, cells_per_bit = context.netlist.drivers[cell.inputs[0]], 0
+    while len(context.readers[source.name]) == 1 and source.name not in context.netlist.outputs and cell.window is None:
+        if isinstance(source, Mac) and source.window is None and source.name in context.unit_costs:
+            return (
+                context.unit_costs[source.name]
+                + cells_per_bit * context.circuit.range(operand(context, cell.inputs[0])).widths()
+            )
+        if not isinstance(source, Activation | Scale):
+            break
+        if isinstance(source, Activation):
+            cells_per_bit += _CLAMP_CELLS if source.function in ("relu", "clip") else _CURVE_CELLS
+        source = context.netlist.drivers[source.inputs[0]]
+    return None
+
+
+def _without_idle_neurons(block: _Block, source_costs: Array | None, allowance: Array) -> _Block:
+    """Optimal Brain Surgeon on whole columns: drop each neuron whose work the others can do for less than it costs."""
+    if source_costs is None:
+        return block
+    weights, inverse = block.weights.copy(), linalg.inv(block.covariance)
+    is_kept, harm_per_variance = np.ones(len(block.columns), bool), 1 / allowance[block.rows]
+    while is_kept.sum() > 1:
+        harms = harm_per_variance @ weights**2 / np.where(is_kept, np.diag(inverse), 1)
+        readers = (harm_per_variance[:, None] * weights**2 * np.diag(block.covariance) > 4 * block.widths).sum(axis=0)
+        worths = np.where(is_kept, harms / (source_costs[block.columns] + readers * block.widths + 1), np.inf)
+        if worths[column := worths.argmin()] > 1:
+            break
+        repair = inverse[column] / inverse[column, column]
+        weights -= np.outer(weights[:, column], repair)
+        inverse -= np.outer(inverse[column], repair)
+        is_kept[column] = False
+    return _Block(
+        block.rows,
+        block.columns[is_kept],
+        weights[:, is_kept],
+        block.is_given[:, is_kept],
+        block.covariance[np.ix_(is_kept, is_kept)],
+        block.means[is_kept],
+        block.widths[is_kept],
     )
 
 
