@@ -4,7 +4,8 @@ The same code fills an Amaranth module or, with no module, only takes the count 
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -87,6 +88,13 @@ class Circuit:
         product = self.register(name, a * b)
         # Yosys 0.71 drops an iCE40 DSP block into which it has moved two registers, and a reset keeps the second out.
         return self.register(f"{name}_held", product, reset=0)
+
+    @contextmanager
+    def within_dsp_block(self) -> Iterator[None]:
+        """The adders and registers that are made here will lie in a DSP block, and cost no logic."""
+        counted = self.logic.copy()
+        yield
+        self.logic = counted
 
     def connect(self, wire: Value, value: Any) -> None:
         self._count(Value.cast(value), len(wire))

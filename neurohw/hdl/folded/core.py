@@ -12,11 +12,12 @@ from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.bus.layout import BusLayout
 from neurohw.hdl.bus.serial import Packer, Unpacker
 from neurohw.hdl.circuit import Circuit, Delayed, Write, resized
-from neurohw.hdl.core import MAX_PORT_WIDTH, Core, Datapath, WeightMemory, code_shape, port_code
+from neurohw.hdl.core import MAX_PORT_WIDTH, Core, WeightMemory, code_shape, port_code
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded.engine import Engine
+from neurohw.hdl.folded.lanes import Multipliers
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.folded.program import PACKED_BITS, Operation
@@ -116,8 +117,8 @@ class FoldedCore(Core):
             "utilisation": self.utilisation,
         }
 
-    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
-        return Engine(circuit, self.program, self.folding.multipliers, inputs, start, weights)
+    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Engine:
+        return Engine(circuit, self.program, Multipliers(self.folding.multipliers, self.family), inputs, start, weights)
 
     @property
     def weight_memory(self) -> WeightMemory:
@@ -136,7 +137,7 @@ class FoldedCore(Core):
     def _build_for_beats(self, circuit: Circuit, bus: BusLayout) -> tuple[int, int]:
         start, full, may_end = circuit.signal("start"), circuit.signal("full", reset=0), circuit.signal("may_end")
         source = Unpacker(circuit, self, bus, ~full, may_end)
-        engine = Engine(circuit, self.program, self.folding.multipliers, source.inputs, start)
+        engine = self.attach(circuit, source.inputs, start, None)
         sink = Packer(circuit, self, bus, engine.outputs, engine.done)
         circuit.drive(full, Mux(full, ~start, source.ended))
         circuit.connect(start, _is_loaded(circuit, engine, source.sent, start) & engine.idle & sink.has_room)
@@ -163,9 +164,7 @@ class FoldedCore(Core):
         circuit.drive(index, Mux(sending, index + 1, 0))
         circuit.drive(sending, Mux(sending, ~sent, takes))
         start = circuit.signal("start")
-        engine = Engine(
-            circuit, self.program, self.folding.multipliers, Write(sending, index, self._queue(circuit, takes)), start
-        )
+        engine = self.attach(circuit, Write(sending, index, self._queue(circuit, takes)), start, None)
 
         # The engine writes straight into `y`, so a run starts only once the last result has gone.
         circuit.connect(start, _is_loaded(circuit, engine, sent, start) & engine.idle & (~y.valid | y.ready))

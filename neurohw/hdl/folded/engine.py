@@ -9,7 +9,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed, unsigned
 
 from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
 from neurohw.hdl.folded.finisher import ROW_LEAD, Finisher, packed, reduce
-from neurohw.hdl.folded.lanes import SCALAR_LATENCY, Lanes, scalar_result
+from neurohw.hdl.folded.lanes import SCALAR_LATENCY, Lanes, Multipliers, scalar_result
 from neurohw.hdl.folded.program import Operation, Program, Reduction, Span, address_bits
 from neurohw.hdl.folded.sequencer import Sequencer, Track, run_cycles
 from neurohw.hdl.folded.settings import Settings
@@ -29,7 +29,7 @@ class Engine:
         self,
         circuit: Circuit,
         program: Program,
-        multipliers: int,
+        multipliers: Multipliers,
         inputs: Write,
         start: Value,
         weights: Write | None = None,
@@ -151,7 +151,7 @@ class Engine:
         return circuit.block_rom("weights", depth, shape, words, address)
 
     def _compute(
-        self, operand: Value, time: int, multipliers: int, weights: Write | None
+        self, operand: Value, time: int, multipliers: Multipliers, weights: Write | None
     ) -> tuple[Value, "_Captures", int]:
         """The raw results, one after another from the time that is returned, which is that of their last tap."""
         circuit, settings, sequencer, passes = self.circuit, self._settings, self._sequencer, self.passes

@@ -1,10 +1,12 @@
 """The MAC lanes, which share each operand, and the scalar unit for the passes that have no weights."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed
 
 from neurohw.hdl.circuit import MULTIPLY_LATENCY, Circuit, Delayed, resized, shape_of
+from neurohw.hdl.family import Family
 from neurohw.hdl.folded.program import PACKED_BITS, Operation, Pass, Span
 from neurohw.hdl.folded.settings import Settings
 
@@ -17,10 +19,18 @@ def _covering(spans: Sequence[Span]) -> Shape:
     return shape_of(*Span.covering(spans))
 
 
+class Multipliers(NamedTuple):
+    """The most lanes that get a DSP block, and the family whose blocks those are."""
+
+    most: int
+    family: Family
+
+
 class Lanes:
     """`products[lane]` follows an operand and a word of weights by `latency` cycles.
 
     The first `multipliers` lanes that would gain from a DSP block use `*`; the others are pipelined adder trees.
+    Where the family's block has an accumulator and every lane fits one block, the sums are kept in the blocks too.
     """
 
     def __init__(
@@ -28,7 +38,7 @@ class Lanes:
         circuit: Circuit,
         settings: Settings,
         passes: Sequence[Pass],
-        multipliers: int,
+        multipliers: Multipliers,
         operand: Value,
         word: Value,
     ) -> None:
@@ -39,18 +49,29 @@ class Lanes:
             self._operand = circuit.register("lane_operand", operand, _covering(dense))
         self._negated: Value | None = None
         self._source = operand
+        count = max(each.lanes for each in passes if each.weights is not None)
+        weights = [self._weight(lane, word) for lane in range(count)]
+        gain = [lane for lane, weight in enumerate(weights) if weight is not None and self._gains_from_dsp(weight)]
+        on_dsp, family = gain[: multipliers.most], multipliers.family
+        self._sums_in_dsp = (
+            family.dsp_accumulates
+            and not binary
+            and len(on_dsp) == count
+            and all(family.dsp_blocks(len(each), len(self._operand)) == 1 for each in weights if each is not None)
+        )
         made: list[dict[Operation, tuple[Value, int]]] = []
-        for lane in range(max(each.lanes for each in passes if each.weights is not None)):
+        for lane, weight in enumerate(weights):
             own = {}
-            if (weight := self._weight(lane, word)) is not None:
-                use_dsp = multipliers > 0 and len(weight) > 2 and len(weight) + len(self._operand) >= LEAST_DSP_PRODUCT
-                multipliers -= use_dsp
-                own[Operation.MAC] = self._multiply(lane, weight) if use_dsp else self._add_up(lane, weight)
+            if weight is not None:
+                own[Operation.MAC] = self._multiply(lane, weight) if lane in on_dsp else self._add_up(lane, weight)
             if binary and self._users(lane, Operation.XNOR):
                 own[Operation.XNOR] = self._count_matches(lane, word[lane * PACKED_BITS :][:PACKED_BITS])
             made.append(own)
         self.latency = max(time + (len(own) > 1) for own in made for _, time in own.values())
         self.products = [self._aligned(lane, own) for lane, own in enumerate(made)]
+
+    def _gains_from_dsp(self, weight: Value) -> bool:
+        return len(weight) > 2 and len(weight) + len(self._operand) >= LEAST_DSP_PRODUCT
 
     def _users(self, lane: int, operation: Operation) -> list[Pass]:
         return [each for each in self.passes if each.operation is operation and lane < each.lanes]
@@ -69,6 +90,10 @@ class Lanes:
         return signed(weight_bits + len(self._operand))
 
     def _multiply(self, lane: int, weight: Value) -> tuple[Value, int]:
+        if self._sums_in_dsp:
+            self.circuit.logic["flop"] -= len(weight)  # The block has registers for its factors too.
+            with self.circuit.within_dsp_block():
+                return self.circuit.register(f"lane{lane}_product", weight * self._operand), 2
         return self.circuit.multiply(f"lane{lane}_product", weight, self._operand), 1 + MULTIPLY_LATENCY
 
     def _add_up(self, lane: int, weight: Value) -> tuple[Value, int]:
@@ -121,7 +146,12 @@ class Lanes:
             users = self._users(lane, Operation.MAC) + self._users(lane, Operation.XNOR)
             # Partial sums may wrap, since only the whole sum is used.
             total = circuit.signal(f"lane{lane}_total", _covering([each.finish.spans["raw"] for each in users]))
-            circuit.drive(total, Mux(opens, product, total + product))
+            if self._sums_in_dsp:
+                with circuit.within_dsp_block():
+                    circuit.drive(total, Mux(opens, Const(0, total.shape()), total) + product)
+            else:
+                # In this form the choice shares the adder's LUTs.
+                circuit.drive(total, Mux(opens, product, total + product))
             behind = circuit.register(
                 f"lane{lane}_held", total if behind is None else Mux(captures, total, behind), total.shape()
             )
