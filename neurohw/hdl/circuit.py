@@ -46,7 +46,7 @@ def resized(value: Value, shape: Shape) -> Value:
     return bits.as_signed() if shape.signed else bits
 
 
-class Circuit:
+class RtlBuilder:
     """A circuit under construction in the `sync` domain.
 
     `logic` counts bits by what they cost: `flop`, `bare` (a flop with no logic before it), `add`, `compare`,
@@ -235,7 +235,7 @@ class Write(NamedTuple):
 class Delayed:
     """A value and its past: `line[n]` is what it was `n` cycles ago. Registers are made as they are asked for."""
 
-    def __init__(self, circuit: Circuit, name: str, value: Value, *, reset: int | None = None) -> None:
+    def __init__(self, circuit: RtlBuilder, name: str, value: Value, *, reset: int | None = None) -> None:
         self._circuit, self._name, self._reset, self._past = circuit, name, reset, [value]
 
     def __getitem__(self, cycles: int) -> Value:

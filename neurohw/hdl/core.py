@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from neurohw.errors import InputError
 from neurohw.fixed.integer import IntegerNetlist, Port, port_range
 from neurohw.hdl.bus.layout import BusLayout
-from neurohw.hdl.circuit import Circuit, Write, shape_of
+from neurohw.hdl.circuit import RtlBuilder, Write, shape_of
 from neurohw.hdl.family import Family
 from neurohw.hdl.resources import Resources
 
@@ -146,7 +146,7 @@ class Core(wiring.Component):
         return []
 
     @abstractmethod
-    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
         """Build the core into a link's `circuit`. With `weights`, its `weight_memory` is written from there."""
 
     @property

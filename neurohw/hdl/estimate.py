@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from neurohw.hdl.circuit import Block, Circuit
+from neurohw.hdl.circuit import Block, RtlBuilder
 from neurohw.hdl.family import Family
 from neurohw.hdl.resources import Resources
 
@@ -28,7 +28,7 @@ def _block_rams(block: Block, family: Family) -> tuple[int, int]:
     return min(choices)[2:]
 
 
-def count_parts(circuit: Circuit, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
+def count_parts(circuit: RtlBuilder, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
     """The things that cost logic, by their names in `family.prices`, and the other resources."""
     logic, block_ram, spram, dsp = circuit.logic.copy(), 0, 0, 0
     for block in circuit.blocks:

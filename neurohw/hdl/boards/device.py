@@ -7,7 +7,7 @@ from amaranth.hdl import Value, unsigned
 
 from neurohw.hdl.boards.catalogue import Part
 from neurohw.hdl.boards.protocol import IDENTITY_BYTES, FrameLayout, bytes_for
-from neurohw.hdl.circuit import Circuit, Write
+from neurohw.hdl.circuit import RtlBuilder, Write
 from neurohw.hdl.core import Core, Datapath, WeightMemory, code_shape
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.resources import Resources
@@ -30,11 +30,11 @@ class Device:
         self.input_shape, self.output_shape = code_shape(self.design.inputs), code_shape(self.design.outputs)
         self.weight_words, self.word_bits, self.weights = core.weight_memory if loads_weights else WeightMemory()
 
-    def build(self, circuit: Circuit, inputs: Write, start: Value, weights: Write) -> Datapath:
+    def build(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write) -> Datapath:
         return self.core.attach(circuit, inputs, start, weights if self.loads_weights else None)
 
-    def _count(self) -> tuple[Circuit, Datapath]:
-        circuit = Circuit(None)
+    def _count(self) -> tuple[RtlBuilder, Datapath]:
+        circuit = RtlBuilder(None)
         inputs = Write(
             circuit.signal("enable"),
             circuit.signal("address", range(max(len(self.design.inputs), 2))),

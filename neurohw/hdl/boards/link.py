@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from neurohw.hdl.boards import protocol
 from neurohw.hdl.boards.device import BUFFER_BYTES, Device
 from neurohw.hdl.boards.protocol import CRC_BYTES, END, ESCAPE, IDENTITY_BYTES, SEQUENCE_BITS, Command
-from neurohw.hdl.circuit import Circuit, Delayed, Write, resized
+from neurohw.hdl.circuit import Delayed, RtlBuilder, Write, resized
 from neurohw.hdl.core import Datapath
 
 
@@ -35,7 +35,7 @@ class Link(wiring.Component):
         request, reply = _Request(m, device, self.layout, received, crc), Module()
         start, restart = Signal(), Signal()
         inside = Module()
-        datapath = device.build(Circuit(inside), request.inputs, start, request.weights)
+        datapath = device.build(RtlBuilder(inside), request.inputs, start, request.weights)
         m.submodules.datapath = ResetInserter(restart)(inside)
         m.submodules.reply = reply
         answer = _Reply(reply, device, self.layout, self.y, crc, datapath, request)
@@ -50,7 +50,7 @@ class Link(wiring.Component):
             answer.begin.eq(0),
         ]
         last_header = Signal(8)
-        ready = Delayed(Circuit(m), "accepted", request.accepted, reset=0)[datapath.intake_cycles + 1]
+        ready = Delayed(RtlBuilder(m), "accepted", request.accepted, reset=0)[datapath.intake_cycles + 1]
         with m.FSM():
             with m.State("listen"):
                 m.d.comb += request.listening.eq(~request.accepted)
@@ -80,7 +80,7 @@ class Link(wiring.Component):
 
 def _buffered(m: Module, x: Any) -> Any:
     """The same bytes through a FIFO. It keeps one of several `END`s in a row, since the host pads with those."""
-    circuit, y = Circuit(m), stream.Signature(8).create(path=("buffered",))
+    circuit, y = RtlBuilder(m), stream.Signature(8).create(path=("buffered",))
     head, tail = Signal(range(BUFFER_BYTES)), Signal(range(BUFFER_BYTES))
     was_filling, was_end, settled = Signal(), Signal(), Signal()
     is_end, is_level, takes = x.payload == END, head == tail, y.valid & y.ready
@@ -197,7 +197,7 @@ class _Reply:
         self.byte, self.gives, self.opens = Signal(8, reset_less=True), Signal(), Signal()
         count, size = len(device.design.outputs), layout.output_bytes
         index, part = Signal(range(max(count, 2))), Signal(range(max(size, 2 + IDENTITY_BYTES)))
-        circuit = Circuit(m)
+        circuit = RtlBuilder(m)
         result = circuit.register("result", circuit.ram("results", count, device.output_shape, index, datapath.outputs))
         opening = Cat(
             request.header,

@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Value
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.bus.beats import Counter, as_beats, element_shape, fills, magnitude_mask, saturated, selected
 from neurohw.hdl.bus.layout import BusLayout
-from neurohw.hdl.circuit import Circuit, Write, resized
+from neurohw.hdl.circuit import RtlBuilder, Write, resized
 from neurohw.hdl.core import Core, Datapath, port_code
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.family import Family
@@ -50,7 +50,7 @@ class BusAdapter(Core):
 
     @cached_property
     def resources(self) -> Resources:
-        self._build(circuit := Circuit(None))
+        self._build(circuit := RtlBuilder(None))
         return self.core.resources + priced(*count_parts(circuit, self.family), self.family)
 
     @property
@@ -61,16 +61,16 @@ class BusAdapter(Core):
     def stage_delay(self) -> int:
         return self.core.stage_delay
 
-    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
         return self.core.attach(circuit, inputs, start, weights)
 
     def elaborate(self, platform: Any) -> Module:
         module = Module()
         module.submodules.core = self.core
-        self._build(Circuit(module))
+        self._build(RtlBuilder(module))
         return module
 
-    def _build(self, circuit: Circuit) -> None:
+    def _build(self, circuit: RtlBuilder) -> None:
         inner, full = self.core.verilog_ports(), circuit.signal("has_sample", reset=0)
         if self.core.is_combinational:
             is_taken = self._send(circuit, inner["y"], full)
@@ -81,7 +81,7 @@ class BusAdapter(Core):
         is_free = circuit.wire("sample_is_free", ~full | is_taken)
         circuit.drive(full, self._gather(circuit, inner["x"], is_free), when=is_free)
 
-    def _gather(self, circuit: Circuit, sample: Value, is_free: Value) -> Value:
+    def _gather(self, circuit: RtlBuilder, sample: Value, is_free: Value) -> Value:
         """Fill `sample` from the beats. Returns the signal that its last beat is being taken."""
         bus, x = self._layout, self.x
         per_beat, parts = bus.values_per_beat(bus.x), bus.beats_per_value(bus.x)
@@ -116,7 +116,7 @@ class BusAdapter(Core):
             circuit.connect(sample[port.lsb : port.lsb + port.width], code)
         return ends
 
-    def _send(self, circuit: Circuit, result: Value, is_valid: Value) -> Value:
+    def _send(self, circuit: RtlBuilder, result: Value, is_valid: Value) -> Value:
         """Put `result` on `y`. Returns the signal that it is taken."""
         bus, y = self._layout, self.y
         beat = Counter(circuit, "y_beat", bus.y.beats, y.valid & y.ready)

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value
 
 from neurohw.fixed.integer import Port
 from neurohw.hdl.bus.layout import ArrayLayout
-from neurohw.hdl.circuit import Circuit, resized
+from neurohw.hdl.circuit import RtlBuilder, resized
 
 
 def element_shape(array: ArrayLayout) -> Shape:
@@ -20,7 +20,7 @@ class Counter:
     `is_last` is a register, since a handshake depends on it.
     """
 
-    def __init__(self, circuit: Circuit, name: str, count: int, moves: Value, restarts: Any = 0) -> None:
+    def __init__(self, circuit: RtlBuilder, name: str, count: int, moves: Value, restarts: Any = 0) -> None:
         self.value: Value = Const(0, 1)
         self.is_last: Value = Const(1)
         self.following: Value = self.value
@@ -43,7 +43,7 @@ def magnitude_mask(port: Port) -> int:
     return (1 << max(port.width - port.signed, 0)) - 1
 
 
-def saturated(circuit: Circuit, name: str, value: Value, mask: Any, is_signed: Any) -> Value:
+def saturated(circuit: RtlBuilder, name: str, value: Value, mask: Any, is_signed: Any) -> Value:
     """`value` within the range of a port with that `magnitude_mask`, as `run` saturates it. Unused inputs become 0."""
     negative = value[-1] if value.shape().signed else Const(0)
     signs, mask = negative.replicate(len(value)), resized(Value.cast(mask), Shape(len(value)))
@@ -66,7 +66,7 @@ def as_beats(elements: Sequence[Value], array: ArrayLayout, width: int) -> list[
     return [resized(Cat(wide[start : start + count]), Shape(width)) for start in range(0, len(wide), count)]
 
 
-def selected(circuit: Circuit, name: str, choices: Sequence[Value], index: Value) -> Value:
+def selected(circuit: RtlBuilder, name: str, choices: Sequence[Value], index: Value) -> Value:
     """`choices[index]`, as a tree of multiplexers."""
     for place in range((len(choices) - 1).bit_length()):
         pairs = [choices[start : start + 2] for start in range(0, len(choices), 2)]

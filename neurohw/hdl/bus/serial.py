@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Value
 from neurohw.fixed.integer import Port
 from neurohw.hdl.bus.beats import Counter, as_beats, element_shape, fills, is_at, magnitude_mask, saturated, selected
 from neurohw.hdl.bus.layout import BusLayout
-from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, resized
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, resized
 from neurohw.hdl.core import Core, code_shape
 
 
@@ -18,7 +18,7 @@ class Unpacker:
     `sent` the last write, `cycles` later. Back to back, the last beat comes `filling_cycles` after the first.
     """
 
-    def __init__(self, circuit: Circuit, core: Core, bus: BusLayout, is_open: Value, may_end: Value) -> None:
+    def __init__(self, circuit: RtlBuilder, core: Core, bus: BusLayout, is_open: Value, may_end: Value) -> None:
         x, ports, count = core.x, core.design.inputs, max(len(core.design.inputs), 1)
         per_beat, parts = bus.values_per_beat(bus.x), bus.beats_per_value(bus.x)
         takes = circuit.wire("takes", x.valid & x.ready)
@@ -49,7 +49,7 @@ class Unpacker:
 
     @staticmethod
     def _in_range(
-        circuit: Circuit, bus: BusLayout, ports: Sequence[Port], value: Value, index: Value
+        circuit: RtlBuilder, bus: BusLayout, ports: Sequence[Port], value: Value, index: Value
     ) -> tuple[Value, int]:
         """The value saturated to the range of the port `index`, and the cycles that this takes."""
         shape = code_shape(tuple(ports))
@@ -70,7 +70,7 @@ class Packer:
     `emptying_cycles` to leave.
     """
 
-    def __init__(self, circuit: Circuit, core: Core, bus: BusLayout, outputs: Write, done: Value) -> None:
+    def __init__(self, circuit: RtlBuilder, core: Core, bus: BusLayout, outputs: Write, done: Value) -> None:
         y, count, shape = core.y, len(core.design.outputs), code_shape(core.design.outputs)
         per_beat, parts = bus.values_per_beat(bus.y), bus.beats_per_value(bus.y)
         part = Counter(circuit, "y_part", parts, y.valid & y.ready)

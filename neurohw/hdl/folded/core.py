@@ -11,7 +11,7 @@ from neurohw.fixed.cost import CostModel
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.bus.layout import BusLayout
 from neurohw.hdl.bus.serial import Packer, Unpacker
-from neurohw.hdl.circuit import Circuit, Delayed, Write, resized
+from neurohw.hdl.circuit import Delayed, RtlBuilder, Write, resized
 from neurohw.hdl.core import MAX_PORT_WIDTH, Core, WeightMemory, code_shape, port_code
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.families import find_family
@@ -20,7 +20,7 @@ from neurohw.hdl.folded.engine import Engine
 from neurohw.hdl.folded.lanes import Multipliers
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
-from neurohw.hdl.folded.program import PACKED_BITS, Operation
+from neurohw.hdl.folded.microprogram import PACKED_BITS, Operation
 from neurohw.hdl.resources import Resources
 
 MAX_LANES, MAX_WORD_BITS = 256, 4096
@@ -63,7 +63,7 @@ class FoldedCore(Core):
         iterates = any(each.repeat for each in self.program.passes)
         bus = None if bus_width is None else BusLayout.of(design, bus_width)
         super().__init__(design, find_family(family), latency=1, interval=1, variable_latency=iterates, bus=bus)
-        self.counted = Circuit(None)
+        self.counted = RtlBuilder(None)
         self.latency, self.interval = self._build(self.counted)
 
     @property
@@ -117,7 +117,7 @@ class FoldedCore(Core):
             "utilisation": self.utilisation,
         }
 
-    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Engine:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Engine:
         return Engine(circuit, self.program, Multipliers(self.folding.multipliers, self.family), inputs, start, weights)
 
     @property
@@ -127,14 +127,14 @@ class FoldedCore(Core):
 
     def elaborate(self, platform: Any) -> Module:
         module = Module()
-        self._build(Circuit(module))
+        self._build(RtlBuilder(module))
         return module
 
-    def _build(self, circuit: Circuit) -> tuple[int, int]:
+    def _build(self, circuit: RtlBuilder) -> tuple[int, int]:
         """Returns the latency and the interval."""
         return self._build_for_words(circuit) if self.bus is None else self._build_for_beats(circuit, self.bus)
 
-    def _build_for_beats(self, circuit: Circuit, bus: BusLayout) -> tuple[int, int]:
+    def _build_for_beats(self, circuit: RtlBuilder, bus: BusLayout) -> tuple[int, int]:
         start, full, may_end = circuit.signal("start"), circuit.signal("full", reset=0), circuit.signal("may_end")
         source = Unpacker(circuit, self, bus, ~full, may_end)
         engine = self.attach(circuit, source.inputs, start, None)
@@ -150,13 +150,13 @@ class FoldedCore(Core):
         latency = loading + engine.run_cycles + sink.cycles + backlog
         return latency, loading + 1 + max(wait, source.filling_cycles) + backlog
 
-    def _has_waited(self, circuit: Circuit, engine: Engine, start: Value, wait: int) -> Value:
+    def _has_waited(self, circuit: RtlBuilder, engine: Engine, start: Value, wait: int) -> Value:
         """A sample ends only when it will find the engine free, which keeps the latency the same under any load."""
         left = circuit.signal("wait_left", range(max(wait, engine.reset_cycles, 1) + 1), reset=engine.reset_cycles)
         circuit.drive(left, Mux(start, wait, Mux((left == 0) | (engine.idle & self.variable_latency), 0, left - 1)))
         return left == 0
 
-    def _build_for_words(self, circuit: Circuit) -> tuple[int, int]:
+    def _build_for_words(self, circuit: RtlBuilder) -> tuple[int, int]:
         count, x, y = max(len(self.design.inputs), 1), self.x, self.y
         takes = circuit.wire("takes", x.valid & x.ready)
         index, sending = circuit.signal("input_index", range(max(count, 2))), circuit.signal("sending", reset=0)
@@ -180,7 +180,7 @@ class FoldedCore(Core):
         circuit.connect(x.ready, ~full & self._has_waited(circuit, engine, start, wait))
         return loading + running, loading + wait + 1
 
-    def _queue(self, circuit: Circuit, takes: Value) -> Value:
+    def _queue(self, circuit: RtlBuilder, takes: Value) -> Value:
         """The codes of the sample that was taken, one in each following cycle."""
         ports, shape = self.design.inputs, code_shape(self.design.inputs)
         at_once, behind = MAX_PORT_WIDTH // shape.width, Cat()
@@ -195,7 +195,7 @@ class FoldedCore(Core):
         return resized(behind, shape)
 
 
-def _is_loaded(circuit: Circuit, engine: Engine, sent: Value, start: Value) -> Value:
+def _is_loaded(circuit: RtlBuilder, engine: Engine, sent: Value, start: Value) -> Value:
     """High from when the last value that was `sent` is in memory, until the run starts."""
     loaded = circuit.signal("loaded", reset=0)
     return circuit.drive(loaded, Mux(loaded, ~start, Delayed(circuit, "sent", sent, reset=0)[engine.intake_cycles]))

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed, unsigned
 
-from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
-from neurohw.hdl.folded.finisher import ROW_LEAD, Finisher, packed, reduce
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, first_of, resized, shape_of
 from neurohw.hdl.folded.lanes import SCALAR_LATENCY, Lanes, Multipliers, scalar_result
-from neurohw.hdl.folded.program import Operation, Program, Reduction, Span, address_bits
+from neurohw.hdl.folded.microprogram import Microprogram, Operation, Reduction, Span, address_bits
+from neurohw.hdl.folded.requantise import ROW_LEAD, RequantisationPipeline, packed, reduce
 from neurohw.hdl.folded.sequencer import Sequencer, Track, run_cycles
 from neurohw.hdl.folded.settings import Settings
+
+_ACCUMULATE = _CAPTURE = 1
 
 
 class Engine:
@@ -23,12 +25,19 @@ class Engine:
     The run writes `outputs` in any order, some more than once, and `done` is high `run_cycles` after `start`,
     or sooner if an iteration settles. With `weights`, the weight memory is written there while the engine is idle,
     and each value must stay for a cycle after its `enable`.
+
+    A tap's result is written `depth` cycles after the tap is issued, and every pass waits for its last result:
+
+        depth      = address (1, or 4 through a table) + fetch (3) + multiply + accumulate (1) + capture (1)
+                     + choice of lanes or scalar unit (0 or 1) + requantisation stages
+                     + pooling (0 to 3) + write (1, or 2 for packed bits)
+        run_cycles = the sum over the passes of (taps + depth + lanes + 2)
     """
 
     def __init__(
         self,
-        circuit: Circuit,
-        program: Program,
+        circuit: RtlBuilder,
+        program: Microprogram,
         multipliers: Multipliers,
         inputs: Write,
         start: Value,
@@ -44,7 +53,7 @@ class Engine:
         )
         operand, time = self._fetch(self._take_in(inputs), start)
         raw, captures, time = self._compute(operand, time, multipliers, weights)
-        result, depth = self._finish(raw, captures, time)
+        result, depth = self._requantise(raw, captures, time)
         self.idle, self.done = self._sequencer.close(start, result, depth)
         self.run_cycles = run_cycles(self.passes[program.entry :], depth)
         self.reset_cycles = run_cycles(self.passes[: program.entry], depth)
@@ -59,12 +68,12 @@ class Engine:
             row = circuit.table("intake_row", rows, inputs.address, latency=BLOCK_ROM_LATENCY)
             lead += BLOCK_ROM_LATENCY
         raw = Delayed(circuit, "intake_raw", inputs.value)[lead]
-        finisher = Finisher(Settings(circuit, Const(0, 0)), "intake", [program.intake], row, raw)
-        self.intake_cycles = lead + finisher.time
+        pipeline = RequantisationPipeline(Settings(circuit, Const(0, 0)), "intake", [program.intake], row, raw)
+        self.intake_cycles = lead + pipeline.time
         write = Write(
             Delayed(circuit, "intake_enable", inputs.enable, reset=0)[self.intake_cycles],
             Delayed(circuit, "intake_address", inputs.address)[self.intake_cycles],
-            resized(finisher.value, shape_of(*program.intake.result)),
+            resized(pipeline.value, shape_of(*program.intake.result)),
         )
         if program.packs_inputs:
             self.intake_cycles += 1
@@ -158,11 +167,12 @@ class Engine:
         lanes, results = None, {}
         if self.program.lanes:
             lanes = Lanes(circuit, settings, passes, multipliers, operand, self._weight_word(time, weights))
-        ready = time + (SCALAR_LATENCY if lanes is None else lanes.latency + 2)
-        ends = Delayed(
-            circuit, "ends_sum", sequencer.ends("ends_sum", [len(each.taps) for each in passes], ready - 1 - ROW_LEAD)
-        )
-        early = circuit.wire("captures", ends[0] & sequencer.valid[ready - 1 - ROW_LEAD])
+        # A product takes a cycle into its accumulator, and the sum another into the queue that leaves the lanes.
+        ready = time + (SCALAR_LATENCY if lanes is None else lanes.latency + _ACCUMULATE + _CAPTURE)
+        # The end of a sum is needed early enough to capture it, and to read its channel's parameters before that.
+        warning = ready - _CAPTURE - ROW_LEAD
+        ends = Delayed(circuit, "ends_sum", sequencer.ends("ends_sum", [len(each.taps) for each in passes], warning))
+        early = circuit.wire("captures", ends[0] & sequencer.valid[warning])
         captures = Delayed(circuit, "captures", early, reset=0)
         if lanes is not None:
             # A sum opens with the product after the last one's end, which is then two cycles short of ready.
@@ -172,8 +182,8 @@ class Engine:
             results[False] = Delayed(circuit, "scalar", scalar)[ready - time - SCALAR_LATENCY]
         raw = settings.choice("uses_lanes", [each.weights is not None for each in passes], results.__getitem__)
         if len(results) > 1:
-            return circuit.register("raw", raw), _Captures(captures, ready - 1 - ROW_LEAD), ready + 1
-        return raw, _Captures(captures, ready - 1 - ROW_LEAD), ready
+            return circuit.register("raw", raw), _Captures(captures, warning), ready + 1
+        return raw, _Captures(captures, warning), ready
 
     def _by_lane(self, track: Track, strides: Sequence[int], captures: "_Captures", time: int, shape: Shape) -> Value:
         """A track for the results of time `time`, which moves on by `strides` from each lane to the next."""
@@ -184,14 +194,14 @@ class Engine:
         place = self.circuit.signal(f"lane_{track.name}", shape)
         return self.circuit.drive(place, Mux(captures.at(time - 1), first, place + stride))
 
-    def _finish(self, raw: Value, captures: "_Captures", time: int) -> tuple[Value, int]:
+    def _requantise(self, raw: Value, captures: "_Captures", time: int) -> tuple[Value, int]:
         circuit, settings, passes = self.circuit, self._settings, self.passes
-        rows = list(accumulate((each.finish.rows for each in passes), initial=0))
+        rows = list(accumulate((each.requantisation.rows for each in passes), initial=0))
         row = self._by_lane(
             Track("row", rows[:-1]), [1] * len(passes), captures, time - ROW_LEAD, shape_of(0, rows[-1] - 1)
         )
-        finisher = Finisher(settings, "finish", [each.finish for each in passes], row, raw)
-        value, time = finisher.value, time + finisher.time
+        pipeline = RequantisationPipeline(settings, "requant", [each.requantisation for each in passes], row, raw)
+        value, time = pipeline.value, time + pipeline.time
         if any(each.pool_sizes for each in passes):
             value, time = self._pad_pool(value, captures, time), time + 1
 

@@ -7,14 +7,16 @@ from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from neurohw.fixed.lowering.segments import Segments
 from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, resized, shape_of
-from neurohw.hdl.folded.program import Finish, Span, stacked
+from neurohw.hdl.folded.microprogram import Requantisation, Span, stacked
 from neurohw.hdl.folded.settings import Settings
 
 
-def interpolate(settings: Settings, name: str, finishes: Sequence[Finish], index: Value) -> tuple[Value, int]:
+def interpolate(
+    settings: Settings, name: str, requantisations: Sequence[Requantisation], index: Value
+) -> tuple[Value, int]:
     """The value of each pass's segments at `index`, and the cycles that it takes."""
-    circuit, forms = settings.circuit, [each.segments for each in finishes]
-    users = [each for each in finishes if each.segments is not None]
+    circuit, forms = settings.circuit, [each.segments for each in requantisations]
+    users = [each for each in requantisations if each.segments is not None]
 
     def of_each(parameter: Callable[[Segments], Any]) -> list[int | None]:
         return [None if form is None else int(parameter(form)) for form in forms]
@@ -26,7 +28,7 @@ def interpolate(settings: Settings, name: str, finishes: Sequence[Finish], index
         index = circuit.register(f"{name}_magnitude", index ^ flips.replicate(len(index)), index.shape())
         time += 1
 
-    lines, starts = stacked([each.lines for each in finishes])
+    lines, starts = stacked([each.lines for each in requantisations])
     offsets = [None if form is None else int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
     bits = of_each(lambda form: form.along_bits[0])
     longest = max(each for each in bits if each is not None)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed
 
-from neurohw.hdl.circuit import MULTIPLY_LATENCY, Circuit, Delayed, resized, shape_of
+from neurohw.hdl.circuit import MULTIPLY_LATENCY, Delayed, RtlBuilder, resized, shape_of
 from neurohw.hdl.family import Family
-from neurohw.hdl.folded.program import PACKED_BITS, Operation, Pass, Span
+from neurohw.hdl.folded.microprogram import PACKED_BITS, Operation, Pass, Span
 from neurohw.hdl.folded.settings import Settings
 
 SCALAR_LATENCY = MULTIPLY_LATENCY + 1
@@ -35,7 +35,7 @@ class Lanes:
 
     def __init__(
         self,
-        circuit: Circuit,
+        circuit: RtlBuilder,
         settings: Settings,
         passes: Sequence[Pass],
         multipliers: Multipliers,
@@ -145,7 +145,7 @@ class Lanes:
         for lane, product in reversed(list(enumerate(self.products))):
             users = self._users(lane, Operation.MAC) + self._users(lane, Operation.XNOR)
             # Partial sums may wrap, since only the whole sum is used.
-            total = circuit.signal(f"lane{lane}_total", _covering([each.finish.spans["raw"] for each in users]))
+            total = circuit.signal(f"lane{lane}_total", _covering([each.requantisation.spans["raw"] for each in users]))
             if self._sums_in_dsp:
                 with circuit.within_dsp_block():
                     circuit.drive(total, Mux(opens, Const(0, total.shape()), total) + product)
@@ -159,10 +159,10 @@ class Lanes:
         return behind
 
 
-def scalar_result(circuit: Circuit, settings: Settings, passes: Sequence[Pass], operand: Value) -> Value:
+def scalar_result(circuit: RtlBuilder, settings: Settings, passes: Sequence[Pass], operand: Value) -> Value:
     """The result of a pass without weights, `SCALAR_LATENCY` cycles after its last operand."""
     scalar = [each for each in passes if each.weights is None]
-    shape = _covering([each.finish.spans["raw"] for each in scalar])
+    shape = _covering([each.requantisation.spans["raw"] for each in scalar])
     past = Delayed(circuit, "operand", operand)
 
     def result(operation: Operation) -> Value:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurohw.hdl.folded.program import Loop
+from neurohw.hdl.folded.microprogram import Loop
 from neurohw.netlist.values import Array
 
 _MOST_LOOPS = 8

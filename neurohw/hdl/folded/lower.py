@@ -12,20 +12,20 @@ from neurohw.fixed.cells import Lookup, Narrow, Threshold, with_lookups
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.ranges import body_ranges
 from neurohw.hdl.folded import macs
-from neurohw.hdl.folded.chain import Chain, Graph, Interpolation, Step, intake_chain
+from neurohw.hdl.folded.fusion import Fusion, Interpolation, LiveNetlist, Step, fused_intake
 from neurohw.hdl.folded.loops import merged, sweep
 from neurohw.hdl.folded.macs import Limits
-from neurohw.hdl.folded.program import (
+from neurohw.hdl.folded.microprogram import (
     PACKED_BITS,
-    Finish,
+    Destination,
     Loop,
+    Microprogram,
     Operation,
     Pass,
-    Program,
     Reduction,
     Repeat,
+    Requantisation,
     Span,
-    Target,
     address_bits,
 )
 from neurohw.netlist import (
@@ -46,23 +46,28 @@ from neurohw.netlist import (
 from neurohw.netlist.values import Array, dense
 
 
-def _unchanged(span: Span) -> Finish:
-    return Finish({"bias": np.zeros(1, np.int64)}, {"raw": span, "bias": span})
+def _unchanged(span: Span) -> Requantisation:
+    return Requantisation({"bias": np.zeros(1, np.int64)}, {"raw": span, "bias": span})
 
 
 def _scalar_pass(
     operation: Operation,
     addresses: Array,
     operands: Span,
-    finish: Finish,
+    requantisation: Requantisation,
     reduction: Reduction = Reduction.NONE,
     result: Span | None = None,
 ) -> Pass:
     """A pass without the lanes, over `addresses` of shape (unit, rival, operand)."""
     units, rivals, count = addresses.shape
-    run = units // finish.rows
-    axes = [Loop(finish.rows, {"row": 1, "target": run}), Loop(run, {"target": 1}), Loop(rivals, {}), Loop(count, {})]
-    (rows, runs, pool, taps), start, gather = sweep(addresses.reshape(finish.rows, run, rivals, count), axes)
+    run = units // requantisation.rows
+    axes = [
+        Loop(requantisation.rows, {"row": 1, "target": run}),
+        Loop(run, {"target": 1}),
+        Loop(rivals, {}),
+        Loop(count, {}),
+    ]
+    (rows, runs, pool, taps), start, gather = sweep(addresses.reshape(requantisation.rows, run, rivals, count), axes)
     return Pass(
         operation,
         taps=merged(taps),
@@ -70,8 +75,8 @@ def _scalar_pass(
         outer=merged(runs + rows),
         starts={"source": start},
         operands=operands,
-        finish=finish,
-        result=result or finish.result,
+        requantisation=requantisation,
+        result=result or requantisation.result,
         reduction=reduction,
         gather=gather,
     )
@@ -87,8 +92,8 @@ def _copy(addresses: Array, span: Span) -> Pass:
 
 def _constant(values: Array) -> Pass:
     bias = values.ravel()[: 1 if (values == values.flat[0]).all() else None]
-    finish = Finish({"bias": bias}, {"raw": Span(0, 0), "bias": Span.of(bias)})
-    return _scalar_pass(Operation.ZERO, np.zeros((values.size, 1, 1), np.int64), Span(0, 0), finish)
+    requantisation = Requantisation({"bias": bias}, {"raw": Span(0, 0), "bias": Span.of(bias)})
+    return _scalar_pass(Operation.ZERO, np.zeros((values.size, 1, 1), np.int64), Span(0, 0), requantisation)
 
 
 def _words_for(bits: int) -> int:
@@ -119,7 +124,7 @@ class _Machine:
         return np.arange(start, start + words)
 
     def write(self, made: Pass, addresses: Array) -> Array:
-        self.passes.append(replace(made, target=Target(int(addresses[0]), len(addresses))))
+        self.passes.append(replace(made, target=Destination(int(addresses[0]), len(addresses))))
         return addresses
 
     def store(self, made: Pass, size: int) -> Array:
@@ -127,14 +132,16 @@ class _Machine:
 
     def store_packed(self, made: Pass, size: int) -> Array:
         words = self.allocate(_words_for(size))
-        self.passes.append(replace(made, target=Target(int(words[0]) * PACKED_BITS, size, packed=True)))
+        self.passes.append(replace(made, target=Destination(int(words[0]) * PACKED_BITS, size, packed=True)))
         return words
 
 
 class _Scope:
     """Lowers one netlist. `places` holds the nets that are still to be read; `outputs` those that leave at once."""
 
-    def __init__(self, machine: _Machine, graph: Graph, places: dict[str, Array], outputs: dict[str, int]) -> None:
+    def __init__(
+        self, machine: _Machine, graph: LiveNetlist, places: dict[str, Array], outputs: dict[str, int]
+    ) -> None:
         self.machine, self.graph, self.places, self.outputs = machine, graph, places, outputs
         self.packed: set[str] = set()
         self.done: set[str] = set()
@@ -158,12 +165,12 @@ class _Scope:
             isinstance(each, Mac) and each.window is None and macs.is_binary(each, self.graph) for each in readers
         )
 
-    def _keep(self, made: Pass, chain: Chain) -> None:
-        net, size = chain.end, self.graph.netlist.size(chain.end)
-        self.done.update(cell.name for cell in chain.absorbed)
+    def _keep(self, made: Pass, fusion: Fusion) -> None:
+        net, size = fusion.end, self.graph.netlist.size(fusion.end)
+        self.done.update(cell.name for cell in fusion.absorbed)
         in_order = made.reduction is Reduction.NONE and made.lane_stride <= 1
         if net in self.outputs:
-            self.machine.passes.append(replace(made, target=Target(self.outputs[net], size, is_output=True)))
+            self.machine.passes.append(replace(made, target=Destination(self.outputs[net], size, is_output=True)))
         elif in_order and self.wants_packing(net):
             self.places[net] = self.machine.store_packed(made, size)
             self.packed.add(net)
@@ -176,14 +183,14 @@ class _Scope:
             case Select() | Join():
                 self.places[cell.name] = cell.evaluate(*(each[None] for each in inputs))[0]
             case Constant():
-                self._keep(_constant(cell.values), Chain(graph, cell.name, cell.name))
+                self._keep(_constant(cell.values), Fusion(graph, cell.name, cell.name))
             case Mac():
                 self._lower_mac(cell, *inputs)
             case Narrow() | Threshold() | Lookup() | Interpolation():
-                self._lower_scalar(cell, Operation.COPY, inputs, Chain.after(graph, cell.inputs[0], first=cell))
+                self._lower_scalar(cell, Operation.COPY, inputs, Fusion.after(graph, cell.inputs[0], first=cell))
             case Product() | Choose():
                 operation = Operation.PRODUCT if isinstance(cell, Product) else Operation.CHOOSE
-                self._lower_scalar(cell, operation, inputs, Chain.after(graph, cell.name))
+                self._lower_scalar(cell, operation, inputs, Fusion.after(graph, cell.name))
             case Extremum():
                 rivals = inputs[0][cell.members(len(inputs[0]))]
                 self._lower_reduction(cell, rivals, Reduction.MAX if cell.largest else Reduction.MIN)
@@ -197,37 +204,37 @@ class _Scope:
     def _operands(self, cell: Step) -> Span:
         return Span.covering(map(self.graph.span, cell.inputs))
 
-    def _lower_scalar(self, cell: Step, operation: Operation, inputs: Sequence[Array], chain: Chain) -> None:
-        finish = chain.finish(np.zeros(chain.rows, np.int64))
-        self._keep(_scalar_pass(operation, _side_by_side(*inputs), self._operands(cell), finish), chain)
+    def _lower_scalar(self, cell: Step, operation: Operation, inputs: Sequence[Array], fusion: Fusion) -> None:
+        requantisation = fusion.requantisation(np.zeros(fusion.rows, np.int64))
+        self._keep(_scalar_pass(operation, _side_by_side(*inputs), self._operands(cell), requantisation), fusion)
 
     def _lower_reduction(self, cell: Cell, rivals: Array, reduction: Reduction) -> None:
         span, result = self._operands(cell), self.graph.span(cell.name)
         made = _scalar_pass(Operation.COPY, rivals[:, :, None], span, _unchanged(span), reduction, result)
-        self._keep(made, Chain(self.graph, cell.name, cell.name))
+        self._keep(made, Fusion(self.graph, cell.name, cell.name))
 
     def _lower_mac(self, cell: Mac, addresses: Array) -> None:
-        machine, chain = self.machine, Chain.after(self.graph, cell.name, rows=cell.weights.shape[0])
+        machine, fusion = self.machine, Fusion.after(self.graph, cell.name, rows=cell.weights.shape[0])
         window, is_binary = cell.window, macs.is_binary(cell, self.graph)
         if window is not None and is_binary:
             addresses = macs.by_channel_words(addresses, window.input_shape[0]).ravel()
             words = machine.store_packed(_copy(addresses, Span(0, 1)), len(addresses))
             with machine.holding({"operands": words}):
-                self._keep_windowed(macs.binary_windowed_pass(cell, window, chain, words, machine.limits), chain)
+                self._keep_windowed(macs.binary_windowed_pass(cell, window, fusion, words, machine.limits), fusion)
         elif window is not None:
-            self._keep_windowed(macs.windowed_pass(cell, window, chain, addresses, machine.limits), chain)
+            self._keep_windowed(macs.windowed_pass(cell, window, fusion, addresses, machine.limits), fusion)
         elif is_binary:
             if cell.inputs[0] not in self.packed:
                 addresses = machine.store_packed(_copy(addresses, Span(0, 1)), len(addresses))
             with machine.holding({"operands": addresses}):
-                self._keep(macs.binary_pass(cell, chain, addresses, machine.limits), chain)
+                self._keep(macs.binary_pass(cell, fusion, addresses, machine.limits), fusion)
         else:
-            self._keep(macs.dense_pass(cell, chain, addresses, machine.limits), chain)
+            self._keep(macs.dense_pass(cell, fusion, addresses, machine.limits), fusion)
 
-    def _keep_windowed(self, made: Pass, chain: Chain) -> None:
-        (self._lower_average if made.reduction is Reduction.SUM else self._keep)(made, chain)
+    def _keep_windowed(self, made: Pass, fusion: Fusion) -> None:
+        (self._lower_average if made.reduction is Reduction.SUM else self._keep)(made, fusion)
 
-    def _lower_average(self, summing: Pass, before: Chain) -> None:
+    def _lower_average(self, summing: Pass, before: Fusion) -> None:
         """Store the sums over the windows of an average pooling, then weigh each sum once."""
         (cell,) = self.graph.readers[before.end]
         assert isinstance(cell, Mac)
@@ -236,14 +243,14 @@ class _Scope:
         sums = self.machine.store(summing, prod(shape))
         window = Window(input_shape=shape, kernel=(1,) * (len(shape) - 1), groups=shape[0])
         weigh = cell.replace(weights=dense(cell.weights)[:, :1], window=window)
-        chain = Chain.after(self.graph, cell.name, rows=shape[0])
-        made = replace(macs.windowed_pass(weigh, window, chain, sums, self.machine.limits), operands=summing.result)
+        fusion = Fusion.after(self.graph, cell.name, rows=shape[0])
+        made = replace(macs.windowed_pass(weigh, window, fusion, sums, self.machine.limits), operands=summing.result)
         with self.machine.holding({"sums": sums}):
-            self._keep_windowed(made, chain)
+            self._keep_windowed(made, fusion)
 
     def _lower_iterate(self, cell: Iterate, inputs: Sequence[Array]) -> None:
         machine, body = self.machine, cell.body
-        graph = Graph(body, body_ranges(cell, [self.graph.ranges[net] for net in cell.inputs]))
+        graph = LiveNetlist(body, body_ranges(cell, [self.graph.ranges[net] for net in cell.inputs]))
         result = self.places[cell.name] = machine.allocate(len(inputs[0]) + 1)
         state, settled = result[:-1], result[-1:]
         machine.write(_copy(inputs[0], self.graph.span(cell.inputs[0])), state)
@@ -257,7 +264,9 @@ class _Scope:
                     places[net] = machine.store(_copy(places[net], span), len(places[net]))
             machine.write(_copy(places[following], spans[0]), state)
             plain = _unchanged(spans[1])
-            above_zero = Finish({**plain.columns, "levels": np.array([[1]])}, {**plain.spans, "threshold": Span(0, 1)})
+            above_zero = Requantisation(
+                {**plain.columns, "levels": np.array([[1]])}, {**plain.spans, "threshold": Span(0, 1)}
+            )
             test = _scalar_pass(Operation.COPY, _side_by_side(places[stop]), spans[1], above_zero)
             machine.write(replace(test, repeat=Repeat(len(machine.passes) - first, cell.limit)), settled)
 
@@ -283,28 +292,28 @@ class _Scope:
             self.machine.write(update, states[name])
 
 
-def _direct_outputs(graph: Graph, starts: Sequence[int]) -> dict[str, int]:
+def _direct_outputs(graph: LiveNetlist, starts: Sequence[int]) -> dict[str, int]:
     """The outputs that nothing else needs, which their passes can send out without storing them."""
     outputs = graph.netlist.outputs
     pairs = zip(outputs, starts, strict=True)
     return {net: start for net, start in pairs if not graph.readers[net] and outputs.count(net) == 1}
 
 
-def lower(design: IntegerNetlist, limits: Limits) -> Program:
+def lower(design: IntegerNetlist, limits: Limits) -> Microprogram:
     design = design.replace(netlist=with_lookups(design.netlist))
     netlist = design.netlist
-    graph, machine = Graph(netlist, design.ranges), _Machine(limits)
+    graph, machine = LiveNetlist(netlist, design.ranges), _Machine(limits)
     starts = np.cumsum([0, *map(netlist.size, netlist.outputs)]).tolist()[:-1]
     scope = _Scope(machine, graph, {}, _direct_outputs(graph, starts))
 
     size, packs = netlist.input_size, False
     if len(netlist.inputs) == 1:
-        chain, intake = intake_chain(graph, netlist.inputs[0].name)
-        packs = scope.wants_packing(chain.end)
+        fusion, intake = fused_intake(graph, netlist.inputs[0].name)
+        packs = scope.wants_packing(fusion.end)
         words = _words_for(size) if packs else size
-        scope.places[chain.end] = np.arange(words) - (1 << address_bits(words))
-        scope.done.update(cell.name for cell in chain.absorbed)
-        scope.packed.update([chain.end] * packs)
+        scope.places[fusion.end] = np.arange(words) - (1 << address_bits(words))
+        scope.done.update(cell.name for cell in fusion.absorbed)
+        scope.packed.update([fusion.end] * packs)
     else:
         intake, words = _unchanged(Span.of(np.append(port_range(design.inputs), 0))), size
         scope.places.update(netlist.split_inputs(np.arange(size) - (1 << address_bits(size))))
@@ -317,9 +326,9 @@ def lower(design: IntegerNetlist, limits: Limits) -> Program:
         scope.lower()
         for net, start in zip(netlist.outputs, starts, strict=True):
             if net in scope.places:
-                target = Target(start, netlist.size(net), is_output=True)
+                target = Destination(start, netlist.size(net), is_output=True)
                 machine.passes.append(replace(_copy(scope.places[net], graph.span(net)), target=target))
         scope.update_delays(delays, states)
-    return Program(
+    return Microprogram(
         tuple(machine.passes), entry, intake, max(size // intake.rows, 1), packs, words, machine.scratch_words
     )

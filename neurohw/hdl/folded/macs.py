@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurohw.hdl.folded.chain import Chain, Graph, Step
+from neurohw.hdl.folded.fusion import Fusion, LiveNetlist, Step
 from neurohw.hdl.folded.loops import merged, sweep
-from neurohw.hdl.folded.program import PACKED_BITS, PACKED_SPAN, Loop, Operation, Pass, Reduction, Span
+from neurohw.hdl.folded.microprogram import PACKED_BITS, PACKED_SPAN, Loop, Operation, Pass, Reduction, Span
 from neurohw.netlist import ArgMax, Cell, Extremum, Mac, Window
 from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array, dense, per_unit
@@ -37,7 +37,7 @@ def weight_bits(cell: Mac) -> int:
     return width_of(min(cell.weights.min(), -2), cell.weights.max())
 
 
-def is_binary(cell: Cell, graph: Graph) -> bool:
+def is_binary(cell: Cell, graph: LiveNetlist) -> bool:
     """Whether XNOR and a count of ones can stand in for the products. A window packs its channels into words."""
     if not isinstance(cell, Mac) or cell.weights.shape[1] < 2 * PACKED_BITS:
         return False
@@ -74,15 +74,15 @@ def _without_zero_columns(weights: Any, lanes: int) -> tuple[Array, Array] | Non
 
 
 def _dense_pass(
-    chain: Chain, operation: Operation, addresses: Array, words: Array, bits: int, bias: Array, useful_macs: int
+    fusion: Fusion, operation: Operation, addresses: Array, words: Array, bits: int, bias: Array, useful_macs: int
 ) -> Pass:
     """`addresses` has the shape (block, tap), or (1, tap) if all blocks read the same."""
     taps, lanes = addresses.shape[1], words.shape[1]
     blocks = len(words) // taps
-    finish = chain.finish(bias, blocks * lanes - len(bias))
-    reader = chain.graph.only_reader(chain.end)
+    requantisation = fusion.requantisation(bias, blocks * lanes - len(bias))
+    reader = fusion.graph.only_reader(fusion.end)
     if picks_class := isinstance(reader, ArgMax):
-        chain.absorb_with_reshapes(reader)
+        fusion.absorb_with_reshapes(reader)
     block = Loop(blocks, {"weight": taps, "row": lanes, "target": 0 if picks_class else lanes})
     (around, inside), start, gather = sweep(addresses, [block, Loop(taps, {"weight": 1})])
     return Pass(
@@ -91,9 +91,9 @@ def _dense_pass(
         pool=merged(around) if picks_class else (),
         outer=() if picks_class else merged(around),
         starts={"source": start},
-        operands=chain.graph.span(chain.graph.netlist.drivers[chain.head].inputs[0]),
-        finish=finish,
-        result=chain.graph.span(chain.end),
+        operands=fusion.graph.span(fusion.graph.netlist.drivers[fusion.head].inputs[0]),
+        requantisation=requantisation,
+        result=fusion.graph.span(fusion.end),
         reduction=Reduction.ARGMAX if picks_class else Reduction.NONE,
         gather=gather,
         weights=words,
@@ -103,7 +103,7 @@ def _dense_pass(
     )
 
 
-def dense_pass(cell: Mac, chain: Chain, addresses: Array, limits: Limits) -> Pass:
+def dense_pass(cell: Mac, fusion: Fusion, addresses: Array, limits: Limits) -> Pass:
     rows, fan_in = cell.weights.shape
     bits = weight_bits(cell)
     lanes = limits.lanes_for(rows, fan_in, bits)
@@ -112,7 +112,7 @@ def dense_pass(cell: Mac, chain: Chain, addresses: Array, limits: Limits) -> Pas
         useful_macs = int((cell.weights != 0).sum())
     else:
         columns, words, useful_macs = np.arange(fan_in)[None], _in_blocks(dense(cell.weights), lanes), rows * fan_in
-    return _dense_pass(chain, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
+    return _dense_pass(fusion, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
 
 
 def _as_matches(cell: Mac) -> tuple[Array, Array]:
@@ -121,13 +121,13 @@ def _as_matches(cell: Mac) -> tuple[Array, Array]:
     return signs, per_unit(cell.bias, len(signs)) - (~signs).sum(axis=1)
 
 
-def binary_pass(cell: Mac, chain: Chain, words: Array, limits: Limits) -> Pass:
+def binary_pass(cell: Mac, fusion: Fusion, words: Array, limits: Limits) -> Pass:
     signs, bias = _as_matches(cell)
     # The spare bits of the last operand word are zero, so ones in the weights keep them from counting.
     padded = np.pad(signs, [(0, 0), (0, -signs.shape[1] % PACKED_BITS)], constant_values=True)
     weights = padded.reshape(len(signs), -1, PACKED_BITS) @ (1 << np.arange(PACKED_BITS))
     lanes = limits.lanes_for(len(weights), weights.shape[1], PACKED_BITS)
-    made = _dense_pass(chain, Operation.XNOR, words[None], _in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
+    made = _dense_pass(fusion, Operation.XNOR, words[None], _in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
     return replace(made, operands=PACKED_SPAN)
 
 
@@ -136,14 +136,14 @@ def by_channel_words(values: Array, channels: int) -> Array:
     return values.reshape(*values.shape[:-1], channels // PACKED_BITS, PACKED_BITS, -1).swapaxes(-1, -2)
 
 
-def binary_windowed_pass(cell: Mac, window: Window, chain: Chain, words: Array, limits: Limits) -> Pass:
+def binary_windowed_pass(cell: Mac, window: Window, fusion: Fusion, words: Array, limits: Limits) -> Pass:
     """A convolution of words, which are laid out as `by_channel_words` has them."""
     (signs, bias), (channels, *places) = _as_matches(cell), window.input_shape
     weights = by_channel_words(signs, channels // window.groups) @ (1 << np.arange(PACKED_BITS))
     window = window.replace(input_shape=(channels // PACKED_BITS, *places))
     padding = PACKED_SPAN.high * (cell.padding > 0)
     packed = cell.replace(weights=weights.reshape(len(signs), -1), bias=bias, window=window, padding=padding)
-    made = windowed_pass(packed, window, chain, words, limits, bits=PACKED_BITS)
+    made = windowed_pass(packed, window, fusion, words, limits, bits=PACKED_BITS)
     return replace(made, operation=Operation.XNOR, operands=PACKED_SPAN, useful_macs=PACKED_BITS * made.useful_macs)
 
 
@@ -160,22 +160,22 @@ def _is_worth_fusing(pool: Window) -> bool:
     return bool(pool.taps.min() >= 0) or prod(pool.positions) < prod(pool.input_shape[1:])
 
 
-def _pool_padding(chain: Chain, reduction: Reduction, members: Span) -> int:
+def _pool_padding(fusion: Fusion, reduction: Reduction, members: Span) -> int:
     """What a pooling takes for a place beyond the edge: an average's own padding, or a value that never wins."""
-    if reduction is Reduction.SUM and isinstance(average := chain.graph.only_reader(chain.end), Mac):
+    if reduction is Reduction.SUM and isinstance(average := fusion.graph.only_reader(fusion.end), Mac):
         return int(average.padding)
     return members.low if reduction is Reduction.MAX else members.high
 
 
-def _pooling(chain: Chain, shape: tuple[int, ...]) -> tuple[Window, Reduction]:
-    """The pooling that reads a convolution's results, or one of single values. The chain absorbs an extremum."""
-    cell = chain.graph.only_reader(chain.end)
+def _pooling(fusion: Fusion, shape: tuple[int, ...]) -> tuple[Window, Reduction]:
+    """The pooling that reads a convolution's results, or one of single values. The fusion absorbs an extremum."""
+    cell = fusion.graph.only_reader(fusion.end)
     window = getattr(cell, "window", None)
     if isinstance(cell, Extremum) and cell.span == prod(shape[1:]):
         window = Window(input_shape=shape, kernel=shape[1:], groups=shape[0])
     if window is not None and (window.input_shape, window.groups) == (shape, shape[0]) and _is_worth_fusing(window):
         if isinstance(cell, Extremum):
-            chain.absorb_with_reshapes(cell)
+            fusion.absorb_with_reshapes(cell)
             return window, Reduction.MAX if cell.largest else Reduction.MIN
         if is_average(cell):
             return window, Reduction.SUM
@@ -186,16 +186,16 @@ def _along(moves: dict[str, int], count: int, step: int, **others: int) -> Loop:
     return Loop(count, {track: step * move for track, move in moves.items()} | others)
 
 
-def windowed_pass(cell: Mac, window: Window, chain: Chain, addresses: Array, limits: Limits, bits: int = 0) -> Pass:
+def windowed_pass(cell: Mac, window: Window, fusion: Fusion, addresses: Array, limits: Limits, bits: int = 0) -> Pass:
     """Lanes are output channels. With an average pooling, the pass gives the sums over its windows."""
     rows, fan_in = cell.weights.shape
     bits, group_rows = bits or weight_bits(cell), rows // window.groups
     lanes = limits.lanes_for(group_rows, fan_in, bits, evenly=window.groups > 1)
     blocks = _rounds(group_rows, lanes)
-    finish = chain.finish(per_unit(cell.bias, rows), blocks * lanes - group_rows)
-    pool, reduction = _pooling(chain, (rows, *window.positions))
-    result, is_padded = chain.graph.span(chain.end), bool(pool.taps.min() < 0)
-    pool_padding = _pool_padding(chain, reduction, finish.result)
+    requantisation = fusion.requantisation(per_unit(cell.bias, rows), blocks * lanes - group_rows)
+    pool, reduction = _pooling(fusion, (rows, *window.positions))
+    result, is_padded = fusion.graph.span(fusion.end), bool(pool.taps.min() < 0)
+    pool_padding = _pool_padding(fusion, reduction, requantisation.result)
     if reduction is Reduction.SUM:
         result = Span.covering([result, *[Span(pool_padding, pool_padding)] * is_padded])
         result = Span(result.low * pool.fan_in, result.high * pool.fan_in)
@@ -231,8 +231,8 @@ def windowed_pass(cell: Mac, window: Window, chain: Chain, addresses: Array, lim
         pool=merged(members),
         outer=merged([*positions, Loop(blocks, block), Loop(window.groups, group)]),
         starts=starts,
-        operands=Span.covering([chain.graph.span(cell.inputs[0]), *[Span(int(cell.padding), 0)] * bool(sizes)]),
-        finish=finish,
+        operands=Span.covering([fusion.graph.span(cell.inputs[0]), *[Span(int(cell.padding), 0)] * bool(sizes)]),
+        requantisation=requantisation,
         result=result,
         reduction=reduction,
         gather=None if is_run else addresses,

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 
-from neurohw.hdl.circuit import Circuit, Delayed, first_of
-from neurohw.hdl.folded.program import Pass, Program, Span
+from neurohw.hdl.circuit import Delayed, RtlBuilder, first_of
+from neurohw.hdl.folded.microprogram import Microprogram, Pass, Span
 from neurohw.hdl.folded.settings import Settings
 
 _BETWEEN_PASSES = 3
@@ -53,7 +53,7 @@ def run_cycles(passes: Sequence[Pass], depth: int) -> int:
 class Sequencer:
     """The loop counters are built at once, and the rest by `close`, when the depth of the pipeline is known."""
 
-    def __init__(self, circuit: Circuit, program: Program) -> None:
+    def __init__(self, circuit: RtlBuilder, program: Microprogram) -> None:
         self.circuit, self.program, self.passes = circuit, program, program.passes
         self.counter = circuit.signal("pass_counter", range(max(len(self.passes), 2)), reset=0)
         self.settings = Settings(circuit, self.counter)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from amaranth.hdl import Const, Value
 
-from neurohw.hdl.circuit import Circuit, first_of
+from neurohw.hdl.circuit import RtlBuilder, first_of
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -13,7 +13,7 @@ Key = TypeVar("Key", bound=Hashable)
 class Settings:
     """Tables with an entry for each pass, read by the program counter. `None` marks an entry that does not matter."""
 
-    def __init__(self, circuit: Circuit, counter: Value) -> None:
+    def __init__(self, circuit: RtlBuilder, counter: Value) -> None:
         self.circuit, self.counter = circuit, counter
         self._made: dict[tuple[int, ...], Value] = {}
 

@@ -10,7 +10,7 @@ from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.bus.adapter import BusAdapter
-from neurohw.hdl.circuit import Circuit, Write
+from neurohw.hdl.circuit import RtlBuilder, Write
 from neurohw.hdl.core import Core, Datapath
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
@@ -120,7 +120,7 @@ class ParallelCore(Core):
     def clock_remedies(self) -> list[str]:
         return [f"use more than {self.stages} --stages"]
 
-    def attach(self, circuit: Circuit, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
         return PackedPorts(circuit, self, inputs, start)
 
     @property

@@ -2,7 +2,7 @@
 
 from amaranth.hdl import Cat, Const, Mux, Value
 
-from neurohw.hdl.circuit import Circuit, Write
+from neurohw.hdl.circuit import RtlBuilder, Write
 from neurohw.hdl.core import Core, code_shape, port_code
 
 
@@ -11,7 +11,7 @@ class PackedPorts:
 
     intake_cycles = 0
 
-    def __init__(self, circuit: Circuit, core: Core, inputs: Write, start: Value) -> None:
+    def __init__(self, circuit: RtlBuilder, core: Core, inputs: Write, start: Value) -> None:
         design, count = core.design, len(core.design.outputs)
         x = Cat(
             circuit.register(f"x{place}", inputs.value, port.width, when=inputs.enable & (inputs.address == place))

@@ -8,7 +8,7 @@ from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.quantise import quantise
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
-from neurohw.hdl.folded.program import Operation, Reduction
+from neurohw.hdl.folded.microprogram import Operation, Reduction
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.netlist import Builder, Extremum, Format, Mac, Window
 from neurohw.verify.check import check_verilog

@@ -1,4 +1,4 @@
-"""The cells that follow a result and are computed in the same pass, so that nothing between them is stored."""
+"""Operator fusion: the cells after a result that are computed in its pass, so that nothing between is stored."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ import numpy as np
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.lowering.segments import Segments, find_segments
 from neurohw.fixed.ranges import Range
-from neurohw.hdl.folded.program import Finish, Span
+from neurohw.hdl.folded.microprogram import Requantisation, Span
 from neurohw.netlist import Cell, Join, Mac, Netlist, Product, Rounding, Select
 from neurohw.netlist.values import Array, per_unit
 
@@ -37,7 +37,7 @@ def _readers(cells: Iterable[Step]) -> dict[str, list[Any]]:
     return readers
 
 
-class Graph:
+class LiveNetlist:
     """The live cells of a netlist, with the range and the readers of each net."""
 
     def __init__(self, netlist: Netlist, ranges: Mapping[str, Range]) -> None:
@@ -95,28 +95,28 @@ def _per_row(parameter: Array, rows: int) -> Array:
 
 
 @dataclass
-class Chain:
+class Fusion:
     """The cells `absorbed` after the net `head`, of which `steps` do arithmetic. It ends at the net `end`."""
 
-    graph: Graph
+    graph: LiveNetlist
     head: str
     end: str
     steps: list[Step] = field(default_factory=list)
     absorbed: list[Step] = field(default_factory=list)
 
     @classmethod
-    def after(cls, graph: Graph, head: str, *, first: Step | None = None, rows: int | None = None) -> "Chain":
-        """The longest chain from `head`, through `first` if given, whose parameters fit in `rows` rows."""
-        chain = cls(graph, head, head)
+    def after(cls, graph: LiveNetlist, head: str, *, first: Step | None = None, rows: int | None = None) -> "Fusion":
+        """The longest fusion from `head`, through `first` if given, whose parameters fit in `rows` rows."""
+        fusion = cls(graph, head, head)
         cell = first or graph.only_reader(head)
         while cell is not None:
-            if isinstance(cell, _ORDER) and chain._may_append(cell, rows):
-                chain.steps.append(cell)
+            if isinstance(cell, _ORDER) and fusion._may_append(cell, rows):
+                fusion.steps.append(cell)
             elif not graph.is_reshape(cell):
                 break
-            chain.absorb(cell)
+            fusion.absorb(cell)
             cell = graph.only_reader(cell.name)
-        return chain
+        return fusion
 
     def _may_append(self, cell: Step, rows: int | None) -> bool:
         in_order = not self.steps or _ORDER.index(type(cell)) > _ORDER.index(type(self.steps[-1]))
@@ -135,8 +135,8 @@ class Chain:
     def rows(self) -> int:
         return lcm(*map(_rows_of, self.steps))
 
-    def finish(self, bias: Array, spare_rows: int = 0) -> Finish:
-        """The chain's parameters for results that lack `bias`. The last row is repeated for lanes with no channel."""
+    def requantisation(self, bias: Array, spare_rows: int = 0) -> Requantisation:
+        """The fusion's parameters for results that lack `bias`. The last row is repeated for lanes with no channel."""
         rows = len(bias)
         low, high = (end.reshape(rows, -1) for end in self.graph.ranges[self.head])
         raw = Span(int((low.min(axis=1) - bias).min()), int((high.max(axis=1) - bias).max()))
@@ -159,7 +159,7 @@ class Chain:
                 segments, spans["segments"] = cell.segments, self.graph.span(cell.name)
             span = self.graph.span(cell.name)
         kept = np.minimum(np.arange(rows + spare_rows), rows - 1)
-        return Finish({name: column[kept] for name, column in columns.items()}, spans, table, segments)
+        return Requantisation({name: column[kept] for name, column in columns.items()}, spans, table, segments)
 
 
 def _add_narrowing(cell: Narrow, result: Span, columns: dict[str, Array], spans: dict[str, Span]) -> None:
@@ -186,20 +186,20 @@ def _add_narrowing(cell: Narrow, result: Span, columns: dict[str, Array], spans:
     columns["low"], columns["high"] = (np.clip(_per_row(end, rows), *result) for end in (cell.low, cell.high))
 
 
-def intake_chain(graph: Graph, net: str) -> tuple[Chain, Finish]:
+def fused_intake(graph: LiveNetlist, net: str) -> tuple[Fusion, Requantisation]:
     """What is done to the input `net` on its way into memory.
 
     That includes a MAC which only adds a bias to each input or ignores it, if a narrowing follows: an ignored
     input is clamped to the one value that it gives.
     """
-    plain, size = Chain.after(graph, net), graph.netlist.size(net)
+    plain, size = Fusion.after(graph, net), graph.netlist.size(net)
     mac = graph.only_reader(plain.end)
     if not plain.steps and isinstance(mac, Mac) and mac.window is None and mac.weights.shape == (size, size):
-        chain, gains = Chain.after(graph, mac.name), mac.weights.diagonal()
+        fusion, gains = Fusion.after(graph, mac.name), mac.weights.diagonal()
         is_wiring = (mac.weights != 0).sum() == (gains == 1).sum()
-        if is_wiring and chain.steps and isinstance(narrow := chain.steps[0], Narrow):
-            finish, only = chain.finish(per_unit(mac.bias, size)), graph.ranges[narrow.name].low
-            limits = {end: np.where(gains == 1, finish.columns[end], only) for end in ("low", "high")}
-            chain.absorbed += [*plain.absorbed, mac]
-            return chain, replace(finish, columns={**finish.columns, **limits})
-    return plain, plain.finish(np.zeros(plain.rows, np.int64))
+        if is_wiring and fusion.steps and isinstance(narrow := fusion.steps[0], Narrow):
+            requantisation, only = fusion.requantisation(per_unit(mac.bias, size)), graph.ranges[narrow.name].low
+            limits = {end: np.where(gains == 1, requantisation.columns[end], only) for end in ("low", "high")}
+            fusion.absorbed += [*plain.absorbed, mac]
+            return fusion, replace(requantisation, columns={**requantisation.columns, **limits})
+    return plain, plain.requantisation(np.zeros(plain.rows, np.int64))

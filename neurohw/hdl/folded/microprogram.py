@@ -59,8 +59,8 @@ class Reduction(IntEnum):
 class Loop(NamedTuple):
     """`count` turns, each of which moves every track in `strides` on.
 
-    The tracks are `source`, `weight`, `row` (of the finish), `target`, `axis0`, `axis1`, ... of a padded window,
-    and `pool0`, `pool1`, ... of a padded pooling.
+    The tracks are `source`, `weight`, `row` (of the requantisation), `target`, `axis0`, `axis1`, ... of a padded
+    window, and `pool0`, `pool1`, ... of a padded pooling.
     """
 
     count: int  # type: ignore[assignment]
@@ -68,7 +68,7 @@ class Loop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finish:
+class Requantisation:
     """What becomes of a raw result: a bias, then a narrowing, a threshold, a table and line segments, if it has them.
 
     Each array in `columns` has a row for every channel. `spans` gives the values after each stage that is used.
@@ -113,14 +113,16 @@ def stacked(tables: Sequence[Array | None]) -> tuple[Array, list[int | None]]:
     return memory, [None if table is None else starts[table.tobytes()] for table in tables]
 
 
-def shares_levels(finishes: Iterable[Finish]) -> bool:
+def shares_levels(requantisations: Iterable[Requantisation]) -> bool:
     """Whether, in each pass, all the channels have the same thresholds."""
     return all(
-        (each.columns["levels"] == each.columns["levels"][0]).all() for each in finishes if "levels" in each.columns
+        (each.columns["levels"] == each.columns["levels"][0]).all()
+        for each in requantisations
+        if "levels" in each.columns
     )
 
 
-class Target(NamedTuple):
+class Destination(NamedTuple):
     """Where results go: `size` places from `start` in the scratch memory or among the outputs.
 
     If `packed`, the places are single bits of the scratch memory.
@@ -155,7 +157,7 @@ class Pass:
     outer: tuple[Loop, ...]
     starts: Mapping[str, int]
     operands: Span
-    finish: Finish
+    requantisation: Requantisation
     result: Span
     reduction: Reduction = Reduction.NONE
     gather: Array | None = None
@@ -167,7 +169,7 @@ class Pass:
     weight_bits: int = 0
     lane_stride: int = 0
     useful_macs: int = 0
-    target: Target = Target(0, 0)
+    target: Destination = Destination(0, 0)
     repeat: Repeat | None = None
 
     @property
@@ -184,7 +186,7 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class Program:
+class Microprogram:
     """The passes before `entry` set the initial state after a reset; the others run once for each sample.
 
     On its way into memory an input goes through `intake`, which has a row for every `inputs_per_row` of them.
@@ -192,7 +194,7 @@ class Program:
 
     passes: tuple[Pass, ...]
     entry: int
-    intake: Finish
+    intake: Requantisation
     inputs_per_row: int
     packs_inputs: bool
     input_words: int
@@ -217,7 +219,7 @@ class Program:
     @property
     def table_bits(self) -> int:
         """The bits of activation tables: lookups, line segments, and thresholds with several levels."""
-        return _table_bits([self.intake]) + _table_bits([each.finish for each in self.passes])
+        return _table_bits([self.intake]) + _table_bits([each.requantisation for each in self.passes])
 
     @property
     def stored(self) -> Span:
@@ -250,14 +252,16 @@ def _bits(tables: Iterable[Array | None]) -> int:
     return entries.size * width_of(*Span.of(entries)) if entries.size and np.ptp(entries) else 0
 
 
-def _table_bits(finishes: Sequence[Finish]) -> int:
-    levels = [each.columns["levels"] for each in finishes if "levels" in each.columns]
+def _table_bits(requantisations: Sequence[Requantisation]) -> int:
+    levels = [each.columns["levels"] for each in requantisations if "levels" in each.columns]
     levels = [each for each in levels if each.shape[1] > 1]
-    if shares_levels(finishes):
+    if shares_levels(requantisations):
         levels = [stacked([each[0] for each in levels])[0]]
-    lines = stacked([each.lines for each in finishes])[0].reshape(-1, 2)
+    lines = stacked([each.lines for each in requantisations])[0].reshape(-1, 2)
     return (
-        _bits(levels) + _bits([stacked([each.table for each in finishes])[0]]) + sum(_bits([part]) for part in lines.T)
+        _bits(levels)
+        + _bits([stacked([each.table for each in requantisations])[0]])
+        + sum(_bits([part]) for part in lines.T)
     )
 
 

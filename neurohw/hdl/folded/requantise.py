@@ -1,13 +1,13 @@
-"""The pipeline between a raw result and memory. It holds only the stages that some pass uses."""
+"""The requantisation pipeline, between an accumulator and memory. It holds only the stages that some pass uses."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Shape, Value
 
-from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Circuit, Delayed, Write, first_of, resized, shape_of
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, first_of, resized, shape_of
 from neurohw.hdl.folded.interpolation import interpolate
-from neurohw.hdl.folded.program import PACKED_BITS, Finish, Pass, Reduction, Span, shares_levels, stacked
+from neurohw.hdl.folded.microprogram import PACKED_BITS, Pass, Reduction, Requantisation, Span, shares_levels, stacked
 from neurohw.hdl.folded.settings import Settings
 from neurohw.netlist.values import Array
 
@@ -15,15 +15,17 @@ ROW_LEAD = BLOCK_ROM_LATENCY
 """A row is known this many cycles before its raw result."""
 
 
-class Finisher:
-    """`value` follows the raw result by `time` cycles. `row` counts through the rows of all the finishes."""
+class RequantisationPipeline:
+    """`value` follows the raw result by `time` cycles. `row` counts through the rows of all the requantisations."""
 
-    def __init__(self, settings: Settings, name: str, finishes: Sequence[Finish], row: Value, raw: Value) -> None:
-        self.circuit, self.settings, self.name, self.finishes = settings.circuit, settings, name, finishes
+    def __init__(
+        self, settings: Settings, name: str, requantisations: Sequence[Requantisation], row: Value, raw: Value
+    ) -> None:
+        self.circuit, self.settings, self.name, self.requantisations = settings.circuit, settings, name, requantisations
         self._rows = Delayed(self.circuit, f"{name}_row", row)
         self.value, self.time = raw, 0
-        stages = {stage for each in finishes for stage in each.spans}
-        if any(each.columns["bias"].any() for each in finishes):
+        stages = {stage for each in requantisations for stage in each.spans}
+        if any(each.columns["bias"].any() for each in requantisations):
             self._advance("biased", self.value + self._column("bias"), self._shape("bias"))
         if "round" in stages:
             self._round()
@@ -37,7 +39,7 @@ class Finisher:
             self._interpolate()
 
     def _span(self, stage: str) -> Span:
-        return Span.covering(each.span_after(stage) for each in self.finishes)
+        return Span.covering(each.span_after(stage) for each in self.requantisations)
 
     def _shape(self, stage: str) -> Shape:
         return shape_of(*self._span(stage))
@@ -54,16 +56,18 @@ class Finisher:
         spare = np.asarray(columns[used[0]])[:1]
         filled = [
             spare.repeat(each.rows, axis=0) if column is None else column
-            for each, column in zip(self.finishes[: used[-1] + 1], columns, strict=False)
+            for each, column in zip(self.requantisations[: used[-1] + 1], columns, strict=False)
         ]
         address = self._rows[self.time] if within is None else Cat(within, self._rows[self.time])
         return self.circuit.table(name, np.concatenate(filled).ravel().tolist(), address, latency=ROW_LEAD)
 
     def _column(self, name: str, otherwise: int = 0) -> Value:
-        return self._per_row(name, [each.columns.get(name, np.full(each.rows, otherwise)) for each in self.finishes])
+        return self._per_row(
+            name, [each.columns.get(name, np.full(each.rows, otherwise)) for each in self.requantisations]
+        )
 
     def _uses(self, stage: str) -> Value:
-        return self.settings.value(f"{self.name}_uses_{stage}", [stage in each.spans for each in self.finishes])
+        return self.settings.value(f"{self.name}_uses_{stage}", [stage in each.spans for each in self.requantisations])
 
     def _round(self) -> None:
         is_set = self.circuit.register(f"{self.name}_probed", (self.value & self._column("probe")).any())
@@ -72,9 +76,9 @@ class Finisher:
         self._advance("rounded", self.value + nudge, self._shape("round"))
 
     def _narrow(self) -> None:
-        shifts = [each.columns.get("shift", np.zeros(each.rows, np.int64)) for each in self.finishes]
+        shifts = [each.columns.get("shift", np.zeros(each.rows, np.int64)) for each in self.requantisations]
         amounts = np.unique(np.concatenate(shifts)).tolist()
-        spans = [each.span_after("round") for each in self.finishes]
+        spans = [each.span_after("round") for each in self.requantisations]
         shifted = [Span(*(end >> int(shift.min()) for end in span)) for span, shift in zip(spans, shifts, strict=True)]
         shape = shape_of(*Span.covering([*shifted, Span(0, 0)]))
         if len(amounts) > 1:
@@ -86,7 +90,9 @@ class Finisher:
             self._advance("shifted", choices[0], shape)
         else:
             self.value = resized(self.value.shift_right(amounts[0]), shape)
-        low, high = (self._per_row(end, [each.columns.get(end) for each in self.finishes]) for end in ("low", "high"))
+        low, high = (
+            self._per_row(end, [each.columns.get(end) for each in self.requantisations]) for end in ("low", "high")
+        )
         narrows = self._uses("narrow")
         below = self.circuit.register(f"{self.name}_below", (self.value < low) & narrows)
         above = self.circuit.register(f"{self.name}_above", (self.value > high) & narrows)
@@ -96,9 +102,9 @@ class Finisher:
 
     def _threshold(self) -> None:
         """A binary search among the levels, which finds one bit of the count in each stage."""
-        levels = [each.columns.get("levels") for each in self.finishes]
+        levels = [each.columns.get("levels") for each in self.requantisations]
         bits = max(each.shape[1] for each in levels if each is not None).bit_length()
-        never = max(each.span_after("narrow").high for each in self.finishes if "threshold" in each.spans) + 1
+        never = max(each.span_after("narrow").high for each in self.requantisations if "threshold" in each.spans) + 1
         padded = [
             None
             if each is None
@@ -118,16 +124,17 @@ class Finisher:
 
     def _level(self, name: str, rivals: Sequence[Array | None], count: Value | None) -> Value:
         """The level that comes next in the search. Channels with the same levels have one copy of them."""
-        if count is None or not shares_levels(self.finishes):
+        if count is None or not shares_levels(self.requantisations):
             return self._per_row(name, rivals, count)
         memory, starts = stacked([None if each is None else each[:1] for each in rivals])
         address = Cat(count, self.settings.value(f"{self.name}_{name}_set", starts))
         return self.circuit.table(f"{self.name}_{name}", memory.ravel().tolist(), address, latency=ROW_LEAD)
 
     def _look_up(self) -> None:
-        memory, starts = stacked([each.table for each in self.finishes])
+        memory, starts = stacked([each.table for each in self.requantisations])
         offsets = [
-            None if at is None else each.columns["offset"] + at for each, at in zip(self.finishes, starts, strict=True)
+            None if at is None else each.columns["offset"] + at
+            for each, at in zip(self.requantisations, starts, strict=True)
         ]
         x, start = Delayed(self.circuit, f"{self.name}_unlooked", self.value), self.time
         self._advance("entry", self.value + self._per_row("offset", offsets), shape_of(0, len(memory) - 1))
@@ -137,13 +144,13 @@ class Finisher:
 
     def _interpolate(self) -> None:
         x, start = Delayed(self.circuit, f"{self.name}_unbent", self.value), self.time
-        result, cycles = interpolate(self.settings, self.name, self.finishes, self.value)
+        result, cycles = interpolate(self.settings, self.name, self.requantisations, self.value)
         self.time += cycles
         self._bypass("segments", result, x, start)
 
     def _bypass(self, stage: str, result: Value, before: Delayed, start: int) -> None:
         self.value = result
-        if not all(stage in each.spans for each in self.finishes):
+        if not all(stage in each.spans for each in self.requantisations):
             self._advance(stage, Mux(self._uses(stage), result, before[self.time - start]), self._shape(stage))
 
 
@@ -159,7 +166,9 @@ def reduce(settings: Settings, passes: Sequence[Pass], value: Value, valid: Valu
     results = dict.fromkeys(modes, plain)
     if pools := [each for each in passes if each.reduction in pooled]:
         # The lanes take turns, so a result's rival is the one that was made `lanes` results ago.
-        shape = shape_of(*Span.covering([*(each.result for each in pools), *(each.finish.result for each in pools)]))
+        shape = shape_of(
+            *Span.covering([*(each.result for each in pools), *(each.requantisation.result for each in pools)])
+        )
         history = [circuit.signal(f"pooled{age}", shape) for age in range(max(each.lanes for each in pools))]
         ages = [each.lanes - 1 if each.reduction in pooled else None for each in passes]
         rival, x = (
@@ -181,8 +190,8 @@ def reduce(settings: Settings, passes: Sequence[Pass], value: Value, valid: Valu
     return circuit.register("reduced", settings.choice("reduction", modes, results.__getitem__), plain.shape())
 
 
-def _arg_max(circuit: Circuit, passes: Sequence[Pass], value: Value, valid: Value, first: Value) -> Value:
-    best = circuit.signal("best", shape_of(*Span.covering(each.finish.result for each in passes)))
+def _arg_max(circuit: RtlBuilder, passes: Sequence[Pass], value: Value, valid: Value, first: Value) -> Value:
+    best = circuit.signal("best", shape_of(*Span.covering(each.requantisation.result for each in passes)))
     x = resized(value, best.shape())
     wins = circuit.wire("wins", valid & (first | (x > best)))
     circuit.drive(best, x, when=wins)
@@ -191,7 +200,7 @@ def _arg_max(circuit: Circuit, passes: Sequence[Pass], value: Value, valid: Valu
     return circuit.register("winner", Mux(first, 0, seen), seen.shape(), when=wins)
 
 
-def packed(circuit: Circuit, name: str, write: Write, packs: Value) -> Write:
+def packed(circuit: RtlBuilder, name: str, write: Write, packs: Value) -> Write:
     """`write`, one cycle later. Where it `packs`, addresses count bits, and each write gives the word so far."""
     place_bits = PACKED_BITS.bit_length() - 1
     place = resized(write.address, Shape(place_bits))
