@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib.memory import Memory
 
+from neurohw.netlist.number_format import code_range
+
 _LOGIC_ROM_WORDS, _LOGIC_ROM_BITS, _LOGIC_RAM_BITS = 128, 1024, 48
 _ROW_BITS, _ROW_WORDS = 16, 8
 """A row of an iCE40 block RAM, and the most words that it is cut into."""
@@ -246,6 +248,15 @@ class Delayed:
             name = f"{self._name}_{len(self._past)}"
             self._past.append(self._circuit.register(name, self._past[-1], reset=self._reset))
         return self._past[cycles]
+
+
+def is_below(a: Value, b: Value) -> Value:
+    """`a < b`. Where a constant alone settles it, so is the result, since lint tools warn of such a comparison."""
+    (least, most), (low, high) = (
+        (each.value, each.value) if isinstance(each, Const) else code_range(len(each), each.shape().signed)
+        for each in (a, b)
+    )
+    return Const(most < low, 1) if most < low or least >= high else a < b
 
 
 def first_of(*cases: tuple[Any, Any], otherwise: Any) -> Value:

@@ -115,7 +115,6 @@ class Xilinx(Family):
     dsp_widths, least_dsp_product = (24, 17), 9
     """Without their sign bits, which an unsigned factor cannot use."""
     dsp_price = 64
-    dsp_accumulates = True
     prices = {
         "flop": 0, "bare": 0, "add": 0.9, "compare": 0.7, "mux": 0.7, "gate": 0.3, "table": 0.25, "bank": 0.4,
         "product": 1.5,

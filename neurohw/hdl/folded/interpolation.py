@@ -6,7 +6,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from neurohw.fixed.lowering.segments import Segments
-from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, resized, shape_of
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, is_below, resized, shape_of
 from neurohw.hdl.folded.microprogram import Requantisation, Span, stacked
 from neurohw.hdl.folded.settings import Settings
 
@@ -55,7 +55,10 @@ def interpolate(
     value = settings.choice(f"{name}_guard", of_each(lambda form: form.guard_bits), total.shift_right)
     low = settings.value(f"{name}_least", of_each(lambda form: form.low[0]))
     high = settings.value(f"{name}_most", of_each(lambda form: form.high[0]))
-    below, above = circuit.register(f"{name}_under", value < low), circuit.register(f"{name}_over", value > high)
+    below, above = (
+        circuit.register(f"{name}_under", is_below(value, low)),
+        circuit.register(f"{name}_over", is_below(high, value)),
+    )
     shape = shape_of(*Span.covering(each.result for each in users))
     value = circuit.register(f"{name}_unlimited", value, shape)
     value = circuit.register(f"{name}_limited", Mux(below, low, Mux(above, high, value)), shape)

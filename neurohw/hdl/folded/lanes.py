@@ -1,6 +1,7 @@
 """The MAC lanes, which share each operand, and the scalar unit for the passes that have no weights."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, Shape, Value, signed
@@ -13,6 +14,7 @@ from neurohw.hdl.folded.settings import Settings
 SCALAR_LATENCY = MULTIPLY_LATENCY + 1
 LEAST_DSP_PRODUCT = 11
 """Yosys gives no DSP block to a narrower product."""
+_MOST_SLICES = 3
 
 
 def _covering(spans: Sequence[Span]) -> Shape:
@@ -27,10 +29,11 @@ class Multipliers(NamedTuple):
 
 
 class Lanes:
-    """`products[lane]` follows an operand and a word of weights by `latency` cycles.
+    """`products[lane]`, one for each slice of the operand, follow that and a word of weights by `latency` cycles.
 
     The first `multipliers` lanes that would gain from a DSP block use `*`; the others are pipelined adder trees.
-    Where the family's block has an accumulator and every lane fits one block, the sums are kept in the blocks too.
+    Where the family's block has an accumulator and every lane has blocks, the sums are kept in the blocks too. An
+    operand that is too wide for one is then cut into slices, each with a block and a sum of its own.
     """
 
     def __init__(
@@ -53,12 +56,13 @@ class Lanes:
         weights = [self._weight(lane, word) for lane in range(count)]
         gain = [lane for lane, weight in enumerate(weights) if weight is not None and self._gains_from_dsp(weight)]
         on_dsp, family = gain[: multipliers.most], multipliers.family
-        self._sums_in_dsp = (
-            family.dsp_accumulates
-            and not binary
-            and len(on_dsp) == count
-            and all(family.dsp_blocks(len(each), len(self._operand)) == 1 for each in weights if each is not None)
-        )
+        self._slice_bits = 0
+        if family.name == "xilinx" and not binary and len(on_dsp) == count:
+            self._slice_bits = self._widest_slice(family, max(len(each) for each in weights if each is not None))
+        if self._slice_bits:
+            self.latency = 2
+            self.products = [self._multiply_slices(lane, each) for lane, each in enumerate(weights) if each is not None]
+            return
         made: list[dict[Operation, tuple[Value, int]]] = []
         for lane, weight in enumerate(weights):
             own = {}
@@ -68,7 +72,7 @@ class Lanes:
                 own[Operation.XNOR] = self._count_matches(lane, word[lane * PACKED_BITS :][:PACKED_BITS])
             made.append(own)
         self.latency = max(time + (len(own) > 1) for own in made for _, time in own.values())
-        self.products = [self._aligned(lane, own) for lane, own in enumerate(made)]
+        self.products = [[self._aligned(lane, own)] for lane, own in enumerate(made)]
 
     def _gains_from_dsp(self, weight: Value) -> bool:
         return len(weight) > 2 and len(weight) + len(self._operand) >= LEAST_DSP_PRODUCT
@@ -90,11 +94,36 @@ class Lanes:
         return signed(weight_bits + len(self._operand))
 
     def _multiply(self, lane: int, weight: Value) -> tuple[Value, int]:
-        if self._sums_in_dsp:
-            self.circuit.logic["flop"] -= len(weight)  # The block has registers for its factors too.
-            with self.circuit.within_dsp_block():
-                return self.circuit.register(f"lane{lane}_product", weight * self._operand), 2
         return self.circuit.multiply(f"lane{lane}_product", weight, self._operand), 1 + MULTIPLY_LATENCY
+
+    def _widest_slice(self, family: Family, weight_bits: int) -> int:
+        """The bits of the fewest equal slices of the operand that each fit one DSP block, or 0 if none do."""
+        widths = (-(-len(self._operand) // count) for count in range(1, _MOST_SLICES + 1))
+        return next((bits for bits in widths if family.dsp_blocks(weight_bits, bits) == 1), 0)
+
+    def _multiply_slices(self, lane: int, weight: Value) -> list[Value]:
+        circuit, x, bits = self.circuit, self._operand, self._slice_bits
+        top = (len(x) - 1) // bits * bits
+        slices = [*(x[start : start + bits] for start in range(0, top, bits)), x.shift_right(top)]
+        circuit.logic["flop"] -= len(weight)  # A block has registers for its factors too.
+        with circuit.within_dsp_block():
+            return [circuit.register(f"lane{lane}_product", weight * each) for each in slices]
+
+    def _sum_slices(self, lane: int, products: Sequence[Value], opens: Value, shape: Shape) -> Value:
+        """The lane's sum, from accumulators in the form that synthesis moves into DSP blocks."""
+        growth = (
+            max(prod(loop.count for loop in each.taps) for each in self._users(lane, Operation.MAC)) - 1
+        ).bit_length()
+        parts = []
+        for place, product in enumerate(products):
+            shift = place * self._slice_bits
+            part = self.circuit.signal(
+                f"lane{lane}_total", signed(max(min(len(product) + growth, shape.width - shift), 1))
+            )
+            with self.circuit.within_dsp_block():
+                self.circuit.drive(part, Mux(opens, Const(0, part.shape()), part) + product)
+            parts.append(part.shift_left(shift))
+        return resized(sum(parts[1:], parts[0]), shape)
 
     def _add_up(self, lane: int, weight: Value) -> tuple[Value, int]:
         circuit, x = self.circuit, self._operand
@@ -142,16 +171,16 @@ class Lanes:
         In the cycle after a sum's last product, `captures` moves all sums into a queue. Its head is returned.
         """
         circuit, behind = self.circuit, None
-        for lane, product in reversed(list(enumerate(self.products))):
+        for lane, products in reversed(list(enumerate(self.products))):
             users = self._users(lane, Operation.MAC) + self._users(lane, Operation.XNOR)
             # Partial sums may wrap, since only the whole sum is used.
-            total = circuit.signal(f"lane{lane}_total", _covering([each.requantisation.spans["raw"] for each in users]))
-            if self._sums_in_dsp:
-                with circuit.within_dsp_block():
-                    circuit.drive(total, Mux(opens, Const(0, total.shape()), total) + product)
+            shape = _covering([each.requantisation.spans["raw"] for each in users])
+            if self._slice_bits:
+                total = self._sum_slices(lane, products, opens, shape)
             else:
                 # In this form the choice shares the adder's LUTs.
-                circuit.drive(total, Mux(opens, product, total + product))
+                register = circuit.signal(f"lane{lane}_total", shape)
+                total = circuit.drive(register, Mux(opens, products[0], register + products[0]))
             behind = circuit.register(
                 f"lane{lane}_held", total if behind is None else Mux(captures, total, behind), total.shape()
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Shape, Value
 
-from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, first_of, resized, shape_of
+from neurohw.hdl.circuit import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, first_of, is_below, resized, shape_of
 from neurohw.hdl.folded.interpolation import interpolate
 from neurohw.hdl.folded.microprogram import PACKED_BITS, Pass, Reduction, Requantisation, Span, shares_levels, stacked
 from neurohw.hdl.folded.settings import Settings
@@ -94,8 +94,8 @@ class RequantisationPipeline:
             self._per_row(end, [each.columns.get(end) for each in self.requantisations]) for end in ("low", "high")
         )
         narrows = self._uses("narrow")
-        below = self.circuit.register(f"{self.name}_below", (self.value < low) & narrows)
-        above = self.circuit.register(f"{self.name}_above", (self.value > high) & narrows)
+        below = self.circuit.register(f"{self.name}_below", is_below(self.value, low) & narrows)
+        above = self.circuit.register(f"{self.name}_above", is_below(high, self.value) & narrows)
         low, high = (Delayed(self.circuit, f"{self.name}_limit", limit)[1] for limit in (low, high))
         self._advance("unclamped", self.value, self._shape("narrow"))
         self._advance("narrowed", Mux(below, low, Mux(above, high, self.value)), self._shape("narrow"))
