@@ -128,7 +128,8 @@ def _transposed_convolution(node: Node) -> Signal:
         input_shape=x.shape[1:], kernel=taps.tolist(), pads=[*(taps - 1).tolist(), *after.tolist()], groups=groups
     )
     spread = np.zeros((*kernels.shape[:2], *(taps * strides)))
-    spread[(..., *map(slice, 0 * spans, spans, dilations))] = kernels
+    places: tuple[Any, ...] = (..., *map(slice, 0 * spans, spans, dilations))
+    spread[places] = kernels
     # The axes are (group, input, output, tap, phase, tap, phase, ...).
     spread = spread.reshape(groups, -1, kernels.shape[1], *np.column_stack([taps, strides]).ravel())
     tap_axes, phase_axes = tuple(range(3, spread.ndim, 2)), range(4, spread.ndim, 2)
