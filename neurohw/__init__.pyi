@@ -7,6 +7,7 @@ from .fixed.integer import IntegerNetlist as IntegerNetlist
 from .fixed.simulate import BitExact as BitExact
 from .flow.adc import design_converter as design_converter
 from .flow.build import build as build
+from .flow.crossbar import design_crossbar as design_crossbar
 from .flow.demo import demo as demo
 from .flow.explore import explore as explore
 from .flow.fit import fit as fit

@@ -28,7 +28,7 @@ _COMMANDS = {
     "verify": ("verify", "compare"),
     "show": ("show",),
     "fit": ("fit",),
-    "analog": ("sim", "spice", "adc"),
+    "analog": ("sim", "spice", "adc", "crossbar"),
 }
 
 app = typer.Typer(

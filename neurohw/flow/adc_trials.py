@@ -27,7 +27,8 @@ from neurohw.measure.variation import Variation, draw_parts
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.proportions import binomial_interval
-from neurohw.report.adc import Calibrated, Influence, MonteCarlo, PartFigures, Spread
+from neurohw.report.adc import Calibrated, Influence, MonteCarlo, PartFigures
+from neurohw.report.spread import Spread
 
 CORE, JOINT_NETLIST = "core", "calibrated.json"
 

@@ -32,7 +32,7 @@ def _as_bytes(value: object) -> bytes:
         return digest(*(getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)).encode()
     if isinstance(value, dict | list | tuple):
         return digest(*(value.items() if isinstance(value, dict) else value)).encode()
-    if value is None or isinstance(value, str | int | float | np.generic):
+    if value is None or isinstance(value, str | int | float | range | np.generic):
         return repr(value).encode()
     raise TypeError(f"a {type(value).__name__} cannot be the input of a sweep. Use arrays, records and plain values.")
 

@@ -1,15 +1,12 @@
 """The figures of a converter, as `report.json` holds them and as the terminal shows them."""
 
 import textwrap
-from typing import Self
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from neurohw.measure.spice_check import MARGIN
 from neurohw.measure.variation import Variation
 from neurohw.netlist.quantity import format_quantity
 from neurohw.netlist.values import Document, Value
+from neurohw.report.spread import Spread
 from neurohw.report.text import counted, labelled, percent
 
 _USUAL_WRONG_SHARE = 0.02
@@ -26,21 +23,8 @@ class Influence(Value):
     inl: float
 
 
-class Spread(Value):
-    """Of one figure over the trials. `low` and `high` are its 5th and 95th percentiles."""
-
-    least: float
-    low: float
-    median: float
-    high: float
-    most: float
-
-    @classmethod
-    def of(cls, values: ArrayLike) -> Self:
-        return cls(**dict(zip(cls.model_fields, np.percentile(np.asarray(values), [0, 5, 50, 95, 100]), strict=True)))
-
-    def as_enob(self) -> str:
-        return f"median {self.median:.2f}; 95% of the parts reach {self.low:.2f}, and the worst {self.least:.2f}"
+def _enobs(spread: Spread) -> str:
+    return f"median {spread.median:.2f}; 95% of the parts reach {spread.low:.2f}, and the worst {spread.least:.2f}"
 
 
 class PartFigures(Value):
@@ -214,7 +198,7 @@ class ConverterReport(Document):
             return {}
         return {
             "typical": f"before: {learnt.typical_before}\nafter:  {learnt.typical_after}",
-            "ENOB": f"before: {learnt.enob_before.as_enob()}\nafter:  {learnt.enob_after.as_enob()}",
+            "ENOB": f"before: {_enobs(learnt.enob_before)}\nafter:  {_enobs(learnt.enob_after)}",
             "yield": f"{_share(learnt.passed, learnt.trials, learnt.interval)} reach an ENOB of {self.bits - 0.5}",
             "learning": f"the weights of {learnt.raw_bits} raw bits, from {learnt.known_inputs:,} known random inputs; "
             "the figures are of a sine and a ramp that follow",
@@ -225,7 +209,7 @@ class ConverterReport(Document):
     def _yield_facts(self) -> dict[str, str]:
         if (trials := self.monte_carlo) is None:
             return {}
-        facts = {"typical": str(trials.typical), "ENOB": trials.enob.as_enob()} if trials.enob else {}
+        facts = {"typical": str(trials.typical), "ENOB": _enobs(trials.enob)} if trials.enob else {}
         facts["yield"] = (
             f"{_share(trials.passed, trials.trials, trials.interval)} at +-{format_quantity(trials.tolerance, '%')}: "
             "INL under 0.5 LSB, no missing code"

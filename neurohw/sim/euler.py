@@ -12,6 +12,7 @@ from neurohw.netlist import Builder, Format, Net, Rounding, Scale
 from neurohw.netlist.analog import SWITCH_THRESHOLD
 from neurohw.netlist.quantity import format_quantity
 from neurohw.netlist.values import Array
+from neurohw.sim.active import Coefficients
 from neurohw.sim.equations import UNITY, Equations
 from neurohw.sim.timeline import check_fits
 
@@ -48,6 +49,22 @@ def covering(bound: float, step: float, rounding: Rounding = Rounding.HALF_UP) -
     return Format(low=-top, high=top - 1, scale=step, rounding=rounding)
 
 
+def _with_active_parts(equations: Equations, coupling: Array, slopes: Array, share: float) -> Array:
+    """The Jacobian, with the op-amps and comparators saturated for a `share` of 0, and linear for 1."""
+    active, coupling = equations.active, coupling.copy()
+    rows = np.arange(active.states.start, active.states.stop)
+    gains = share * equations.parts.bandwidth[0] / active.boost
+    coupling[rows, active.plus] += gains
+    coupling[rows, active.minus] -= gains
+    coupling[:, active.states] += coupling[:, active.outputs] * active.boost
+    return equations.jacobian(coupling, slopes)
+
+
+def _clamped(builder: Builder, x: Net, low: Array, high: Array, format: Format) -> Net:
+    low_net, high_net = (builder.quantise(builder.constant(format.snap(ends)), format) for ends in (low, high))
+    return builder.min(builder.max(builder.quantise(x, format), low_net), high_net)
+
+
 class EulerMethod:
     """Decides which switches act at once, and how long a step may be. `peaks` bounds each source."""
 
@@ -62,7 +79,8 @@ class EulerMethod:
         node, signal, switch, _ = equations.branches
         self.rate = equations.parts.conductance[0] / equations.parts.capacitance[0, node]
         rough = min(self._limits(switch == UNITY)[0], longest)
-        self.is_instant = (switch != UNITY) & (signal >= equations.state_count) & (abs(self.rate) * rough > _INSTANT)
+        is_bare_switch = (switch != UNITY) & (np.append(equations.switch_ohms, 0)[equations.branches.resistor] == 0)
+        self.is_instant = is_bare_switch & (signal >= equations.state_count) & (abs(self.rate) * rough > _INSTANT)
         accurate, self.unstable_step, self.fastest = self._limits(~self.is_instant)
         self.best_step = min(accurate, longest)
 
@@ -78,15 +96,15 @@ class EulerMethod:
         decay = np.bincount(node, abs(self.rate) * closed, count)
         coupling[np.diag_indices(count)] -= decay
         peak = equations.parts.gain[0] * self.peaks[equations.schedule]
-        modes, shapes = zip(
-            *(np.linalg.eig(equations.jacobian(coupling, share * peak)) for share in (0, 1)), strict=True
-        )
+        jacobians = (_with_active_parts(equations, coupling, share * peak, share) for share in (0, 1))
+        modes, shapes = zip(*map(np.linalg.eig, jacobians), strict=True)
         rates = np.concatenate(modes)
         if not (dying := np.flatnonzero(rates.real < -1e-6 * abs(rates))).size:
             return math.inf, math.inf, equations.names[0]
         unstable = -2 * rates[dying].real / abs(rates[dying]) ** 2
         fastest = abs(np.hstack(shapes)[:, dying[unstable.argmin()]]).argmax()
-        accurate = min(unstable.min() / 2, 1 / (_STEPS_PER_TIME_CONSTANT * decay.max()))
+        quickest = max(decay.max(), abs(rates[dying]).max() if equations.active.count else 0)
+        accurate = min(unstable.min() / 2, 1 / (_STEPS_PER_TIME_CONSTANT * quickest))
         return float(accurate), float(unstable.min()), equations.names[fastest]
 
     def check_stable(self, step: float) -> None:
@@ -101,12 +119,16 @@ class EulerCells:
     """Writes the equations with a `Builder`. The sources numbered in `varying` come from a net; the rest are constant.
 
     Each state counts in a `unit` of its own, the step that 1 V makes through its strongest resistor. Its weights
-    are then ratios of resistors, which for binary-weighted circuits are exact and cost no adders.
+    are then ratios of resistors, which for binary-weighted circuits are exact and cost no adders. The input stage
+    of an op-amp or a comparator is linear up to its slew rate.
     """
 
     def __init__(self, method: EulerMethod, step: float, varying: Array, bound: float, bits: int) -> None:
         self.equations = equations = method.equations
-        self.varying, self.is_instant, self.bits = varying, method.is_instant, bits
+        self.varying, self.is_instant, self.bits, self._step = varying, method.is_instant, bits, step
+        self._active = Coefficients(*(values[0] for values in equations.active.coefficients(equations.parts)))
+        if (equations.branches.switch[equations.active.loads] != UNITY).any():
+            raise InputError("a twin cannot switch the load of an op-amp or a comparator. Put a node between them.")
         self.grid = 2.0 ** (math.ceil(math.log2(bound)) - bits)
         """The resolution of voltages."""
         node, count = equations.branches.node, equations.state_count
@@ -121,13 +143,14 @@ class EulerCells:
                 f"{equations.names[self.unit.argmin()]!r} is far slower than {method.fastest!r}, which sets the "
                 "step. Bring their time constants closer, or lower the gain."
             )
-        self.format = covering(1.25 * bound / self.unit.min(), self.grid / 4)
+        self.format = covering(1.25 * max(bound / self.unit.min(), self._active.reach.max(initial=0)), self.grid / 4)
         self.initial = self.format.snap(equations.parts.initial[0] / self.unit)
         # Each signal is `scale * value + constant`, where the value is one column of the joined nets.
-        self._constant = np.concatenate([np.zeros(count), equations.low, equations.parts.level[0]])
+        outputs = np.ones(equations.active.count)
+        self._constant = np.concatenate([np.zeros(count), equations.low, 0 * outputs, equations.parts.level[0]])
         self._constant[equations.first_source + varying] = 0
         live = np.append(np.arange(equations.first_source), equations.first_source + varying)
-        scale = np.concatenate([self.unit, equations.swing, np.ones(len(varying))])
+        scale = np.concatenate([self.unit, equations.swing, outputs, np.ones(len(varying))])
         self._scale = sparse.csr_array((scale, (live, np.arange(len(live)))), (equations.signal_count, len(live)))
 
     def _sum(self, builder: Builder, values: Net, of_signals: Any, format: Format, bias: Any = 0.0) -> Net:
@@ -137,7 +160,8 @@ class EulerCells:
         weights, rows = sparse.csr_array(of_signals @ self._scale), of_signals.shape[0]
         constant = on_grid(of_signals @ self._constant + bias, format.scale)
         wide = format.replace(low=_HEADROOM * format.low, high=_HEADROOM * format.high)
-        cuts = [0, self.equations.state_count, *range(self.equations.first_source, values.size + 1)]
+        outputs = [self.equations.active.outputs.start] * bool(self.equations.active.count)
+        cuts = [0, self.equations.state_count, *outputs, *range(self.equations.first_source, values.size + 1)]
         terms = [
             builder.quantise(builder.mac(values[first:last], _short_rows(weights[:, first:last])), wide)
             for first, last in pairwise(cuts)
@@ -159,9 +183,38 @@ class EulerCells:
         return self._rows(signals) @ self._scale[:, self.equations.first_source :], self._constant[signals]
 
     def values(self, builder: Builder, state: Net, sources: Net) -> Net:
-        """The states, each amplifier's output as a share of its swing, and the varying sources, joined."""
-        if not len(self.equations.low):
-            return builder.join(state, sources)
+        """The states, each amplifier's output as a share of its swing, the active parts' and the varying sources."""
+        sigmoids = [self._sigmoids(builder, state, sources)] if len(self.equations.low) else []
+        outputs = [self._outputs(builder, state)] if self.equations.active.count else []
+        return builder.join(state, *sigmoids, *outputs, sources)
+
+    def _outputs(self, builder: Builder, state: Net) -> Net:
+        active, of = self.equations.active, self._active
+        inner = self._rows(np.arange(active.states.start, active.states.stop), of.boost)
+        unloaded = self._sum(builder, state, inner, self.volts_format, (of.low + of.high) / 2)
+        unloaded = _clamped(builder, unloaded, of.low, of.high, self.volts_format)
+        ratios = active.load_ratios(self.equations.parts)[0]
+        if not ratios.any():
+            return unloaded
+        divider = 1 / (1 + active.per_output(ratios))
+        entries = ratios * divider[active.load_unit], (active.load_unit, active.load_node)
+        pulled = self._sum(builder, state, sparse.csr_array(entries, inner.shape), self.volts_format)
+        dropped = builder.quantise(unloaded * shortened(divider - 1), self.volts_format)
+        return builder.quantise(unloaded + dropped + pulled, self.volts_format)
+
+    def _active_states(self, builder: Builder, state: Net, values: Net) -> Net:
+        """Those of the op-amps and comparators, one step later."""
+        active, of, step = self.equations.active, self._active, self._step
+        fine = covering(2 * self.volts_format.high * self.grid, self.format.scale)
+        difference = self._sum(builder, values, self._rows(active.plus) - self._rows(active.minus), fine, -of.offset)
+        most = np.minimum(step * of.slew, 2 * of.reach)
+        wide = covering(4 * of.reach.max(), self.format.scale)
+        change = _clamped(builder, difference * shortened(step * of.slew * of.steepness), -most, most, wide)
+        x = state[active.states]
+        leaked = builder.quantise(x * shortened(on_grid(np.minimum(step * of.leak, 1), 2.0**-30)), wide)
+        return _clamped(builder, x + change - leaked, -of.reach, of.reach, wide)
+
+    def _sigmoids(self, builder: Builder, state: Net, sources: Net) -> Net:
         equations = self.equations
         steepness = 4 * equations.parts.gain[0] / equations.swing
         gain = shortened(steepness * self.unit[equations.amplifier_node])
@@ -176,7 +229,7 @@ class EulerCells:
         below, above = (covering(bound, _ARGUMENT_STEP, mode) for mode in (Rounding.FLOOR, Rounding.CEILING))
         middle = (builder.quantise(argument, below) + builder.quantise(argument, above)) * 0.5
         share = Format(low=0, high=2**_OUTPUT_BITS, scale=2.0**-_OUTPUT_BITS)
-        return builder.join(state, builder.quantise(builder.activation(middle, "sigmoid"), share), sources)
+        return builder.quantise(builder.activation(middle, "sigmoid"), share)
 
     def read(self, builder: Builder, values: Net, net: str) -> Net:
         """The voltages of an analog net."""
@@ -186,9 +239,13 @@ class EulerCells:
         weights, constant = self._of_sources(controls)
         return builder.gate(sources, weights, on_grid(SWITCH_THRESHOLD - constant, self.grid) + self.grid, delay=False)
 
-    def step(self, builder: Builder, state: Net, sources: Net) -> Net:
-        """The state one step later."""
-        equations, values = self.equations, self.values(builder, state, sources)
+    def injectors(self, builder: Builder, sources: Net) -> Net:
+        """Whether each switch that has a charge is closed."""
+        return self._closed(builder, sources, self.equations.branches.switch[self.equations.injecting])
+
+    def step(self, builder: Builder, state: Net, values: Net, sources: Net, opened: Net | None = None) -> Net:
+        """The state one step later. `opened` is 1 for each of the `injectors` that has just opened; -1 if closed."""
+        equations = self.equations
         node, signal, switch, _ = equations.branches
         weight = self.shares / self.unit[node]
         currents = self._rows(signal, weight) - self._rows(node, abs(weight))
@@ -200,9 +257,21 @@ class EulerCells:
         terms = [state, change]
         if len(gradual):
             flowing = self._sum(builder, values, currents[gradual], self.format)
-            terms.append(builder.mac(flowing * self._closed(builder, sources, switch[gradual]), onto_nodes[:, gradual]))
+            closed = self._closed(builder, sources, switch[gradual])
+            if (is_grounding := equations.is_grounding[gradual].astype(int)).any():
+                closed = builder.gate(closed, np.diag(1 - 2 * is_grounding), 1 - is_grounding, delay=False)
+            terms.append(builder.mac(flowing * closed, onto_nodes[:, gradual]))
+        if opened:
+            charged = node[equations.injecting]
+            jumps = equations.parts.charge[0] / equations.parts.capacitance[0, charged] / self.unit[charged]
+            kicks = builder.quantise(opened * shortened(jumps), self.format)
+            terms.append(builder.mac(kicks, onto_nodes[:, equations.injecting]))
         total = builder.mac(terms, sparse.hstack([sparse.eye_array(state.size)] * len(terms)))
-        return builder.quantise(self._force_switched(builder, total, values, sources), self.format)
+        total = self._force_switched(builder, total, values, sources)
+        if equations.active.count:
+            passive = [total[: equations.passive_count]] if equations.passive_count else []
+            total = builder.join(*passive, self._active_states(builder, state, values))
+        return builder.quantise(total, self.format)
 
     def _force_switched(self, builder: Builder, state: Net, values: Net, sources: Net) -> Net:
         """Put each node behind a closed instant switch at that switch's voltage."""

@@ -7,10 +7,12 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.netlist import (
+    BIT,
     Builder,
     Cell,
     Dc,
     Drive,
+    FlipFlop,
     Format,
     Gate,
     Input,
@@ -54,20 +56,22 @@ class Twin:
         if not 8 <= bits <= 24:
             raise InputError(f"a twin cannot have {bits} bits. Give from 8 to 24.")
         self.analog, self.equations, self.period = analog, Equations(analog), clock_period(analog)
-        if self.equations.has_real_parts:
-            raise InputError("a circuit of real parts has no digital twin. Design it with --parts ideal.")
         sources = self.equations.sources
         self._tabled = [cell for cell in sources if isinstance(cell, Source) and self._repeats_with_clock(cell)]
         self._fed = [c for c in sources if isinstance(c, Source) and not isinstance(c, Dc) and c not in self._tabled]
         if not self._fed and not self.period:
             self._fed = [cell for cell in sources if isinstance(cell, Source)]
         self._drives = [cell for cell in sources if isinstance(cell, Drive)]
+        self._flip_flops = [cell for cell in sources if isinstance(cell, FlipFlop)]
+        for cell in self._flip_flops:
+            if not math.isclose(cell.period, self.period or 0):
+                raise cell.fault("can be in a twin only with the netlist's clock. Add a sample of the same period.")
         if not (varying := [*self._drives, *self._fed, *self._tabled]):
             raise InputError("the circuit has no source or drive to be its twin's input. Add one.")
         peaks, bound = self._voltage_ranges()
         self._method = EulerMethod(self.equations, peaks, self._longest_step())
         self.step = self._choose_step(step)
-        columns = np.concatenate([self.equations.columns(cell.name) for cell in varying])
+        columns = np.concatenate([self.equations.columns(cell.name) for cell in [*varying, *self._flip_flops]])
         self._cells = EulerCells(self._method, self.step, columns, bound, bits)
         self.netlist = self._build()
 
@@ -104,13 +108,16 @@ class Twin:
         for cell in equations.sources:
             columns = equations.columns(cell.name)
             peaks[columns] = np.maximum(np.abs(waves[cell.name]).max(axis=0), self._declared_peak(cell))
-        rails = np.abs([equations.low, equations.low + equations.swing]).max(initial=0)
+        ends = equations.low, equations.low + equations.swing, equations.parts.low, equations.parts.high
+        rails = np.abs(np.concatenate(ends, axis=None)).max(initial=0)
         return peaks, max(peaks[2:].max(), rails, np.abs(waves.states).max(initial=0)) or 1.0
 
     def _declared_peak(self, cell: Cell) -> float:
         if isinstance(cell, Source):
             times = np.append(cell.first_corners(), np.linspace(0, cell.extent, 999))
             return float(np.abs(self._volts(cell, times)).max())
+        if isinstance(cell, FlipFlop):
+            return 1.0
         assert isinstance(cell, Drive)
         if cell.span:
             return float(np.abs(cell.gain).max() * np.abs(cell.span).max() + np.abs(cell.offset).max())
@@ -170,17 +177,55 @@ class Twin:
         added = [cell for cell in builder.build(last).cells if cell.name not in self._nets]
         return analog.replace(cells=[*self._final.values(), *added]).pruned()
 
+    @property
+    def _initial(self) -> Array:
+        """The twin's state: the circuit's, then the flip-flops, then whether each switch with a charge was closed."""
+        equations = self.equations
+        at_start = equations.lines(np.array([self.step / 2]))[0] + equations.parts.level[0]
+        flip_flops = np.zeros(sum(cell.phase.size for cell in self._flip_flops))
+        return np.concatenate([self._cells.initial, flip_flops, equations.is_closed(at_start, equations.injecting)])
+
+    def _values(self, builder: Builder, state: Net, others: list[Net]) -> tuple[Net, Net, Net]:
+        """The circuit's own state, all its values, and its sources: the `others`, and the flip-flops."""
+        count, end = self.equations.state_count, state.size - len(self.equations.injecting)
+        sources = builder.join(*others, *([state[count:end]] if self._flip_flops else []))
+        own = state if state.size == count else state[:count]
+        return own, self._cells.values(builder, own, sources), sources
+
+    def _stepped(self, builder: Builder, state: Net, others: list[Net], count: Net | None = None) -> Net:
+        own, values, sources = self._values(builder, state, others)
+        first, bits, opened = own.size, [], None
+        for cell in self._flip_flops:
+            assert count
+            bits.append(self._clock(builder, cell, state[first : first + cell.phase.size], values, count))
+            first += cell.phase.size
+        if len(self.equations.injecting):
+            bits.append(self._cells.injectors(builder, sources))
+            opened = state[first:] - bits[-1]
+        return builder.join(self._cells.step(builder, own, values, sources, opened), *bits)
+
+    def _clock(self, builder: Builder, cell: FlipFlop, held: Net, values: Net, count: Net) -> Net:
+        volts, size = self._cells.read(builder, values, cell.inputs[0]), cell.phase.size
+        each, threshold = np.eye(size, dtype=int), on_grid(np.array(cell.threshold), self._cells.grid)
+        taken = {"phase": builder.gate(volts.broadcast_to((size,)), each, threshold, delay=False)}
+        taken |= {"clear": builder.constant(np.zeros(size, int)), "preset": builder.constant(np.ones(size, int))}
+        for field, times in cell.actions.items():
+            steps = np.minimum(np.rint(times / self.step).astype(int), self._steps(cell.period) - 1)
+            bounds = builder.gate(count, np.repeat([[1], [-1]], size, axis=0), [*steps, *-steps], delay=False)
+            held = builder.choose(builder.gate(bounds, np.hstack([each, each]), 2, delay=False), taken[field], held)
+        return builder.quantise(held, BIT)
+
     def _run_step(self, builder: Builder) -> Net:
-        state, sources = builder.state(self._cells.initial), builder.join(*(self._nets[c.name] for c in self._fed))
-        builder.feed(state, self._cells.step(builder, state, sources))
-        return self._cells.values(builder, state, sources)
+        state, fed = builder.state(self._initial), [self._nets[cell.name] for cell in self._fed]
+        builder.feed(state, self._stepped(builder, state, fed))
+        return self._values(builder, state, fed)[1]
 
     def _run_period(self, builder: Builder) -> Net:
         """Iterate from each sample or drive to the next."""
         crossings = [cell for cell in self.analog.cells if isinstance(cell, Crossing)]
         marks = sorted({0, self._steps(self.period or 0), *(self._steps(cell.phase) for cell in crossings)})
         is_stateless = self._forgets_its_past()
-        state = start = builder.constant(self._cells.initial) if is_stateless else builder.state(self._cells.initial)
+        state = start = builder.constant(self._initial) if is_stateless else builder.state(self._initial)
         fresh = {cell.name: self._drive_volts(builder, cell) for cell in self._drives}
         held = {
             cell.name: builder.delay(
@@ -190,8 +235,8 @@ class Twin:
         }
         fed = [self._nets[cell.name] for cell in self._fed]
         for mark, following in zip(marks, [*marks[1:], None], strict=True):
-            sources = builder.join(*held.values(), *fed, *self._tables(builder, builder.constant(max(mark - 1, 0))))
-            values = self._cells.values(builder, state, sources)
+            tables = self._tables(builder, builder.constant(max(mark - 1, 0)))
+            values = self._values(builder, state, [*held.values(), *fed, *tables])[1]
             for cell in (cell for cell in crossings if self._steps(cell.phase) == mark):
                 if isinstance(cell, Sample):
                     self._sample(builder, cell, values)
@@ -214,7 +259,9 @@ class Twin:
             controls[equations.columns(cell.name)] = self._volts(cell, np.array([self.step / 2]))[0]
         is_reset = self._method.is_instant & (controls[switch] > SWITCH_THRESHOLD) & (signal >= equations.first_source)
         looks_back = any(isinstance(cell, Sample) and not self._steps(cell.phase) for cell in self.analog.cells)
-        return len(np.unique(node[is_reset])) == equations.state_count and not looks_back
+        return (
+            len(np.unique(node[is_reset])) == equations.state_count and not looks_back and not equations.has_real_parts
+        )
 
     def _drive_volts(self, builder: Builder, cell: Drive) -> Net:
         gain, offset = shortened(cell.gain), on_grid(cell.offset, self._cells.grid)
@@ -232,7 +279,7 @@ class Twin:
     def _pass(self, end: int, builder: Builder, counted: Net, *fixed: Net) -> tuple[Net, Net]:
         """One step of Euler's method on a state whose last unit counts the steps."""
         state, count = counted[:-1], counted[-1:]
-        following = self._cells.step(builder, state, builder.join(*fixed, *self._tables(builder, count)))
+        following = self._stepped(builder, state, [*fixed, *self._tables(builder, count)], count)
         count = builder.quantise(count + 1, Format(low=0, high=end))
         return builder.join(following, count), builder.gate(count, [[1]], end, delay=False)
 

@@ -72,3 +72,10 @@ def test_the_chosen_step_is_stable_under_high_gain_feedback():
     assert simulate(twin.netlist, twin.rows(60))[-5:, 0] == pytest.approx(
         transient(twin.analog, "1us").final("y")[0], abs=0.01
     )
+
+
+@pytest.mark.parametrize("topology", ["successive", "staged"])
+def test_a_twin_of_real_parts_gives_the_codes_of_the_circuit(topology):
+    netlist = converter(3, topology, parts="general", rate="200kHz" if topology == "successive" else None)
+    rows = (np.arange(7)[:, None] + [0.3, 0.7])[..., None] / 8
+    assert np.array_equal(simulate(digital_twin(netlist), rows), BatchSimulator(netlist).run(rows=rows)["code"])
