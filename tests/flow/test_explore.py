@@ -59,7 +59,7 @@ def test_each_command_builds_its_point(quantisations, rng):
     )
     found = Exploration.load("out/front.json")
     assert len(found.points) == 6
-    assert len(quantisations) == len({(call["error"], call["cost"]) for call in quantisations}) >= 4
+    assert len(quantisations) == len({(call["budget"].error, call["cost"]) for call in quantisations}) >= 4
     assert all(point.command in done.stdout for point in found.front)
     for point in found.points[::2] + found.points[-1:]:
         assert_builds_as_promised(point)
@@ -114,7 +114,7 @@ def test_only_new_jobs_run(quantisations):
     def count(**changes):
         quantisations.clear()
         neurohw.explore("trees.json", "out", data="trees.csv", workers=1, **FOLDED | changes)
-        return {call["agreement"] for call in quantisations}
+        return {call["budget"].agreement for call in quantisations}
 
     assert count() == {0.9, 0.98}
     assert count(agreement=[0.9, 0.95, 0.98]) == {0.95}
@@ -173,5 +173,5 @@ def test_bad_options_leave_nothing(options, message, tmp_path):
 
 
 def test_a_build_folder_is_not_replaced(copy):
-    with pytest.raises(InputError, match="output of another command"):
+    with pytest.raises(InputError, match="holds the output of `neurohw build`"):
         neurohw.explore("trees.json", copy, data="trees.csv")

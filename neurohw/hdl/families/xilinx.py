@@ -116,7 +116,7 @@ class Xilinx(Family):
     """Without their sign bits, which an unsigned factor cannot use."""
     dsp_price = 64
     prices = {
-        "flop": 0, "bare": 0, "add": 0.9, "compare": 0.7, "mux": 0.7, "gate": 0.3, "table": 0.25, "bank": 0.4,
+        "flop": 0, "bare": 0, "add": 0.92, "compare": 0, "mux": 1.01, "gate": 0.13, "table": 0.3, "bank": 0.4,
         "product": 1.5,
     }  # fmt: skip
 
