@@ -6,7 +6,7 @@ from scipy import sparse
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.ranges import Range, cell_range
-from neurohw.netlist import Builder, Extremum, Format, Iterate, Join, Mac, Product, Rounding, Select, Window
+from neurohw.netlist import Builder, Extremum, Format, Iterate, Join, Mac, Product, Rounding, Scan, Select, Window
 
 PLAIN_KINDS = (
     "mac", "sparse_mac", "windowed_mac", "narrow", "threshold", "lookup", "product", "square", "extremum",
@@ -144,10 +144,10 @@ class _Grower:
         x = self.pick()
         return self.builder.delay(x, self.integers(-3, 3, x.shape), enable=self._enable(x.size))
 
-    def _following(self, state, limits):
+    def _following(self, state, limits, size=None):
         """A function of `state` and the pool that stays within `limits`."""
         x = self.builder.join(state, self.offer(getattr(self, self.rng.choice(PLAIN_KINDS))()))
-        total = self.mac(x, state.size)
+        total = self.mac(x, size or state.size)
         shift = np.maximum(0, self.range_of(total).widths() - 6)
         return self.builder.add(Narrow, total, shift=shift, low=limits.low, high=limits.high)
 
@@ -172,6 +172,23 @@ class _Grower:
         following = inner._following(state, limits)
         body = inner.builder.build(following, inner.mac(following, 1))
         return self.builder.add(Iterate, start, fixed, body=body, limit=int(self.integers(1, 5)))
+
+    def scan(self):
+        start, steps, width = self.pick(self.size()), int(self.integers(1, 4)), self.size()
+        sequence = self.offer(self.select(size=steps * width))
+        limits, inner = self._limits(start.size), _Grower(self.rng, Builder())
+        state = inner.offer(inner.builder.input("state", start.size), limits | self.range_of(start))
+        low, high = (end.reshape(steps, width) for end in self.range_of(sequence))
+        step = inner.offer(inner.builder.input("slice", width), Range(low.min(axis=0), high.max(axis=0)))
+        fixed = [self.pick() for _ in range(self.integers(0, 1))]
+        for x in fixed:
+            inner.offer(inner.builder.input("fixed", x.size), self.range_of(x))
+        mixed = inner.offer(inner.mac(inner.builder.join(state, step)))
+        following = inner._following(mixed if self.integers(0, 1) else state, limits, start.size)
+        collected = [[], [following], [mixed], [state]][self.integers(0, 3)]
+        return self.builder.add(
+            Scan, start, sequence, *fixed, body=inner.builder.build(following, *collected), limit=steps
+        )
 
 
 def random_design(seed, *, state=False, iterate=False, kinds=PLAIN_KINDS, cells=8):

@@ -40,6 +40,8 @@ class Op(IntEnum):
     LOOKUP = 8  # tables[constant + source]
     DELAY = 9  # Lanes are time steps. The sources are the value, the register and perhaps an enable.
     REPEAT = 10  # Go back until the source is set in every lane, for at most `constant` passes.
+    PICK = 11  # The source whose place is the number of the pass.
+    PLACE = 12  # Copy the first source over the one, among the others, whose place is the number of the pass.
 
 
 class _Lanes(types.Type):
@@ -265,6 +267,17 @@ def _run_lane_bank(program: Any, memory: Array, flat: Array, op: int, first: int
         flat[register] = kept
 
 
+@_helper
+def _run_scan_bank(program: Any, memory: Array, op: int, first: int, last: int, done: int) -> None:
+    """The operations that read or write another row in each pass, of which so many are `done`."""
+    _, targets, _, starts, sources = program[:5]
+    for unit in range(first, last):
+        if op == Op.PICK.value:
+            _store(memory, targets[unit], _load(memory, sources[starts[unit] + done]))
+        else:
+            _store(memory, sources[starts[unit] + 1 + done], _load(memory, sources[starts[unit]]))
+
+
 @numba.njit(cache=True, nogil=True, **_OPTIONS)
 def execute(
     program: Any, memory: Array, flat: Array, state: Array, codes: Array, results: Array, passes: Array
@@ -291,6 +304,8 @@ def execute(
                     _run_vector_bank(program, memory, op, first, last)
                 elif op < Op.REPEAT.value:
                     _run_lane_bank(program, memory, flat, op, first, last, used)
+                elif op > Op.REPEAT.value:
+                    _run_scan_bank(program, memory, op, first, last, passes[back])
                 else:
                     settled = True
                     for lane in range(lanes):

@@ -23,6 +23,7 @@ from neurohw.netlist import (
     Mac,
     Product,
     Rounding,
+    Scan,
     TruthTable,
 )  # fmt: skip
 from neurohw.netlist.values import Array, per_unit
@@ -32,7 +33,8 @@ class Program(NamedTuple):
     """Banks of like units, in order. The registers have the first rows of memory, and the inputs the next."""
 
     banks: Array
-    """For each bank: its operation, its first unit, its end, and the bank that a repeat goes back to."""
+    """For each bank: its operation, its first unit, its end, and the bank that a repeat goes back to, or
+    that follows the repeat whose passes a pick or a place counts."""
     targets: Array
     constants: Array
     starts: Array
@@ -164,6 +166,8 @@ class _Lowering:
                 return self.emit(Op.ARGMAX, x[None])
             case Choose():
                 return self.choose(*inputs)
+            case Scan():
+                return self._scan(cell, *inputs)
             case Iterate():
                 return self._iterate(cell, *inputs)
         return cell.evaluate(*(each[None] for each in inputs))[0]
@@ -177,15 +181,35 @@ class _Lowering:
         """Bounds that no value reaches, moved to the end of the type."""
         return np.clip(bounds, self.limits.min, self.limits.max)
 
+    def _body(self, cell: Iterate, *inputs: Array) -> list[Array]:
+        values = {port.name: x for port, x in zip(cell.body.inputs, inputs, strict=True)}
+        for inner in cell.body.order:
+            if not isinstance(inner, Input):
+                values[inner.name] = self.cell(inner, [values[net] for net in inner.inputs])
+        return [values[net] for net in cell.body.outputs]
+
+    def _scan(self, cell: Scan, initial: Array, sequence: Array, *fixed: Array) -> Array:
+        state, never = self.copy(initial), self.constant(np.zeros(1, np.int64))
+        history = self.constant(np.zeros(cell.limit * cell.collected_size, np.int64))
+        back = len(self.banks)
+        step = self.emit(Op.PICK, sequence.reshape(cell.limit, -1).T)
+        counting = [self.banks[-1]]
+        following, *collected = self._body(cell, state, step, *fixed)
+        if collected:
+            self.emit(Op.PLACE, np.column_stack([*collected, history.reshape(cell.limit, -1).T]))
+            counting.append(self.banks[-1])
+        self.copy(self.copy(following) if np.isin(following, state).any() else following, into=state)
+        self.emit(Op.REPEAT, never[None], constants=cell.limit)
+        self.banks[-1].back = back
+        for bank in counting:
+            bank.back = len(self.banks)
+        return np.concatenate([state, history])
+
     def _iterate(self, cell: Iterate, initial: Array, *fixed: Array) -> Array:
         """Lanes that have stopped keep their state while the others go on."""
         state, settled = self.copy(initial), self.constant(np.zeros(1, np.int64))
         back = len(self.banks)
-        values = {port.name: x for port, x in zip(cell.body.inputs, (state, *fixed), strict=True)}
-        for inner in cell.body.order:
-            if not isinstance(inner, Input):
-                values[inner.name] = self.cell(inner, [values[net] for net in inner.inputs])
-        following, stop = (values[net] for net in cell.body.outputs)
+        following, stop = self._body(cell, state, *fixed)
         result = np.concatenate([state, settled])
         updated = np.concatenate([following, self.emit(Op.COUNT, stop[None])])
         self.copy(self.choose(settled, result, updated), into=result)

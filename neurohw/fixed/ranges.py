@@ -20,6 +20,7 @@ from neurohw.netlist import (
     Mac,
     Netlist,
     Product,
+    Scan,
     Select,
     TruthTable,
 )  # fmt: skip
@@ -108,6 +109,10 @@ def cell_range(cell: Cell, inputs: Sequence[Range]) -> Range:
             return inputs[1] | inputs[2]
         case Delay():
             return inputs[0] | _initial_range(cell)
+        case Scan():
+            inner = body_ranges(cell, inputs)
+            parts = [inner[cell.body.inputs[0].name], *(inner[net] for net in cell.body.outputs[1:] * cell.limit)]
+            return Range(*np.concatenate(parts, axis=1))
         case Iterate():
             state = body_ranges(cell, inputs)[cell.body.inputs[0].name]
             return Range(np.append(state.low, 0), np.append(state.high, 1))
@@ -150,6 +155,9 @@ def _close_loop(cells: Sequence[Cell], feeds: Mapping[str, str], ranges: dict[st
 def body_ranges(cell: Iterate, inputs: Sequence[Range]) -> dict[str, Range]:
     """The ranges inside an iterate cell, over all its passes."""
     body = cell.body
+    if isinstance(cell, Scan):
+        low, high = (end.reshape(cell.limit, -1) for end in inputs[1])
+        inputs = [inputs[0], Range(low.min(axis=0), high.max(axis=0)), *inputs[2:]]
     ranges = {port.name: value for port, value in zip(body.inputs, inputs, strict=True)}
     cells = [inner for inner in body.order if not isinstance(inner, Input)]
     _close_loop(cells, {body.inputs[0].name: body.outputs[0]}, ranges)

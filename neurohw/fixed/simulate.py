@@ -1,6 +1,8 @@
 """The bit-exact simulator: what the hardware computes, at compiled speed."""
 
 from contextlib import nullcontext
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +14,14 @@ from neurohw.fixed.program import exact_type, lower
 from neurohw.netlist import Delay
 from neurohw.netlist.values import Array
 from neurohw.progress import task
+from neurohw.sim.pieces import run_in_pieces
 
 _TERMS_PER_CALL = 1 << 24
 """Python gets control back after about this much work, for progress and for Ctrl-C."""
 _CODES_PER_CALL = 1 << 20
 _QUIET_CALLS = 16
 _CACHE_LINE = 64
+_PIECE_STEPS, _FEWEST_PIECES = (256, 1024), 16
 
 
 class BitExact:
@@ -54,6 +58,28 @@ class BitExact:
         The rows of a design with state are time steps; several runs have the shape (run, step, column).
         """
         codes = self._checked(np.asarray(codes))
+        steps = codes.reshape(-1, codes.shape[-1]) if codes.size else ()
+        if self._memory.ndim > 1 or len(steps) < _FEWEST_PIECES * _PIECE_STEPS[0]:
+            return self._run(codes)
+        # A single run of a loop would fill one lane of the kernel's vectors.
+        length = int(np.clip(-(-len(steps) // self._side_by_side._lanes) - 1, *_PIECE_STEPS))
+        first, self._state[0] = run_in_pieces(self._side_by_side._run_from, self._state[0], np.asarray(steps), length)
+        return np.concatenate([first, self._run(steps[len(first) :])]).reshape(*codes.shape[:-1], -1)
+
+    @cached_property
+    def _side_by_side(self) -> "BitExact":
+        return BitExact(self.design, _FEWEST_PIECES)
+
+    def _run_from(self, states: Array, codes: Array) -> tuple[Array, Array]:
+        """The results of a run from each of the `states`, and the states in which they end."""
+        many, (runs, registers) = copy(self), states.shape
+        blocks = np.resize(states, (-(-runs // self._lanes), self._lanes, registers))
+        many.runs, many._state = runs, blocks.swapaxes(1, 2).astype(self.dtype).reshape(len(blocks), -1)
+        results = many._run(codes)
+        ends = many._state.reshape(len(blocks), registers, -1).swapaxes(1, 2).reshape(-1, registers)
+        return results, ends[:runs].astype(np.int64)
+
+    def _run(self, codes: Array) -> Array:
         *leading, columns = codes.shape
         outputs = len(self.design.outputs)
         runs = 1 if self._lanes_are_steps else self.runs

@@ -19,7 +19,7 @@ from neurohw.netlist.cells import (
     Softmax,
 )
 from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select, TruthTable
-from neurohw.netlist.iterate import Iterate
+from neurohw.netlist.iterate import Iterate, Scan
 from neurohw.netlist.netlist import Netlist, pick_class
 from neurohw.netlist.number_format import BIPOLAR, BIT, Format, Rounding
 from neurohw.netlist.window import Window
@@ -28,5 +28,5 @@ __all__ = [
     "BIPOLAR", "BIT", "Activation", "Amplifier", "ArgMax", "Builder", "Cell", "Choose", "Circuit", "Comparator",
     "Constant", "Dc", "Delay", "Distance", "Drive", "Extremum", "FlipFlop", "Format", "Gate", "Input", "Iterate",
     "Join", "Mac", "Net", "Netlist", "OpAmp", "Piecewise", "Product", "Pulse", "Quantise", "RcNode", "Resistors",
-    "Rounding", "Sample", "Scale", "Select", "Sine", "Softmax", "Source", "TruthTable", "Window", "pick_class",
+    "Rounding", "Sample", "Scale", "Scan", "Select", "Sine", "Softmax", "Source", "TruthTable", "Window", "pick_class",
 ]  # fmt: skip

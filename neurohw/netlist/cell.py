@@ -37,6 +37,11 @@ class Cell(Value):
     def _with_kind(self, handler: Any) -> dict[str, Any]:
         return {"kind": self.kind, **handler(self)}
 
+    @property
+    def inner_work(self) -> int:
+        """The values that the cell is sure to compute besides its own."""
+        return 0
+
     def state_shape(self) -> Shape:
         """The output shape of a cell that holds state, which is needed before its inputs are known."""
         raise NotImplementedError

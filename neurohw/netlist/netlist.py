@@ -24,7 +24,8 @@ class Netlist(Document):
 
     A data row holds the input cells' values in order, each flattened in C order; an output row holds the
     `outputs` likewise. A classifier names its `scores` net: the class is the index of the largest score, or
-    1 where a single score is above zero, and `classes` gives the label of each index.
+    1 where a single score is above zero, and `classes` gives the label of each index. In a stream whose model looks
+    ahead, each output row answers to the input row `late` steps before it.
     """
 
     file_format = "neurohw-netlist"
@@ -35,6 +36,7 @@ class Netlist(Document):
     output_columns: tuple[str, ...] | None = None
     scores: str | None = None
     classes: tuple[int | float | str, ...] | None = None
+    late: int = Field(default=0, ge=0)
 
     def model_post_init(self, context: Any) -> None:
         self._check_connections()
@@ -117,6 +119,11 @@ class Netlist(Document):
 
     def size(self, net: str) -> int:
         return prod(self.shapes[net])
+
+    @cached_property
+    def work(self) -> int:
+        """The values that one step computes, with those of every pass of a scan cell."""
+        return sum(self.size(cell.name) + cell.inner_work for cell in self.cells)
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:

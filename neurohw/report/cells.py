@@ -21,6 +21,7 @@ from neurohw.netlist import (
     Mac,
     Netlist,
     Quantise,
+    Scan,
     TruthTable,
     Window,
 )
@@ -54,6 +55,8 @@ def describe_netlist(netlist: Netlist) -> str:
         parts.append("analog")
     elif netlist.has_state:
         parts.append("with feedback" if netlist.looped else "with delays")
+    if netlist.late:
+        parts.append(f"results {counted(netlist.late, 'step')} late")
     return ", ".join(parts)
 
 
@@ -89,6 +92,8 @@ def _details(cell: Cell) -> str:
             return f"{'max' if cell.largest else 'min'} of {_window(cell.window) if cell.window else cell.span}"
         case Delay():
             return f"starts at {span(cell.initial)}"
+        case Scan():
+            return counted(cell.limit, "step")
         case Iterate():
             return f"at most {counted(cell.limit, 'pass', 'passes')}"
         case Narrow():

@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from neurohw.errors import InputError
-from neurohw.netlist import Cell, Constant, Delay, Input, Iterate, Netlist, pick_class
+from neurohw.netlist import Cell, Constant, Delay, Input, Iterate, Netlist, Scan, pick_class
 from neurohw.netlist.values import Array
+from neurohw.sim.pieces import run_in_pieces
 
 _VALUES_PER_CHUNK = 1 << 21
+_PIECE_STEPS = 1024
 
 Observer = Callable[[Cell, Array], Array]
 """Sees each value as it is computed, with the shape (sample, unit), and returns the value to go on with."""
+Watcher = Callable[[Cell, Array], None]
+"""Sees the values afterwards, many steps at once. It may also see some that come of a guess at the state."""
 
 
 class Simulator:
@@ -30,11 +34,12 @@ class Simulator:
         *,
         dtype: DTypeLike = np.float64,
         observer: Observer | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
         if netlist.is_analog:
             raise InputError("the netlist has analog cells, which have no steps. Simulate it in time instead.")
         self.netlist, self.runs, self.dtype = netlist, runs, dtype
-        self._observer = observer
+        self._observer, self._watcher = observer, watcher
         self.state = {
             cell.name: np.tile(cell.initial.ravel().astype(dtype), (runs, 1))
             for cell in netlist.cells
@@ -43,6 +48,28 @@ class Simulator:
 
     def advance(self, rows: Array, nets: Sequence[str]) -> dict[str, Array]:
         """The values of `nets` for inputs of shape (step, run, column), each with the shape (step, run, unit)."""
+        if self.runs == 1 and self.netlist.looped and not self._observer and len(rows) >= 4 * _PIECE_STEPS:
+            first = self._advance_in_pieces(np.asarray(rows[:, 0], self.dtype), nets)
+            rest = self._advance_in_chunks(rows[len(first[nets[0]]) :], nets)
+            return {net: np.concatenate([first[net], rest[net]]) for net in nets}
+        return self._advance_in_chunks(rows, nets)
+
+    def _advance_in_pieces(self, rows: Array, nets: Sequence[str]) -> dict[str, Array]:
+        def unpacked(values: Array, names: Sequence[str]) -> dict[str, Array]:
+            ends = np.cumsum([self.netlist.size(name) for name in names])
+            return dict(zip(names, np.split(values, ends[:-1], axis=-1), strict=True))
+
+        def advance(states: Array, pieces: Array) -> tuple[Array, Array]:
+            many = Simulator(self.netlist, len(states), dtype=self.dtype, watcher=self._watcher)
+            many.state = unpacked(states, list(self.state))
+            values = many._advance_in_chunks(pieces.swapaxes(0, 1), nets)
+            return np.dstack([values[net] for net in nets]).swapaxes(0, 1), np.hstack(list(many.state.values()))
+
+        results, state = run_in_pieces(advance, np.hstack(list(self.state.values()))[0], rows, _PIECE_STEPS)
+        self.state = unpacked(state[None], list(self.state))
+        return unpacked(results[:, None], nets)
+
+    def _advance_in_chunks(self, rows: Array, nets: Sequence[str]) -> dict[str, Array]:
         netlist = self.netlist
         widest = max(_working_size(cell, netlist) for cell in netlist.cells)
         total = sum(netlist.size(cell.name) for cell in netlist.cells)
@@ -66,6 +93,8 @@ class Simulator:
                 values[cell.name] = self._compute(cell, [columns[cell.name]], len(rows))
             else:
                 values[cell.name] = self._compute(cell, [values[net] for net in cell.inputs], len(rows))
+        for net, value in values.items() if self._watcher else ():
+            self._watcher(self.netlist.drivers[net], value)
         return values
 
     def _compute(self, cell: Cell, inputs: list[Array], count: int) -> Array:
@@ -73,6 +102,8 @@ class Simulator:
             value = np.broadcast_to(cell.values.ravel().astype(self.dtype), (count, cell.values.size))
         elif isinstance(cell, Delay):
             value = self._delay_all_steps(cell, *inputs)
+        elif isinstance(cell, Scan):
+            value = self.scan(cell, *inputs)
         elif isinstance(cell, Iterate):
             value = self._iterate(cell, *inputs)
         else:
@@ -108,8 +139,11 @@ class Simulator:
                 x, *enable = (now[net] for net in cell.inputs)
                 self.state[cell.name] = np.where(enable[0] > 0, x, self.state[cell.name]) if enable else x
 
+    def _inside(self, cell: Iterate) -> "Simulator":
+        return Simulator(cell.body, dtype=self.dtype, observer=self._observer, watcher=self._watcher)
+
     def _iterate(self, cell: Iterate, initial: Array, *fixed: Array) -> Array:
-        body = Simulator(cell.body, dtype=self.dtype, observer=self._observer)
+        body = self._inside(cell)
         result = np.concatenate([initial, np.zeros((len(initial), 1), self.dtype)], axis=1)
         running = np.arange(len(initial))
         for _ in range(cell.limit):
@@ -122,9 +156,20 @@ class Simulator:
                 break
         return result
 
+    def scan(self, cell: Scan, state: Array, sequence: Array, *fixed: Array) -> Array:
+        """The outputs of a scan cell, with the shape (sample, unit)."""
+        body, collected = self._inside(cell), []
+        for step in np.split(sequence, cell.limit, axis=1):
+            values = body._evaluate(np.concatenate([state, step, *fixed], axis=1))
+            state = values[cell.body.outputs[0]]
+            collected += [values[net] for net in cell.body.outputs[1:]]
+        return np.concatenate([state, *collected], axis=1)
+
 
 def _working_size(cell: Cell, netlist: Netlist) -> int:
     """The most values that one sample needs inside the cell."""
+    if isinstance(cell, Scan):
+        return netlist.size(cell.name) + 4 * cell.body.work
     window = getattr(cell, "window", None)
     return max(netlist.size(cell.name), window.taps.size if window else 0)
 

@@ -60,7 +60,7 @@ class FoldedCore(Core):
     ) -> None:
         self.folding = folding or Folding()
         self.program = lower(design, Limits(self.folding.lanes, self.folding.word_bits))
-        iterates = any(each.repeat for each in self.program.passes)
+        iterates = any(each.repeat and each.repeat.tests for each in self.program.passes)
         bus = None if bus_width is None else BusLayout.of(design, bus_width)
         super().__init__(design, find_family(family), latency=1, interval=1, variable_latency=iterates, bus=bus)
         self.counted = RtlBuilder(None)

@@ -40,6 +40,7 @@ from neurohw.netlist import (
     Join,
     Mac,
     Product,
+    Scan,
     Select,
     Window,
 )
@@ -88,6 +89,16 @@ def _side_by_side(*operands: Array) -> Array:
 
 def _copy(addresses: Array, span: Span) -> Pass:
     return _scalar_pass(Operation.COPY, _side_by_side(addresses), span, _unchanged(span))
+
+
+def _copy_slice(addresses: Array, span: Span) -> Pass:
+    """Copy the next row of `addresses` in each round."""
+    made, moves = _copy(addresses[0], span), np.diff(addresses, axis=0)
+    stride = int(moves.flat[0]) if moves.size else 0
+    if made.gather is not None or (moves != stride).any():
+        stride = addresses.shape[1]
+        made = replace(_copy(np.arange(stride), span), gather=addresses.ravel())
+    return replace(made, rounds=Loop(len(addresses), {"source": stride}))
 
 
 def _constant(values: Array) -> Pass:
@@ -145,6 +156,8 @@ class _Scope:
         self.machine, self.graph, self.places, self.outputs = machine, graph, places, outputs
         self.packed: set[str] = set()
         self.done: set[str] = set()
+        self.last_read = np.zeros(0, np.int64)
+        """The addresses that the latest cell with a pass has read."""
 
     def lower(self) -> None:
         unread = Counter(net for cell in self.graph.cells for net in cell.inputs) + Counter(self.graph.netlist.outputs)
@@ -179,6 +192,8 @@ class _Scope:
 
     def _lower_cell(self, cell: Step) -> None:
         graph, inputs = self.graph, [self.places[net] for net in cell.inputs]
+        if not isinstance(cell, Select | Join):
+            self.last_read = np.concatenate([np.zeros(0, np.int64), *inputs])
         match cell:
             case Select() | Join():
                 self.places[cell.name] = cell.evaluate(*(each[None] for each in inputs))[0]
@@ -196,6 +211,8 @@ class _Scope:
                 self._lower_reduction(cell, rivals, Reduction.MAX if cell.largest else Reduction.MIN)
             case ArgMax():
                 self._lower_reduction(cell, inputs[0][None], Reduction.ARGMAX)
+            case Scan():
+                self._lower_scan(cell, inputs)
             case Iterate():
                 self._lower_iterate(cell, inputs)
             case _:
@@ -269,6 +286,37 @@ class _Scope:
             )
             test = _scalar_pass(Operation.COPY, _side_by_side(places[stop]), spans[1], above_zero)
             machine.write(replace(test, repeat=Repeat(len(machine.passes) - first, cell.limit)), settled)
+
+    def _lower_scan(self, cell: Scan, inputs: Sequence[Array]) -> None:
+        machine, body, size = self.machine, cell.body, cell.collected_size
+        graph = LiveNetlist(body, body_ranges(cell, [self.graph.ranges[net] for net in cell.inputs]))
+        result = self.places[cell.name] = machine.allocate(cell.state_size + cell.limit * size)
+        state, history = np.split(result, [cell.state_size])
+        machine.write(_copy(inputs[0], self.graph.span(cell.inputs[0])), state)
+        first, sequence = len(machine.passes), inputs[1].reshape(cell.limit, -1)
+        step = machine.store(_copy_slice(sequence, self.graph.span(cell.inputs[1])), sequence.shape[1])
+        places = {port.name: each for port, each in zip(body.inputs, [state, step, *inputs[2:]], strict=True)}
+        with machine.holding(places):
+            scope = _Scope(machine, graph, places, {})
+            scope.lower()
+            (following, *collected), last = body.outputs, machine.passes[-1]
+            # A last pass that makes all of the next state without reading the present one writes it in place.
+            is_in_place = (
+                np.array_equal(places[following], last.target.start + np.arange(last.target.size))
+                and all(np.array_equal(places[net], places[following]) for net in collected)
+                and not (last.repeat or last.rounds or last.target.packed or np.isin(scope.last_read, state).any())
+            )
+            if is_in_place:
+                machine.write(machine.passes.pop(), state)
+            for net in collected:
+                keep = _copy(state if is_in_place else places[net], graph.span(net))
+                machine.write(replace(keep, rounds=Loop(cell.limit, {"target": size})), history)
+            if not is_in_place:
+                if np.isin(places[following], state).any():
+                    places[following] = machine.store(_copy(places[following], graph.span(following)), len(state))
+                machine.write(_copy(places[following], graph.span(following)), state)
+        looped = [replace(each, useful_macs=cell.limit * each.useful_macs) for each in machine.passes[first:]]
+        machine.passes[first:] = [*looped[:-1], replace(looped[-1], repeat=Repeat(len(looped) - 1, cell.limit, False))]
 
     def update_delays(self, delays: Sequence[Delay], states: dict[str, Array]) -> None:
         """A delay whose next value is read from any delay waits in a buffer, since all must change at once."""

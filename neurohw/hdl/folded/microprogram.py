@@ -135,10 +135,14 @@ class Destination(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """Go back by `passes` while the last result is zero, for at most `limit` rounds in all."""
+    """Go back by `passes` while the last result is zero, for at most `limit` rounds in all.
+
+    One that does not `test` the result always takes them all.
+    """
 
     passes: int
     limit: int
+    tests: bool = True
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,8 @@ class Pass:
     useful_macs: int = 0
     target: Destination = Destination(0, 0)
     repeat: Repeat | None = None
+    rounds: Loop | None = None
+    """How far the tracks start further on in each round of the nearest repeat that is around the pass."""
 
     @property
     def loops(self) -> tuple[Loop, ...]:

@@ -30,6 +30,8 @@ class Track(NamedTuple):
         for each, start in zip(passes, self.starts, strict=True):
             if start is not None:
                 moves = [(loop.count - 1) * loop.strides.get(self.name, 0) for loop in each.loops]
+                if each.rounds is not None:
+                    moves.append((each.rounds.count - 1) * each.rounds.strides.get(self.name, 0))
                 spans.append(
                     Span(start + sum(min(move, 0) for move in moves), start + sum(max(move, 0) for move in moves))
                 )
@@ -59,6 +61,8 @@ class Sequencer:
         self.settings = Settings(circuit, self.counter)
         self.levels = max(len(each.loops) for each in self.passes)
         self._running = circuit.signal("running", reset=0)
+        self._offsets: list[tuple[int, Signal, int]] = []
+        """For each track that moves on from round to round: its pass, how far it has come, and its stride."""
         ends = self._count_loops()
         self._last_tap = circuit.wire("last_tap", Cat(self._running, *ends).all())
         # The loop that moves on after a tap; after the last tap, and between passes, one beyond the outermost.
@@ -112,7 +116,22 @@ class Sequencer:
         step = self._by_loop(f"{track.name}_step", rows, time, shape)
         place = self.circuit.signal(track.name, shape)
         # A pass starts where the table's last entry says, which is read while no tap is valid.
+        if (offset := self._offset(track, shape)) is not None:
+            return self.circuit.drive(place, Mux(self.valid[time], place, offset) + step)
         return self.circuit.drive(place, Mux(self.valid[time], place + step, step))
+
+    def _offset(self, track: Track, shape: Shape) -> Value | None:
+        """How far the earlier rounds have moved the start of the track in the pass that is running."""
+        cases = []
+        for index, each in enumerate(self.passes):
+            if each.rounds is not None and (stride := each.rounds.strides.get(track.name)):
+                moved = self.circuit.signal(f"{track.name}_moved{index}", shape, reset=0)
+                self._offsets.append((index, moved, stride))
+                cases.append((self._is_at(index), moved))
+        return self.circuit.register(f"{track.name}_offset", first_of(*cases, otherwise=0), shape) if cases else None
+
+    def _is_at(self, index: int) -> Value:
+        return self.settings.value(f"at_pass{index}", [place == index for place in range(len(self.passes))])
 
     def close(self, start: Value, result: Value, depth: int) -> tuple[Value, Value]:
         """Build the program counter, given the results and the time at which they are written.
@@ -148,11 +167,15 @@ class Sequencer:
         repeats = {index: each.repeat for index, each in enumerate(self.passes) if each.repeat is not None}
         if not repeats:
             return Const(0)
-        stop = circuit.register("stop", result[0], when=self.valid[depth])
+        tests = self.settings.value("tests", [each.repeat and each.repeat.tests for each in self.passes])
+        stop = circuit.register("stop", result[0] & tests, when=self.valid[depth])
         again = circuit.signal("again")
         for index, repeat in repeats.items():
-            here = self.settings.value(f"closes{index}", [place == index for place in range(len(self.passes))])
+            here = self._is_at(index)
             left = circuit.signal(f"rounds{index}_left", range(max(repeat.limit, 2)), reset=repeat.limit - 1)
             circuit.drive(left, Mux(again, left - 1, repeat.limit - 1), when=advance & here)
             wanted.append(here & (left != 0))
+        for place, moved, stride in self._offsets:
+            closing = min(index for index, repeat in repeats.items() if index - repeat.passes <= place <= index)
+            circuit.drive(moved, Mux(again, moved + stride, 0), when=advance & self._is_at(closing))
         return circuit.drive(again, Cat(*wanted).any() & ~stop)

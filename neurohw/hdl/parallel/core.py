@@ -89,9 +89,7 @@ class ParallelCore(Core):
         self.stages = plan.stages
         self.set_stages = stages
         """What gives this timing again as `stages`."""
-        super().__init__(
-            design, family, latency=plan.latency, interval=plan.interval, variable_latency=bool(plan.bodies)
-        )
+        super().__init__(design, family, latency=plan.latency, interval=plan.interval, variable_latency=plan.may_settle)
 
     @property
     def options(self) -> dict[str, Any]:

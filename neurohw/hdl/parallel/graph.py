@@ -143,10 +143,21 @@ class State(Node):
 
 @dataclass(eq=False, slots=True)
 class Repeat(Node):
-    """An iterate cell. It reads a state and then the fixed bits, and gives the final state and `settled`."""
+    """An iterate cell. It reads a state and then the fixed bits, and gives the final state and `settled`.
+
+    In a scan cell the source `sliced` takes the next of `limit` slices in each pass, and the body's last `collected`
+    bits before its stop bit are given for every pass.
+    """
 
     body: "Graph"
     limit: int
+    sliced: Source | None = None
+    collected: int = 0
+
+    @property
+    def queued_bits(self) -> int:
+        """The registers that hold the slices to come and what has been collected."""
+        return (self.limit - 1) * (self.collected + (len(self.sliced.outputs) if self.sliced else 0))
 
 
 class NamedValue(NamedTuple):

@@ -11,11 +11,11 @@ from neurohw.fixed.ranges import Range, body_ranges
 from neurohw.hdl.family import Family
 from neurohw.hdl.parallel import arithmetic
 from neurohw.hdl.parallel.forms import Forms
-from neurohw.hdl.parallel.graph import TRUE, Bit, Graph, NamedValue, Repeat, Source, State
+from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, Graph, NamedValue, Repeat, Source, State
 from neurohw.hdl.parallel.heap import add_for_sharing
 from neurohw.hdl.parallel.sums import Sum
 from neurohw.hdl.parallel.units import Unit, Units
-from neurohw.netlist import ArgMax, Choose, Delay, Extremum, Input, Iterate, Mac, Netlist, Product, TruthTable
+from neurohw.netlist import ArgMax, Choose, Delay, Extremum, Input, Iterate, Mac, Netlist, Product, Scan, TruthTable
 
 _MAX_STEM = 60
 
@@ -118,7 +118,9 @@ class _Lowering:
                 return arithmetic.choose(graph, arithmetic.at_least(graph, operands[0], 1), *operands[1:])
         assert isinstance(cell, Iterate)
         if cell.name not in self._iterated:
-            self._iterated[cell.name] = self._iterate(cell, operands)
+            self._iterated[cell.name] = (
+                self._scan(cell, operands) if isinstance(cell, Scan) else self._iterate(cell, operands)
+            )
         return self._iterated[cell.name][unit.index]
 
     def _add(self, number: int, bias: int = 0) -> Sum:
@@ -164,8 +166,33 @@ class _Lowering:
             body.outputs += inner.output_bits(number, offset, width)
         body.outputs.append(arithmetic.at_least(body, inner.values[stop], 1))
         self.graph.table_bits += body.table_bits
-        bits = iter(self.graph.add(Repeat(self.stems[cell.name], inputs, body, cell.limit), len(body.outputs)).outputs)
-        return [Sum.of_word([next(bits) for _ in range(width)], offset) for offset, width in [*codes[:size], (0, 1)]]
+        node = self.graph.add(Repeat(self.stems[cell.name], inputs, body, cell.limit), len(body.outputs))
+        return _words(node.outputs, [*codes[:size], (0, 1)])
+
+    def _scan(self, cell: Scan, operands: Sequence[Sum]) -> list[Sum]:
+        ranges = body_ranges(cell, [self.ranges[net] for net in cell.inputs])
+
+        def codes_of(nets: Sequence[str]) -> list[tuple[int, int]]:
+            return [arithmetic.plain_code(*pair) for net in nets for pair in np.transpose(ranges[net]).tolist()]
+
+        ports = [port.name for port in cell.body.inputs]
+        state, step, fixed, collected = map(codes_of, (ports[:1], ports[1:2], ports[2:], cell.body.outputs[1:]))
+        pairs = zip(operands, state + step * cell.limit + fixed, strict=True)
+        inputs = [bit for operand, code in pairs for bit in arithmetic.to_bits(self.graph, operand, *code)]
+        body = Graph(self.graph.family)
+        sources = [Source("state", []), Source("slice", []), Source("fixed", [], is_held=True)]
+        words = [
+            _words(body.add(source, sum(width for _, width in codes)).outputs, codes)
+            for source, codes in zip(sources, (state, step, fixed), strict=True)
+        ]
+        inner = _Lowering(body, cell.body, ranges)
+        for number, code in zip(inner.run([word for each in words for word in each]), state + collected, strict=True):
+            body.outputs += inner.output_bits(number, *code)
+        body.outputs.append(FALSE)
+        self.graph.table_bits += body.table_bits
+        given = state + collected * cell.limit
+        node = Repeat(self.stems[cell.name], inputs, body, cell.limit, sources[1], sum(width for _, width in collected))
+        return _words(self.graph.add(node, sum(width for _, width in given) + 1).outputs, given)
 
     def output_bits(self, number: int, offset: int, width: int, *, signed: bool = False) -> list[Bit]:
         """The low bits of a unit less `offset`. They become the unit's value, so that it gets its name."""
@@ -183,6 +210,12 @@ class _Lowering:
                 self._enter(unit)
                 named = NamedValue(unit.cell.name, unit.index, self.graph.name, tuple(word), self.values[number].offset)
                 self.graph.named.append(named)
+
+
+def _words(bits: Sequence[Bit], codes: Sequence[tuple[int, int]]) -> list[Sum]:
+    """The numbers that consecutive bits spell, given the offset and the width of each."""
+    rest = iter(bits)
+    return [Sum.of_word([next(rest) for _ in range(width)], offset) for offset, width in codes]
 
 
 def _flipped(bits: Sequence[Bit], mask: int) -> list[Bit]:

@@ -292,9 +292,14 @@ class Pipeline:
         x_valid, x_ready, y_valid, y_ready = (Signal(name=prefix + name) for name in Handshake._fields)
         sources, start = [], 0
         for source in plan.graph.sources:
-            stop = start + len(source.outputs)
+            width = len(source.outputs)
+            stop = start + width * (node.limit if source is node.sliced else 1)
             value = self._read(node.inputs[start:stop], stage)
-            if not source.is_held and stop > start:
+            if source is node.sliced and stop > start + width:
+                queue = Signal(len(value) - width, name=f"{prefix}queue", reset_less=True)
+                m.d.sync += queue.eq(Mux(busy, Mux(x_valid, queue[width:], queue), value[width:]))
+                value = self._wire(f"{node.name}_slice", Mux(busy, queue[:width], value[:width]))
+            elif source is not node.sliced and not source.is_held and stop > start:
                 value = self._wire(f"{node.name}_{source.name}_next", Mux(busy, result[start:stop], value))
             sources.append(value)
             start = stop
@@ -302,8 +307,14 @@ class Pipeline:
         is_last = result[-1] | (passes == node.limit - 1)
         done = self._wire(f"{node.name}_done", y_valid & is_last)
         goes_round = y_valid & ~is_last
+        given = body.y
+        if node.collected and node.limit > 1:
+            history = Signal(node.collected * (node.limit - 1), name=f"{prefix}history", reset_less=True)
+            latest = len(given) - 1 - node.collected
+            m.d.sync += history.eq(Mux(goes_round, Cat(history[node.collected :], given[latest:-1]), history))
+            given = Cat(given[:latest], history, given[latest:])
         m.d.comb += [
-            result.eq(body.y),
+            result.eq(given),
             x_valid.eq(self.valid[stage] & ~busy | goes_round),
             y_ready.eq(goes_round | self.advance),
         ]

@@ -29,6 +29,11 @@ class Plan:
         self.latency: int = stages + sum(stalls.values())
         self.interval = self.latency if self.bodies else self.spacing
 
+    @property
+    def may_settle(self) -> bool:
+        """Whether a repeat may stop before its limit."""
+        return any(node.sliced is None or body.may_settle for node, body in self.bodies.items())
+
     def stage(self, node: Node) -> int:
         return self.schedule.ready[node][0]
 

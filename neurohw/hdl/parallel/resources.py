@@ -31,7 +31,8 @@ def _count(plan: Plan) -> Resources:
     )
     for node, body in plan.bodies.items():
         counter = (node.limit - 1).bit_length()
-        total += _count(body) + Resources(logic=len(node.outputs) + counter + _ITERATE_CONTROL, registers=counter + 1)
+        logic = len(body.graph.outputs) + node.queued_bits + counter + _ITERATE_CONTROL
+        total += _count(body) + Resources(logic=logic, registers=node.queued_bits + counter + 1)
     return total
 
 

@@ -21,6 +21,7 @@ from neurohw.netlist import (
     Netlist,
     Product,
     Rounding,
+    Scan,
     Select,
     TruthTable,
 )
@@ -173,6 +174,8 @@ class Reference:
                 yield from (number for net in inputs for number in net)
             case Choose():
                 yield from self._choose_each(*inputs)
+            case Scan():
+                yield from self._scan(cell, inputs, body_ranges(cell, [ranges[net] for net in cell.inputs]))
             case Iterate():
                 yield from self._iterate(cell, inputs, body_ranges(cell, [ranges[net] for net in cell.inputs]))
             case _:
@@ -226,6 +229,16 @@ class Reference:
             wins = self._less(best, rival) if largest else self._less(rival, best)
             best, index = self._choose(wins, rival, best), self._choose(wins, Number.of(place), index)
         return best, index
+
+    def _scan(self, cell: Scan, inputs: list[list[Number]], ranges: Mapping[str, Range]) -> list[Number]:
+        (state, sequence, *fixed), history = inputs, list[Number]()
+        names, size = [port.name for port in cell.body.inputs], len(sequence) // cell.limit
+        for start in range(0, len(sequence), size):
+            given = dict(zip(names, [state, sequence[start : start + size], *fixed], strict=True))
+            values = self._evaluate(cell.body, ranges, given, None)
+            state = values[cell.body.outputs[0]]
+            history += [number for net in cell.body.outputs[1:] for number in values[net]]
+        return [*state, *history]
 
     def _iterate(self, cell: Iterate, inputs: list[list[Number]], ranges: Mapping[str, Range]) -> list[Number]:
         state, running = inputs[0], TRUE
