@@ -14,6 +14,7 @@ _MOST_VALUES = 20_000_000
 _MOST_FITTED_INPUTS = 4096
 _PROBE_NOISE = 0.02
 _PROBE_RUNS, _PROBE_STEPS = 32, 512
+_FEWEST_ROWS, _MOST_STEPS = 256, 8000
 
 
 def by_channel(reduce: Callable[..., Array], values: Array, shape: Shape) -> Array:
@@ -37,22 +38,20 @@ class Calibration:
         weights: Array | None = None,
     ) -> None:
         self._netlist, self._harm, self._rng = netlist, harm, rng
-        per_run = runs.shape[1] * sum(netlist.size(cell.name) for cell in netlist.cells)
-        runs = runs[: max(_MOST_VALUES // per_run, 1 if netlist.has_state else 256)]
+        runs = runs[: max(_MOST_VALUES // (runs.shape[1] * netlist.work), 1 if netlist.has_state else _FEWEST_ROWS)]
+        self.has_seen_overload = False
+        """Whether the extents cover a loop that is driven as hard as the ports allow."""
         self._weights = None if weights is None or (weights == 1).all() else weights[: len(runs)]
         # Cells are told apart by identity, since an iterate's body has names of its own.
         seen: dict[int, list[Array]] = defaultdict(list)
-
-        def record(cell: Cell, value: Array) -> Array:
-            seen[id(cell)].append(value)
-            return value
-
-        simulate(netlist, runs, observer=record)
+        simulate(netlist, runs, watcher=lambda cell, value: seen[id(cell)].append(value))
         self._outer = {id(cell) for cell in netlist.cells}
         self._samples = {key: np.concatenate(parts) for key, parts in seen.items()}
-        for key in self._samples.keys() - self._outer:
-            self._samples[key] = self._samples[key][:: 1 + len(self._samples[key]) // 20_000]
         self._extents = {key: (each.min(axis=0), each.max(axis=0)) for key, each in self._samples.items()}
+        for key in self._samples.keys() - (set() if netlist.has_state else self._outer):
+            # Nets with as many samples keep the same ones.
+            count = len(self._samples[key])
+            self._samples[key] = self._samples[key][np.random.default_rng(count).permutation(count)[:_MOST_STEPS]]
         if netlist.has_state:
             runs = np.resize(runs[:, :_PROBE_STEPS], (_PROBE_RUNS, *runs[:, :_PROBE_STEPS].shape[1:]))
         self._probe_runs = runs[: max(_PROBE_RUNS, len(runs) // 2)]
@@ -74,13 +73,12 @@ class Calibration:
     def widen(self, rows: Array) -> None:
         """Let the extents cover what these rows give, without fitting anything to them."""
 
-        def record(cell: Cell, value: Array) -> Array:
+        def record(cell: Cell, value: Array) -> None:
             low, high = self._extents[id(cell)]
             self._extents[id(cell)] = np.fmin(low, value.min(axis=0)), np.fmax(high, value.max(axis=0))
-            return value
 
         with np.errstate(all="ignore"):
-            simulate(self._netlist, rows, observer=record)
+            simulate(self._netlist, rows, watcher=record)
 
     def widen_to_box(self, low: Array, high: Array) -> None:
         """Cover the corners of the box of inputs that drive each sum furthest, which random points would never reach.
@@ -89,7 +87,7 @@ class Calibration:
         """
         netlist = self._netlist
         sums = [cell.name for cell in netlist.cells if isinstance(cell, Mac)]
-        affordable = max(_MOST_VALUES // sum(netlist.size(cell.name) for cell in netlist.cells), 64)
+        affordable = max(_MOST_VALUES // netlist.work, 64)
         signs = self._rng.choice([-1.0, 1.0], (min(max(4 * len(low), 1024), affordable), len(low)))
         corners = np.where(signs > 0, high, low)
         self.widen(corners)

@@ -1,7 +1,7 @@
 """Formats that the user sets by hand, written into the netlist as rounded weights and quantise cells."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,9 +14,9 @@ from neurohw.files import PathLike, read_text
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.lowering.context import HEADROOM
 from neurohw.fixed.ports import Ports
-from neurohw.netlist import Cell, Format, Input, Netlist, Quantise
+from neurohw.netlist import Cell, Format, Input, Netlist, Quantise, Scan
 from neurohw.netlist.values import Array, dense
-from neurohw.sim.golden import probe
+from neurohw.sim.golden import simulate
 
 Formats = Mapping[str, Any]
 """Cell names or patterns, each with a format for its output, or with formats for `output`, `weights` and `bias`."""
@@ -50,22 +50,32 @@ def _read_formats(path: PathLike) -> Formats:
     return formats
 
 
+def _by_path(netlist: Netlist, prefix: str = "") -> Iterator[tuple[str, Cell]]:
+    """Every cell with its name. One in the body of a scan cell has that cell's name and a slash before its own."""
+    for cell in netlist.cells:
+        if not (prefix and isinstance(cell, Input)):
+            yield prefix + cell.name, cell
+        if isinstance(cell, Scan):
+            yield from _by_path(cell.body, f"{prefix}{cell.name}/")
+
+
 def _settings_by_cell(netlist: Netlist, formats: Formats) -> dict[str, dict[str, Any]]:
     """A cell's own entry overrides patterns, and a later pattern an earlier one."""
     settings: dict[str, dict[str, Any]] = {}
-    for key in sorted(formats, key=lambda key: key in netlist.drivers):
+    known = dict(_by_path(netlist))
+    for key in sorted(formats, key=lambda key: key in known):
         entry = formats[key] if isinstance(formats[key], Mapping) else {"output": formats[key]}
-        cells = [cell for cell in netlist.cells if cell.kind in _COMPUTING and fnmatchcase(cell.name, key)]
-        cells = [netlist.drivers[key]] if key in netlist.drivers else cells
+        cells = [path for path, cell in known.items() if cell.kind in _COMPUTING and fnmatchcase(path, key)]
+        cells = [key] if key in known else cells
         if not cells:
-            raise InputError(f"the formats name {key!r}, which is no cell in use. Use {', '.join(netlist.drivers)}.")
+            raise InputError(f"the formats name {key!r}, which is no cell in use. Use {', '.join(known)}.")
         for part, format in entry.items():
-            takers = [cell for cell in cells if part == "output" or part in _FIELDS.get(cell.kind, ())]
+            takers = [path for path in cells if part == "output" or part in _FIELDS.get(known[path].kind, ())]
             if not takers:
                 raise InputError(f"{key!r} has no {part!r} to give a format. A MAC has output, weights and bias.")
             _format(format, np.array([-1.0]), repr(key))
-            for cell in takers:
-                settings.setdefault(cell.name, {})[part] = format
+            for path in takers:
+                settings.setdefault(path, {})[part] = format
     return settings
 
 
@@ -125,30 +135,42 @@ class HandFormats:
 
         A bare width leaves room for what `runs` give and, past the inputs, `far_rows` too.
         """
+        extents: dict[int, list[float]] = {}
+
+        def record(cell: Cell, values: Array) -> None:
+            if is_data or not isinstance(cell, Input):
+                extents.setdefault(id(cell), []).extend([values.min(), values.max()])
+
+        for is_data, rows in ((True, runs), (False, far_rows)):  # noqa: B007 (`record` reads it)
+            if rows is not None and self.has_bare_widths:
+                simulate(netlist, rows, watcher=record)
+        pinned: set[str] = set()
+        return self._formatted(netlist, "", extents, pinned), frozenset(pinned)
+
+    def _formatted(
+        self, netlist: Netlist, prefix: str, extents: Mapping[int, list[float]], pinned: set[str]
+    ) -> Netlist:
         cells: list[Cell] = []
-        pinned = set()
         for cell in netlist.cells:
-            own = dict(self.by_cell.get(cell.name, {}))
+            path, seen = prefix + cell.name, extents.get(id(cell))
+            if isinstance(cell, Scan):
+                cell = cell.replace(body=self._formatted(cell.body, f"{path}/", extents, pinned))
+            own = dict(self.by_cell.get(path, {}))
             output = own.pop("output", None)
             for part, setting in own.items():
                 field = _FIELDS[cell.kind][part]
-                cell = cell.replace(**{field: _rounded(getattr(cell, field), setting, f"the {part} of {cell.name!r}")})
+                cell = cell.replace(**{field: _rounded(getattr(cell, field), setting, f"the {part} of {path!r}")})
             if output is not None:
-                values = None
-                if type(output) is int and runs is not None:
-                    samples = [runs] if far_rows is None or isinstance(cell, Input) else [runs, far_rows]
-                    seen = [probe(netlist, each, [cell.name])[cell.name] for each in samples]
-                    values = (1 + HEADROOM) * np.array([end(each) for each in seen for end in (np.min, np.max)])
-                format = _format(output, values, repr(cell.name))
+                format = _format(output, None if seen is None else (1 + HEADROOM) * np.array(seen), repr(path))
                 if isinstance(cell, Input):
                     cell = cell.replace(format=format)
                 else:
                     cell, name = cell.replace(name=f"{cell.name}.full"), cell.name
                     cells.append(Quantise(name=name, inputs=[cell.name], format=format))
             if "weights" in own:
-                pinned.add(cell.name)
+                pinned.add(path)
             cells.append(cell)
-        return netlist.replace(cells=cells), frozenset(pinned)
+        return netlist.replace(cells=cells)
 
     @property
     def has_bare_widths(self) -> bool:
@@ -173,10 +195,10 @@ def _at_precision(netlist: Netlist, precision: Precision) -> dict[str, dict[str,
         precision = int(precision)
     _format(precision, np.array([-1.0]), "--precision")
     settings = {}
-    for cell in netlist.cells:
+    for path, cell in _by_path(netlist):
         is_exact = getattr(cell, "format", None) or getattr(cell, "function", None) in ("step", "sign")
         if cell.kind in _COMPUTING and not is_exact:
-            settings[cell.name] = dict.fromkeys(["output", *_FIELDS.get(cell.kind, ())], precision)
+            settings[path] = dict.fromkeys(["output", *_FIELDS.get(cell.kind, ())], precision)
         elif cell.kind == "gate" and (dense(cell.weights) % 1).any():  # type: ignore[attr-defined]
-            settings[cell.name] = dict.fromkeys(_FIELDS["gate"], precision)
+            settings[path] = dict.fromkeys(_FIELDS["gate"], precision)
     return settings

@@ -10,6 +10,7 @@ from neurohw.fixed import checks, worst_case
 from neurohw.fixed.checks import Finding
 from neurohw.fixed.dataset import Dataset, margins
 from neurohw.fixed.goal import Answers, Goal
+from neurohw.fixed.in_time import Endurance
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.measures import Outcome, Scales
@@ -34,6 +35,7 @@ Predict = Callable[[Array], Answers]
 
 _VALUES_PER_CHUNK = 1 << 20
 _MOST_SCREENED_ROWS, _MOST_EVALUATIONS = 20_000, 40_000
+_MOST_STEPS_ACROSS = 16_384
 _NEAR = 0.1
 """How far the search near the data may leave a sample, as a share of each column's spread."""
 _HARD_USAGE, _MOST_HARD_SAMPLES = 0.6, 200
@@ -88,6 +90,8 @@ class Judge:
         self.sampler.remember(data.rows[data.is_stray])
         self._formats = formats
         self._found: list[Trial] = []
+        self.has_run_long = False
+        """Whether a design has been tried on the long run in time, which the next fit should then cover."""
         self._unseen = near_unseen_classes(data, self.sampler)
         for trial in self._unseen:
             self.sampler.remember(rng.permutation(trial.rows))
@@ -122,12 +126,25 @@ class Judge:
     @cached_property
     def _across_ports(self) -> list[Trial]:
         """The trial on which designs are screened across the ports, if a limit holds there."""
-        netlist = self.goal.netlist
-        return [self._trial_across(*self._policy.reach)] * (self.goal.limits.span_ports and not netlist.looped)
+        if not self.goal.limits.span_ports:
+            return []
+        trial = self._trial_across(*self._policy.reach)
+        return [trial] * (not self.goal.netlist.looped or self._endurance.can_follow(trial))
+
+    @cached_property
+    def _endurance(self) -> Endurance:
+        return Endurance(self.data, self.scales, *self._policy.reach, self._rng)
+
+    def trials_in_time(self, *, is_long: bool = False) -> list[Trial]:
+        """For a netlist with a loop, a run with silence and overload in it, unless the model cannot be followed."""
+        if not self.goal.netlist.looped:
+            return []
+        self.has_run_long |= is_long
+        return self._endurance.long if is_long else self._endurance.short
 
     def runs_across(self, low: Array, high: Array) -> Array:
-        """For a netlist with state, a run as long as the data's that jumps about the ports, with pauses."""
-        steps = self.data.runs.shape[1]
+        """For a netlist with state, a run that jumps about the ports, with pauses."""
+        steps = min(self.data.runs.shape[1], _MOST_STEPS_ACROSS)
         dwells = np.cumsum(
             self._rng.random(steps) < 0.3 ** self._rng.integers(3, size=steps // 32 + 1).repeat(32)[:steps]
         )
@@ -190,7 +207,7 @@ class Judge:
         return findings
 
     def _screened(self, predict: Predict) -> tuple[Outcome, list[Outcome], list[Outcome]]:
-        samples = [*self._screening.near, *self._unseen, *self._across_ports]
+        samples = [*self._screening.near, *self._unseen, *self.trials_in_time(), *self._across_ports]
         rows, *others = self._outcomes(predict, [self._screening.rows, *samples, *self._found])
         return rows, others[: len(samples)], others[len(samples) :]
 
@@ -217,6 +234,7 @@ class Judge:
         predict, evidence, netlist = self._as_predictor(design), self._confirming, self.goal.netlist
         low, high = self._port_range(design)
         trials = [evidence.rows, evidence.given, *evidence.near, *self._unseen]
+        trials += self.trials_in_time(is_long=True) if searches else []
         rows, given, *samples = self._outcomes(predict, trials)
         if (
             not (verdict := Verdict(tuple(self._findings(rows, given, samples, [])))).passes
@@ -225,8 +243,9 @@ class Judge:
             return verdict
         across = self._outcomes(predict, [self._trial_across(low, high)]) if searches else []
         found = self._search(predict, [given, *samples, *across], low, high, is_held=True) if searches else []
-        # A loop may run away on inputs unlike the data, in the model too, so there they are only reported.
-        findings = tuple(self._findings(rows, given, samples + across * (not netlist.looped), found))
+        # A loop that runs away on inputs unlike the data, in the model too, is only reported there.
+        is_held = not netlist.looped or bool(self._across_ports)
+        findings = tuple(self._findings(rows, given, samples + across * is_held, found))
         samples += across
         if not Verdict(findings).passes:
             self._keep([given, *across], found)
@@ -258,7 +277,9 @@ class Judge:
 
     def is_smooth(self, place: Place) -> bool:
         """Beside a jump the worst error is the jump, however fine the formats; and a loop may run away."""
-        return not self.scales.has_jumps and not (self.goal.netlist.looped and place == "across the ports")
+        return not self.scales.has_jumps and not (
+            self.goal.netlist.looped and place == "across the ports" and not self._across_ports
+        )
 
     @property
     def kinds(self) -> list[bool]:

@@ -12,7 +12,7 @@ from neurohw.fixed.dataset import Dataset, margins
 from neurohw.fixed.goal import Answers
 from neurohw.fixed.sampling import FAR
 from neurohw.fixed.trials import Estimate, Trial
-from neurohw.netlist import Activation, ArgMax, Choose, Format, Gate, Iterate, Netlist, Quantise, Rounding
+from neurohw.netlist import Activation, ArgMax, Choose, Format, Gate, Iterate, Netlist, Quantise, Rounding, Scan
 from neurohw.netlist.values import Array
 
 _EXCUSED_JUMPS = 0.005
@@ -22,7 +22,9 @@ _ROUNDS_TO_NEAREST = Rounding.HALF_UP, Rounding.HALF_EVEN, Rounding.HALF_AWAY
 def has_jumps(netlist: Netlist) -> bool:
     """Whether the outputs can leap, so that the least rounding is far off on some input."""
     return any(
-        isinstance(cell, Gate | Quantise | ArgMax | Choose | Iterate)
+        has_jumps(cell.body)
+        if isinstance(cell, Scan)
+        else isinstance(cell, Gate | Quantise | ArgMax | Choose | Iterate)
         or (isinstance(cell, Activation) and cell.function in ("step", "sign"))
         for cell in netlist.cells
     )
@@ -102,7 +104,8 @@ class Outcome:
 
     @cached_property
     def errors(self) -> Array:
-        return self._scales.errors(self.trial.expected.values, self.given.values)
+        errors = self._scales.errors(self.trial.expected.values, self.given.values)
+        return errors if self.trial.excused is None else errors * ~self.trial.excused[:, None]
 
     @cached_property
     def leads(self) -> Array:

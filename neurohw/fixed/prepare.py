@@ -26,7 +26,7 @@ from neurohw.netlist.values import dense, per_unit
 
 def prepare(netlist: Netlist, pinned: Collection[str] = ()) -> Netlist:
     """Expand compound cells, and fold each scaling into the MAC before it unless that MAC is `pinned`."""
-    cells = [part for cell in netlist.pruned().cells for part in _expand(cell, netlist)]
+    cells = [part for cell in netlist.pruned().cells for part in _expand(cell, netlist, pinned)]
     return _fold_scales(netlist.replace(cells=cells), pinned)
 
 
@@ -44,9 +44,14 @@ def sum_name(gate: Gate) -> str:
     return f"{gate.name}.sum"
 
 
-def _expand(cell: Cell, netlist: Netlist) -> list[Cell]:
+def pinned_within(cell: Cell, pinned: Collection[str]) -> frozenset[str]:
+    """The pinned cells of this cell's body, by their own names."""
+    return frozenset(path.removeprefix(f"{cell.name}/") for path in pinned if path.startswith(f"{cell.name}/"))
+
+
+def _expand(cell: Cell, netlist: Netlist, pinned: Collection[str]) -> list[Cell]:
     if isinstance(cell, Iterate):
-        return [cell.replace(body=prepare(cell.body))]
+        return [cell.replace(body=prepare(cell.body, pinned_within(cell, pinned)))]
     if isinstance(cell, Gate):
         sums = Mac(name=sum_name(cell), inputs=cell.inputs[:1], weights=cell.weights, bias=-cell.threshold)
         identity = sparse.eye_array(netlist.size(cell.name), dtype=np.int64)

@@ -45,6 +45,8 @@ class Trial:
     """For given rows, their places in the data."""
     scarcity: float = 1.0
     """The uncertainty is to be that of a part with this many times fewer rows."""
+    excused: Array | None = None
+    """The samples whose errors do not count."""
     classes: Array | None = None
     """If the samples were sought out for some classes and say nothing of the others, a mask of those classes."""
 
@@ -96,7 +98,7 @@ class Evidence:
 
 
 def affordable_samples(goal: Goal) -> float:
-    return _AFFORDABLE_VALUES / sum(goal.netlist.size(cell.name) for cell in goal.netlist.cells)
+    return _AFFORDABLE_VALUES / goal.netlist.work
 
 
 def sample_count(goal: Goal) -> int:

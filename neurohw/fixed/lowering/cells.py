@@ -14,6 +14,7 @@ from neurohw.fixed.lowering.exact_functions import first_reaching, lower_formatt
 from neurohw.fixed.lowering.functions import lower_activation
 from neurohw.fixed.lowering.macs import lower_mac
 from neurohw.fixed.lowering.regrid import aligned, joined, operand, without_offset
+from neurohw.fixed.lowering.scan import lower_scan
 from neurohw.fixed.lowering.state import Layout, close_loop
 from neurohw.netlist import (
     BIPOLAR,
@@ -34,6 +35,7 @@ from neurohw.netlist import (
     Product,
     Quantise,
     Scale,
+    Scan,
     Select,
     TruthTable,
 )  # fmt: skip
@@ -103,11 +105,15 @@ def _lower(context: Context, cell: Cell) -> Coded:
             nets = [layout._replace(exact=True).receive(circuit, option, name) for option in options]
             return layout.on(circuit.add(Choose, condition(circuit, inputs[0], name), *nets, name=name))
         case Delay():
-            x = _trimmed(context, cell.inputs[0])
+            # A delay line keeps the format that its first register has.
+            is_line = isinstance(context.netlist.drivers[cell.inputs[0]], Delay)
+            x = inputs[0] if is_line else _trimmed(context, cell.inputs[0])
             layout = Layout.of(circuit, x).merged(Layout.of_constant(cell.initial))
             held = _open_delay(context, cell, layout)
             _feed_delay(context, cell, held, layout._replace(exact=True).receive(circuit, x, name))
             return held
+        case Scan():
+            return lower_scan(context, cell, [_trimmed(context, net) for net in cell.inputs], lower_cells)
         case Iterate():
             return _lower_iterate(context, cell)
     raise cell.fault("has no digital form. Build the netlist's digital twin instead.")
@@ -201,6 +207,10 @@ def _lower_loop(context: Context, group: Sequence[Cell]) -> None:
     for cell in delays:
         codes = layouts[cell.name].receive(circuit, feeds[cell.name], f"{cell.name}_next")
         _feed_delay(context, cell, context.values[cell.name], codes)
+        if not layouts[cell.name].exact and isinstance(context.netlist.drivers[fed := cell.inputs[0]], Mac):
+            # What reads the next state after the loop shares its rounding.
+            context.values[fed] = layouts[cell.name].on(codes)
+            context.operands.pop(fed, None)
     circuit.in_loop = False
 
 

@@ -55,13 +55,15 @@ class Layout(NamedTuple):
     def receive(self, circuit: Circuit, x: Coded, name: str) -> Net:
         """The codes of `x` in this layout, saturated if the quantiser chose it."""
         limits = (None, None) if self.exact else self.codes
+        if not (self.exact or x.scale.any() or circuit.in_loop):
+            return circuit.constant(self.on(x.net).nearest_codes(x.offset, self.codes), name)
         return onto(circuit, x, np.where(self.scale != 0, self.scale, 1), self.offset, name, limits, (True, True)).net
 
 
-def _chosen_layout(context: Context, net: str) -> Layout:
+def _chosen_layout(context: Context, net: str, finest: float = 0.0) -> Layout:
     """One step for all units, so that values can move between them without rounding again."""
     low, high = context.bounds(net)
-    step = max(context.step(net).min(), np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
+    step = max(finest, context.step(net).min(), np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
     steps = power_of_two(np.full(len(low), step))
     return Layout(steps, np.zeros(len(low)), Range(*full_limits(low, high, steps)), False)
 
@@ -81,7 +83,7 @@ def close_loop(
         context.operands = dict(operands)
         return lower_pass(layouts)
 
-    layouts, chosen = dict(starts), set[str]()
+    layouts, chosen, coarsened = dict(starts), set[str](), set[str]()
     # A change moves on by at least one register in each pass, so one that goes on longer never ends.
     patience = sum(len(layout.scale) for layout in starts.values()) + 4
     while True:
@@ -99,7 +101,12 @@ def close_loop(
                 net: layout for net, layout in merged.items() if not (layouts[net].equals(layout) and layout.exact)
             }
             if not changed:
-                return layouts, feeds
+                # Bits below those that the loop computes would only ever hold zeros.
+                finest = {net: np.abs(feeds[net].scale).min() for net in chosen - coarsened}
+                if not (coarser := {net: step for net, step in finest.items() if step >= 2 * layouts[net].scale[0]}):
+                    return layouts, feeds
+                layouts |= {net: _chosen_layout(context, net, step) for net, step in coarser.items()}
+                coarsened |= coarser.keys()
         patience -= 1
         for net, layout in changed.items():
             if layout is None or patience < 0 or not layout.exact or layout.codes.widths().max() > _MOST_STATE_BITS:
