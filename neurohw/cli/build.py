@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import Data, Decimal, FanIn, Header, MaxWeight, Seed, Target
+from neurohw.cli.options import Data, Decimal, FanIn, Header, MaxWeight, Seed, State, Target
 
 Family = Annotated[
     str | None,
@@ -64,6 +64,7 @@ def build(
     ] = None,
     fan_in: FanIn = None,
     max_weight: MaxWeight = None,
+    state: State = None,
     arch: Annotated[
         str, typer.Option(metavar="auto|parallel|folded", help="Weights as wiring, or in memory; auto picks what fits.")
     ] = "auto",
@@ -117,6 +118,7 @@ def build(
             formats=formats,
             fan_in=fan_in,
             max_weight=max_weight,
+            state=state,
             arch=arch,
             stages=stages,
             lanes=lanes,

@@ -28,6 +28,10 @@ FanIn = Annotated[int | None, typer.Option(metavar="N", help="The most inputs of
 MaxWeight = Annotated[
     int | None, typer.Option(metavar="N", help="The largest weight of such a gate; 1 gives the classical +1 and -1.")
 ]
+State = Annotated[
+    list[str] | None,
+    typer.Option(metavar="INPUT=OUTPUT", help="Feed this input of an ONNX model from that output, one step later."),
+]
 WorkerCount = Annotated[
     int | None, typer.Option("--workers", min=1, metavar="N", help="Jobs to run at once. Default: one for each core.")
 ]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import DATA_HELP, Decimal, Header, Target
+from neurohw.cli.options import DATA_HELP, Decimal, Header, State, Target
 
 
 def run(
@@ -23,8 +23,13 @@ def run(
     target: Target = None,
     header: Header = None,
     decimal: Decimal = None,
+    state: State = None,
 ) -> None:
     """Run a build or a model on data."""
     from neurohw.flow.run import run as run_samples
 
-    print(run_samples(source, data, output, engine=engine, port=port, target=target, header=header, decimal=decimal))
+    print(
+        run_samples(
+            source, data, output, engine=engine, port=port, target=target, header=header, decimal=decimal, state=state
+        )
+    )

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import FanIn, MaxWeight
+from neurohw.cli.options import FanIn, MaxWeight, State
 
 
 def show(
@@ -15,8 +15,9 @@ def show(
     ] = None,
     fan_in: FanIn = None,
     max_weight: MaxWeight = None,
+    state: State = None,
 ) -> None:
     """List the cells of a model, or draw it."""
     from neurohw.flow.show import show as describe
 
-    print(describe(model, output, fan_in=fan_in, max_weight=max_weight))
+    print(describe(model, output, fan_in=fan_in, max_weight=max_weight, state=state))

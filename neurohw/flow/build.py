@@ -30,6 +30,7 @@ from neurohw.flow.sources import (
     Header,
     Model,
     Samples,
+    State,
     Target,
     input_files,
     is_path,
@@ -75,6 +76,7 @@ def build(
     formats: Formats | PathLike | None = None,
     fan_in: int | None = None,
     max_weight: int | None = None,
+    state: State | None = None,
     arch: str = "auto",
     stages: int | None = None,
     lanes: int | None = None,
@@ -108,7 +110,7 @@ def build(
     )
     hardware.check_tools()
     with output_folder(folder, "build", sources=input_files(model, data, formats, liberty, target=target)) as fresh:
-        original = load_model(model, fan_in=fan_in, max_weight=max_weight)
+        original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
         netlist, notes = clocked_form(original, stages)
         goal = Goal.of(netlist, budget, ports)
         samples = None if data is None else load_samples(data, netlist, target)

@@ -17,7 +17,9 @@ from neurohw.flow.sources import (
     Header,
     Model,
     Samples,
+    State,
     Target,
+    as_runs,
     input_files,
     label_fault,
     load_model,
@@ -53,10 +55,14 @@ class Run:
     """How often each input lay outside its format, and was saturated."""
     target_fault: str | None = None
     """Why the data's targets could not be compared with the results."""
+    late: int = 0
+    """The steps by which the results of a stream follow their rows."""
 
     @property
     def summary(self) -> str:
         facts = {"ran": f"{counted(self.rows, 'row')} through {ENGINES[self.engine]}"}
+        if self.late:
+            facts["late"] = f"each result belongs to the row {counted(self.late, 'step')} before its own"
         if self.accuracy is not None:
             facts["accuracy"] = percent(self.accuracy)
         if self.target_error is not None:
@@ -163,6 +169,7 @@ def run(
     target: Target = None,
     header: Header = None,
     decimal: str | None = None,
+    state: State | None = None,
 ) -> Run:
     """Run a build or a model on `data`, whose rows are time steps if it has state.
 
@@ -178,12 +185,40 @@ def run(
         raise InputError("the board, and no other engine, runs on a serial port. Give --port, or another --engine.")
     if not isinstance(source, Build) and engine != "golden":
         raise InputError(f"the {engine} engine needs a build, not a model. Run `neurohw build`, and give its folder.")
+    if state and isinstance(source, Build):
+        raise InputError("a build's state is already settled. Give --state to `neurohw build`.")
     with ExitStack() as connections:
-        if isinstance(source, Build):
-            job = _build_job(source, None if engine == "golden" else _compute(source, engine, port, connections))
-        else:
-            job = _model_job(load_model(source))
+        model = source if isinstance(source, Build) else load_model(source, state=state)
+
+        def from_reset() -> _Job:
+            if isinstance(model, Build):
+                return _build_job(model, None if engine == "golden" else _compute(model, engine, port, connections))
+            return _model_job(model)
+
+        job = from_reset()
+        if (runs := as_runs(data, job.reference, target)) is not None and len(runs) > 1:
+            if engine == "board":
+                raise InputError(f"the data holds {len(runs)} signals, and a board keeps its state. Run one at a time.")
+            job.evaluate = _restarting(job.evaluate, lambda: from_reset().evaluate, runs.shape[1])
+            data = runs.reshape(-1, runs.shape[2]) if engine == "verilog" else data
         return _run_job(job, engine, source, data, output, target)
+
+
+def _restarting(evaluate: Evaluate, from_reset: Callable[[], Evaluate], steps: int) -> Evaluate:
+    """Start from the initial state again after every so many rows."""
+    done = 0
+
+    def in_runs(rows: Array) -> tuple[Array, Array | None]:
+        nonlocal evaluate, done
+        results = []
+        for part in np.split(rows, range(steps - done % steps, len(rows), steps)):
+            evaluate = from_reset() if done and not done % steps else evaluate
+            results.append(evaluate(part))
+            done += len(part)
+        values, classes = zip(*results, strict=True)
+        return np.concatenate(values), None if classes[0] is None else np.concatenate(classes)
+
+    return in_runs
 
 
 def _run_job(
@@ -204,7 +239,9 @@ def _run_job(
         )
     accuracy = job.hits / job.rows if job.labelled_rows == job.rows else None
     target_error = None if job.squared_error is None or job.target_fault else (job.squared_error / job.rows) ** 0.5
-    return Run(engine, job.rows, values, classes, accuracy, target_error, job.clipped, job.target_fault)
+    return Run(
+        engine, job.rows, values, classes, accuracy, target_error, job.clipped, job.target_fault, job.reference.late
+    )
 
 
 def _golden(netlist: Netlist) -> Evaluate:

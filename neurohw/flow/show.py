@@ -2,13 +2,18 @@
 
 from neurohw.files import PathLike
 from neurohw.flow.folder import Build, as_build
-from neurohw.flow.sources import Model, load_model
+from neurohw.flow.sources import Model, State, load_model
 from neurohw.report.cells import cell_table, describe_netlist
 from neurohw.report.text import aligned, labelled, listed
 
 
 def show(
-    model: Model | Build, output: PathLike | None = None, *, fan_in: int | None = None, max_weight: int | None = None
+    model: Model | Build,
+    output: PathLike | None = None,
+    *,
+    fan_in: int | None = None,
+    max_weight: int | None = None,
+    state: State | None = None,
 ) -> str:
     """The cells of a model as a text table; for a build, the integer cells with their widths.
 
@@ -16,7 +21,7 @@ def show(
     """
     source = as_build(model)
     model = source.design.netlist if isinstance(source, Build) else source
-    netlist = load_model(model, fan_in=fan_in, max_weight=max_weight)
+    netlist = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
     if output is not None:
         from neurohw.report.schematic import draw_schematic
 

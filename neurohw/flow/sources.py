@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -10,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.formats.model import read_model
+from neurohw.formats.model import State, read_model
 from neurohw.formats.table import Data, read_chunks, read_data
-from neurohw.formats.table.arrays import as_samples, sample_shape
+from neurohw.formats.table.arrays import as_samples, open_array, sample_shape
 from neurohw.formats.table.columns import Wanted
 from neurohw.formats.table.read import Header, Target, split_target, with_targets
 from neurohw.netlist import Input, Netlist
-from neurohw.netlist.values import Shape
-from neurohw.report.text import listed
+from neurohw.netlist.values import Array, Shape
+from neurohw.report.text import counted, listed
 
 Model = Netlist | PathLike
 Samples = Data | PathLike | ArrayLike
@@ -63,14 +65,53 @@ def input_files(*sources: object, target: Target = None) -> list[PathLike]:
     return [source for source in (*sources, split_target(target)[1]) if is_path(source)]
 
 
-def load_model(model: Model, *, fan_in: int | None = None, max_weight: int | None = None) -> Netlist:
+def load_model(
+    model: Model, *, fan_in: int | None = None, max_weight: int | None = None, state: State | None = None
+) -> Netlist:
     if isinstance(model, Netlist):
+        if state:
+            raise InputError("a netlist's state is already settled. Give `state` to read_model.")
         if fan_in is not None or max_weight is not None:
             raise InputError("a netlist's gates are already mapped. Give the limits to read_model or synthesise.")
         return model
     if not is_path(model):
         raise InputError(f"a {type(model).__name__} is not a model. Give a Netlist, or export it to an ONNX file.")
-    return read_model(model, fan_in=fan_in, max_weight=max_weight)
+    return read_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
+
+
+def as_runs(samples: Samples, netlist: Netlist, target: Target = None) -> Array | None:
+    """An array of several signals, or of one in a batch, with the shape (run, step, column). None for other data."""
+    is_array = is_path(samples) and Path(samples).suffix.lower() == ".npy"
+    if not netlist.has_state or split_target(target)[0] or not (is_array or isinstance(samples, np.ndarray)):
+        return None
+    try:
+        array = open_array(Path(samples)) if is_path(samples) else np.asarray(samples)
+    except (InputError, OSError):
+        # The reader of tables has the words for these.
+        return None
+    shape, width = _input_shape(netlist), netlist.input_size
+    steps = [(width,), shape, *[()] * (width == 1)]
+    if (
+        array.dtype.names
+        or not array.size
+        or array.size == width
+        or array.squeeze().shape[1:] in steps[:2]
+        and len(array) > 1
+    ):
+        return None
+    if array.ndim >= 3 and array.shape[2:] in steps and array.shape[1] > 1:
+        return array.reshape(*array.shape[:2], width)
+    if array.ndim and prod(array.shape[1:]) == width:
+        return None
+    if width == 1 and array.size == max(array.shape):
+        return array.reshape(1, -1, 1)
+    axes = ", ".join(map(str, shape))
+    is_turned = array.ndim in (2, 3) and array.shape[-2] == width
+    raise InputError(
+        f"{f'{samples}: has' if is_array else 'the data has'} the shape {array.shape}, but the model takes "
+        f"{counted(width, 'value')} in each time step. Give the shape (steps, {axes}), or (runs, steps, {axes}) for "
+        f"several signals{', as with array.swapaxes(-1, -2)' * is_turned}."
+    )
 
 
 def load_samples(samples: Samples, netlist: Netlist, target: Target = None) -> Data:
@@ -78,9 +119,9 @@ def load_samples(samples: Samples, netlist: Netlist, target: Target = None) -> D
 
     For a netlist with state, an array of the shape (run, step, column) keeps that shape.
     """
-    if netlist.has_state and isinstance(samples, np.ndarray) and samples.shape[2:] == (netlist.input_size,):
-        steps = load_samples(samples.reshape(len(samples) * samples.shape[1], -1), netlist, target)
-        return Data(steps.rows.reshape(samples.shape))
+    if (runs := as_runs(samples, netlist, target)) is not None:
+        steps = load_samples(runs.reshape(-1, netlist.input_size), netlist, target)
+        return steps if len(runs) == 1 else Data(steps.rows.reshape(runs.shape))
     if is_path(samples):
         return read_data(samples, target=target, **_table_options(samples, netlist))
     data = _from_memory(samples, netlist, target)
@@ -88,7 +129,9 @@ def load_samples(samples: Samples, netlist: Netlist, target: Target = None) -> D
 
 
 def stream_samples(samples: Samples, netlist: Netlist, target: Target = None) -> Iterator[Data]:
-    """The samples as `load_samples` gives them, a few megabytes at a time."""
+    """The samples as `load_samples` gives them, a few megabytes at a time, and one run after another."""
+    if (runs := as_runs(samples, netlist, target)) is not None:
+        samples = runs.reshape(-1, netlist.input_size)
     if is_path(samples):
         yield from read_chunks(samples, target=target, **_table_options(samples, netlist))
         return

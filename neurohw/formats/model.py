@@ -1,23 +1,31 @@
 """Reading a model of any supported format."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.netlist import Netlist
 
+State = Mapping[str, str] | Sequence[str] | str
+"""Inputs of an ONNX model with the output that feeds each, as a mapping or as texts `INPUT=OUTPUT`."""
 
-def read_model(path: PathLike, *, fan_in: int | None = None, max_weight: int | None = None) -> Netlist:
+
+def read_model(
+    path: PathLike, *, fan_in: int | None = None, max_weight: int | None = None, state: State | None = None
+) -> Netlist:
     """The netlist in a `.onnx`, `.blif`, `.pla` or netlist `.json` file. The limits are for a logic file's gates."""
     suffix = Path(path).suffix.lower()
     limits = {name: limit for name, limit in {"fan_in": fan_in, "max_weight": max_weight}.items() if limit is not None}
     if limits and suffix not in (".blif", ".pla"):
         raise InputError(f"{path}: limits on fan-in and weight apply only to .blif and .pla files. Leave them out.")
+    if state and suffix != ".onnx":
+        raise InputError(f"{path}: --state applies only to .onnx files. Leave it out.")
     match suffix:
         case ".onnx":
             from neurohw.formats.onnx import read_onnx
 
-            return read_onnx(path)
+            return read_onnx(path, state=state)
         case ".blif":
             from neurohw.formats.blif import read_blif
 

@@ -1,16 +1,23 @@
 """Reading ONNX models as their exporters write them."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.formats.onnx.assemble import assemble_netlist
+from neurohw.formats.model import State
+from neurohw.formats.onnx import axes
+from neurohw.formats.onnx.assemble import Assembly, assemble_netlist
 from neurohw.formats.onnx.check import check_netlist
 from neurohw.formats.onnx.legacy import upgraded
 from neurohw.formats.onnx.load import fixed_batch, load_model, opsets_of, ports_of
+from neurohw.formats.onnx.signal import Signal
+from neurohw.formats.onnx.state import carried_state, closed, final_states, from_rest, state_pairs, without_unread_steps
+from neurohw.formats.onnx.stream import Stream
 from neurohw.formats.onnx.trace import trace_graph
 from neurohw.formats.onnx.tracer import Tracer
 from neurohw.netlist import Netlist
@@ -19,33 +26,75 @@ from neurohw.progress import task
 __all__ = ["convert_onnx", "read_onnx"]
 
 
-def read_onnx(path: PathLike) -> Netlist:
+def read_onnx(path: PathLike, *, state: State | None = None) -> Netlist:
     """The netlist of an ONNX file, checked layer by layer against onnxruntime."""
     try:
         with task("Reading the model"):
-            return convert_onnx(load_model(Path(path)), name=Path(path).stem)
+            return convert_onnx(load_model(Path(path)), name=Path(path).stem, state=state)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def convert_onnx(model: onnx.ModelProto, *, name: str = "", batched: bool | None = None) -> Netlist:
-    """The checked netlist of a model in memory.
+def convert_onnx(
+    model: onnx.ModelProto, *, name: str = "", batched: bool | None = None, state: State | None = None
+) -> Netlist:
+    """The checked netlist of a model in memory. If it has an open time axis, the netlist is one step of a stream.
 
     `batched` says whether a first axis of fixed length counts samples. By default it does, unless the model turns
-    out to mix values along it; then all of the input is one sample.
+    out to mix values along it; then all of the input is one sample. `state` names inputs to feed from outputs.
     """
-    model = upgraded(model)
-    graph, opsets, ports = model.graph, opsets_of(model), ports_of(model.graph)
+    model = axes.loosened(upgraded(model))
+    pairs = state_pairs(state, model.graph)
+    # Probes may overflow or leave a function's domain; the check sets those rows aside.
+    with np.errstate(all="ignore"):
+        if axes.may_have_time(model.graph):
+            if time := axes.find_time(model):
+                return _as_stream(model, time, name, pairs)
+            return _as_samples(axes.with_lengths(model, {}, 1), name, batched, pairs)
+        try:
+            return _as_samples(model, name, batched, pairs)
+        except InputError:
+            # The open first axis may be the one that a window slides along.
+            if axes.may_slide_along_first(model.graph):
+                with suppress(InputError):
+                    if time := axes.find_time(model):
+                        return _as_stream(model, time, name, pairs)
+            raise
+
+
+def _trace(model: onnx.ModelProto, name: str, batch: int) -> tuple[dict[str, Any], Assembly]:
+    tracer = Tracer(name)
+    tensors = trace_graph(model.graph, ports_of(model.graph), opsets_of(model), batch, tracer)
+    return tensors, assemble_netlist(tracer, tensors, [output.name for output in model.graph.output])
+
+
+def _as_samples(model: onnx.ModelProto, name: str, batched: bool | None, pairs: dict[str, str]) -> Netlist:
+    ports = ports_of(model.graph)
     batch = 1 if batched is False else fixed_batch(ports)
     try:
-        # Probes may overflow or leave a function's domain; the check sets those rows aside.
-        with np.errstate(all="ignore"):
-            tracer = Tracer(name)
-            tensors = trace_graph(graph, ports, opsets, batch, tracer)
-            assembly = assemble_netlist(tracer, tensors, [output.name for output in graph.output])
-            check_netlist(assembly, graph, ports, opsets, batch)
+        _, assembly = _trace(model, name, batch)
+        check_netlist(assembly, model.graph, ports, opsets_of(model), batch)
     except InputError:
         if batch == 1 or batched:
             raise
-        return convert_onnx(model, name=name, batched=False)
-    return assembly.netlist.pruned()
+        return _as_samples(model, name, False, pairs)
+    return without_unread_steps(closed(assembly, ports, pairs).pruned())
+
+
+def _as_stream(model: onnx.ModelProto, time: axes.Axes, name: str, pairs: dict[str, str]) -> Netlist:
+    length = axes.trial_length(model.graph)
+    shorter, longer = (axes.with_lengths(model, time, length + more) for more in (0, axes.LENGTH_GRAIN))
+    ports = ports_of(shorter.graph)
+    batch = fixed_batch(ports) if all(time.values()) else 1
+    (short, whole), (long, _) = _trace(shorter, name, batch), _trace(longer, name, batch)
+    outputs = (value.name for value in model.graph.output if isinstance(short[value.name], Signal))
+    timeless = {output: short[output].shape for output in outputs if short[output].shape == long[output].shape}
+    pairs = pairs or carried_state(model.graph, time, timeless)
+    # A stream never ends, and its state stays in the core.
+    if 0 < len(kept := {*pairs.values(), *(final_states(model.graph) & timeless.keys())}) < len(model.graph.output):
+        return _as_stream(from_rest(model, pairs, kept), time, name, {})
+    stream = Stream(model.graph, opsets_of(model), short, long)
+    assembly = stream.trace(ports, name)
+    check_netlist(whole, shorter.graph, ports, opsets_of(model), batch)
+    stream.check(assembly, whole, ports)
+    return without_unread_steps(assembly.netlist.pruned())

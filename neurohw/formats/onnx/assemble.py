@@ -44,7 +44,7 @@ def assemble_netlist(tracer: Tracer, tensors: dict[str, Any], outputs: list[str]
     scores = _scores(tracer, draft, ranked)
     labels = results[label].labels if label else None
     draft = draft.replace(scores=scores, classes=None if labels is None else labels.tolist())
-    netlist, names = _tidied(draft, [ranked.name] if ranked else [])
+    netlist, names = tidied(draft, [ranked.name] if ranked else [])
     places = {
         name: (names[x.net.name], x.indices)
         for name, x in (tensors | values).items()
@@ -103,7 +103,7 @@ def _merged(before: Cell, scale: Scale) -> Cell | None:
     return None
 
 
-def _tidied(draft: Netlist, kept: list[str]) -> tuple[Netlist, dict[str, str]]:
+def tidied(draft: Netlist, kept: list[str]) -> tuple[Netlist, dict[str, str]]:
     """The netlist with scales merged and cells numbered, and the new name of each net that is left."""
     roots = [*draft.outputs, *([draft.scores] if draft.scores else []), *kept]
     live = draft.cone(roots)

@@ -30,13 +30,16 @@ from neurohw.netlist import (
     Mac,
     Product,
     Scale,
+    Scan,
     Select,
     Softmax,
     pick_class,
 )
 from neurohw.netlist.values import Array, Shape
+from neurohw.sim.golden import Simulator
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 96, 4, 1 << 22
+_NOISY_COPIES = 2
 _PRECISION, _HALF_PRECISION = 1e-5, 4e-3
 """About a hundred rounding errors of float32, and four of float16."""
 
@@ -159,6 +162,8 @@ def _evaluate(
         return value, precision * np.abs(value) * isinstance(cell, Constant)
     x = [values[net] for net in cell.inputs]
     slack = [errors[net] + precision * np.abs(values[net]) for net in cell.inputs]
+    if isinstance(cell, Scan):
+        return _evaluate_scan(cell, x, slack, precision)
     value = cell.evaluate(*x)
     match cell:
         case Select() | Join():
@@ -183,6 +188,25 @@ def _evaluate(
     floor = precision * (1 + np.abs(value) + np.abs(x[0])) if is_smooth else 0
     ends = (cell.evaluate(*(a + sign * b for a, b in zip(x, slack, strict=True))) for sign in (-1, 1))
     return value, np.maximum(*(np.abs(end - value) for end in ends)) + floor
+
+
+def _evaluate_scan(cell: Scan, x: list[Array], slack: list[Array], precision: float) -> tuple[Array, Array]:
+    """A bound on the error would grow with every pass, so it is measured on copies that get noise in every net."""
+    rng, count = np.random.default_rng(0), len(x[0])
+    is_noisy = (np.arange(_NOISY_COPIES + 1) > 0).repeat(count)[:, None]
+
+    def disturb(inner: Cell, value: Array) -> Array:
+        size = precision * (np.abs(value).max(axis=1, keepdims=True) + isinstance(inner, Activation))
+        return value + is_noisy * size * rng.uniform(-1, 1, value.shape)
+
+    copies = [np.tile(each, (_NOISY_COPIES + 1, 1)) for each in (*x, *slack)]
+    inputs = [a + is_noisy * b * rng.uniform(-1, 1, a.shape) for a, b in zip(copies, copies[len(x) :], strict=False)]
+    values = Simulator(cell.body, observer=disturb).scan(cell, *inputs).reshape(_NOISY_COPIES + 1, count, -1)
+    spread = np.abs(values[1:] - values[0]).max(axis=0)
+    final, collected = spread[:, : cell.state_size], spread[:, cell.state_size :].reshape(count, cell.limit, -1)
+    by_pass = np.maximum.accumulate(collected.max(axis=2, initial=0), axis=1).repeat(collected.shape[2], axis=1)
+    last = np.maximum(final.max(axis=1), by_pass.max(axis=1, initial=0))[:, None]
+    return values[0], 4 * np.hstack([np.broadcast_to(last, final.shape), by_pass])
 
 
 def _labels_agree(

@@ -59,7 +59,7 @@ def _gemm(node: Node) -> Signal:
     return product + node.optional(2, 0.0) * np.float64(node.get("beta", 1.0))
 
 
-def _window(node: Node, kernel: Sequence[int], groups: int) -> Window:
+def window_of(node: Node, kernel: Sequence[int], groups: int) -> Window:
     """The node's window, with `auto_pad` worked out."""
     axes, shape = len(kernel), node.x.shape[1:]
     strides, dilations = node.get("strides", [1] * axes), node.get("dilations", [1] * axes)
@@ -110,7 +110,7 @@ def _convolve(stem: str, x: Signal, window: Window, weights: Array, bias: Any = 
 @operator("Conv")
 def _convolution(node: Node) -> Signal:
     kernels = node.constant(1)
-    window = _window(node, kernels.shape[2:], node.get("group", 1))
+    window = window_of(node, kernels.shape[2:], node.get("group", 1))
     return _convolve("conv", node.x, window, kernels.reshape(len(kernels), -1), node.constant(2, default=0.0))
 
 
@@ -154,7 +154,7 @@ def _transposed_extent(node: Node, full: Array, same: Array) -> tuple[Array, Arr
 @operator("MaxPool")
 def _max_pool(node: Node) -> Signal:
     x = node.x
-    window = _window(node, node.attributes["kernel_shape"], x.shape[1])
+    window = window_of(node, node.attributes["kernel_shape"], x.shape[1])
     net, full_window = _channels_first(x, window)
     return _images(x.tracer.add(Extremum, net, name="maxpool", window=full_window), x, window)
 
@@ -162,7 +162,7 @@ def _max_pool(node: Node) -> Signal:
 @operator("AveragePool")
 def _average_pool(node: Node) -> Signal:
     x, kernel = node.x, node.attributes["kernel_shape"]
-    window = _window(node, kernel, x.shape[1])
+    window = window_of(node, kernel, x.shape[1])
     means = _convolve("avgpool", x, window, np.full((window.groups, prod(kernel)), 1 / prod(kernel)))
     counted, pads = np.array(x.shape[2:]), np.reshape(window.pads, (2, -1))
     if node.get("count_include_pad"):

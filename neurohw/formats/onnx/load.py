@@ -116,7 +116,7 @@ def _port(value: onnx.ValueInfoProto) -> Port:
     if not tensor.HasField("shape") or is_empty or 0 in lengths[1:]:
         raise InputError(
             f"the input {name!r} has no fixed size, and hardware needs one. "
-            "Export the model with only the batch axis left open."
+            "Export the model with only the batch axis and one time axis left open."
         )
     shape = tuple(length or 1 for length in lengths)
     if prod(shape) > MAX_NET_SIZE:

@@ -1,8 +1,9 @@
 """Walking a graph: constants are folded, and every other node adds its cells."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,29 @@ import onnx
 from onnx import numpy_helper
 
 from neurohw.errors import InputError
-from neurohw.formats.onnx import classical, elementwise, layers, reductions, trees  # noqa: F401 (they fill OPERATORS)
+from neurohw.formats.onnx import (  # noqa: F401 (they fill OPERATORS)
+    classical,
+    elementwise,
+    layers,
+    recurrent,
+    reductions,
+    subgraphs,
+    trees,
+)
 from neurohw.formats.onnx.layout import KEEP_LABELS
 from neurohw.formats.onnx.load import Port
 from neurohw.formats.onnx.node import CHANNELS_LAST, OPERATORS, Node
 from neurohw.formats.onnx.quantisers import QUANTISERS
 from neurohw.formats.onnx.signal import Signal
 from neurohw.formats.onnx.tracer import Tracer
-from neurohw.netlist import BIT, Format
+from neurohw.netlist import BIT, Format, Net
 
 _DOMAINS = {"", "ai.onnx", "ai.onnx.ml", "onnx.brevitas", "qonnx.custom_op.general", "finn.custom_op.general"}
 _EXACT_INPUTS = {"bool": BIT, "uint8": Format.parse("u8"), "int8": Format.parse("s8")}
 _REMEDIES = {
     "QLinear.*|QGemm|DynamicQuant.*|.*Integer.*": "Give the float model, or quantise it statically in the QDQ format.",
     "SVM.*": "Export a LinearSVC, or train an RBF network on the same data with `neurohw fit rbf`.",
-    "LSTM|GRU|RNN|Loop|Scan|Sequence.*|.*Sequence": "Export the steps unrolled, as ordinary layers.",
+    "Sequence.*|.*Sequence": "Export the steps as an RNN, GRU or LSTM layer, or unrolled.",
     "Random.*|Multinomial|Bernoulli": "Hardware draws no random numbers. Export the model in its deterministic mode.",
     "String.*|TfIdf.*|LabelEncoder|CategoryMapper|DictVectorizer": "Encode text and categories outside the model.",
     "IsNaN|IsInf": "Hardware has no NaN or infinity. Fill in missing values outside the model.",
@@ -47,19 +56,20 @@ def trace_graph(
     # skl2onnx gives each column of a data frame an input of its own.
     are_columns = len(ports) > 1 and all(np.prod(shape) == 1 for shape in shapes)
     tensors: dict[str, Any] = {}
-    tracer.is_double = any(port.dtype == np.float64 for port in ports)
     for port, shape in zip(ports, shapes, strict=True):
-        net = tracer.input(
-            "x",
-            (shape[1:] if shape[:1] == (1,) else shape) or 1,
-            format=_EXACT_INPUTS.get(port.dtype.name),
-            columns=[port.name] if are_columns else None,
-        )
-        if port.dtype.kind in "iub":
-            tracer.whole.add(net.name)
+        net = add_input(tracer, port, shape[1:] if shape[:1] == (1,) else shape, is_column=are_columns)
         tensors[port.name] = Signal.of(net, shape)
     _walk(graph, tensors, opsets, batch)
     return tensors
+
+
+def add_input(tracer: Tracer, port: Port, shape: Sequence[int], *, is_column: bool = False) -> Net:
+    columns = [port.name] if is_column else None
+    net = tracer.input("x", shape or 1, format=_EXACT_INPUTS.get(port.dtype.name), columns=columns)
+    tracer.is_double |= port.dtype == np.float64
+    if port.dtype.kind in "iub":
+        tracer.whole.add(net.name)
+    return net
 
 
 def _walk(graph: onnx.GraphProto, tensors: dict[str, Any], opsets: Mapping[str, int], batch: int) -> None:
@@ -69,19 +79,32 @@ def _walk(graph: onnx.GraphProto, tensors: dict[str, Any], opsets: Mapping[str, 
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the weights {tensor.name!r} are damaged ({error}). Export the model again.") from None
     for proto in graph.node:
-        node = Node(proto, [_look_up(graph, tensors, name) if name else None for name in proto.input], opsets, batch)
-        try:
-            results = _branch(node, tensors) if node.op == "If" else _convert(node)
-        except InputError as error:
-            raise InputError(f"{describe(proto)}: {error}") from None
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            # A file can hold any shapes and attributes at all, and NumPy is the first to notice.
-            raise InputError(
-                f"{describe(proto)}: has inputs or attributes that do not fit ({error}). Export the model again."
-            ) from error
-        tensors.update(zip(proto.output, results if isinstance(results, list) else [results], strict=False))
+        for name in filter(None, proto.input):
+            _look_up(graph, tensors, name)
+        tensors.update(convert_node(proto, tensors, opsets, batch))
     for output in graph.output:
         _look_up(graph, tensors, output.name)
+
+
+def convert_node(
+    proto: onnx.NodeProto, tensors: dict[str, Any], opsets: Mapping[str, int], batch: int
+) -> dict[str, Any]:
+    """The node's outputs by name, given the `tensors` that it reads."""
+    node = Node(proto, [tensors[name] if name else None for name in proto.input], opsets, batch)
+    try:
+        if node.op in ("Loop", "Scan") and any(isinstance(tensors.get(x), Signal) for x in subgraphs.reads(proto)):
+            repeat = subgraphs.loop if node.op == "Loop" else subgraphs.scan
+            results = repeat(node, tensors, partial(_walk, opsets=opsets, batch=batch))
+        else:
+            results = _branch(node, tensors) if node.op == "If" else _convert(node)
+    except InputError as error:
+        raise InputError(f"{describe(proto)}: {error}") from None
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # A file can hold any shapes and attributes at all, and NumPy is the first to notice.
+        raise InputError(
+            f"{describe(proto)}: has inputs or attributes that do not fit ({error}). Export the model again."
+        ) from error
+    return dict(zip(proto.output, results if isinstance(results, list) else [results], strict=False))
 
 
 def _look_up(graph: onnx.GraphProto, tensors: dict[str, Any], name: str) -> Any:
