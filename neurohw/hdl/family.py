@@ -52,6 +52,8 @@ class Family(ABC):
     """The factors of one DSP block, if synthesis uses them."""
     least_dsp_product = 0
     """Synthesis gives no DSP block to a product of fewer bits."""
+    dsp_accumulates = False
+    """Whether synthesis moves an accumulator into the DSP block of its product."""
     dsp_price = inf
     """A parallel core takes a DSP block where that saves this much logic."""
     prices: Mapping[str, float]

@@ -115,6 +115,7 @@ class Xilinx(Family):
     dsp_widths, least_dsp_product = (24, 17), 9
     """Without their sign bits, which an unsigned factor cannot use."""
     dsp_price = 64
+    dsp_accumulates = True
     prices = {
         "flop": 0, "bare": 0, "add": 0.92, "compare": 0, "mux": 1.01, "gate": 0.13, "table": 0.3, "bank": 0.4,
         "product": 1.5,

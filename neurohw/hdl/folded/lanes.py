@@ -57,7 +57,7 @@ class Lanes:
         gain = [lane for lane, weight in enumerate(weights) if weight is not None and self._gains_from_dsp(weight)]
         on_dsp, family = gain[: multipliers.most], multipliers.family
         self._slice_bits = 0
-        if family.name == "xilinx" and not binary and len(on_dsp) == count:
+        if family.dsp_accumulates and not binary and len(on_dsp) == count:
             self._slice_bits = self._widest_slice(family, max(len(each) for each in weights if each is not None))
         if self._slice_bits:
             self.latency = 2
