@@ -44,7 +44,7 @@ class UntimedClock(Value):
     """The file that has the maker's tools time the core."""
 
     def facts(self) -> dict[str, str]:
-        verdict = "should be in reach" if self.is_in_reach else "is likely to be missed"
+        verdict = "should be in reach" if self.is_in_reach else "may be missed"
         remedy = f"{self.script} does that" if self.script else "--board does that"
         return {"clock": f"{self.frequency / 1e6:.4g} MHz {verdict}, but nothing was placed or timed; {remedy}"}
 

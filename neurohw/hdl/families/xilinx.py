@@ -66,11 +66,15 @@ class _Slice(Primitives):
 
     def __init__(self, platform: Any) -> None:
         self._platform, self._prefix = platform, getattr(platform, "module_prefix", "neurohw")
+        self._named: set[str] = set()
 
-    def _instance(self, kind: str, texts: dict[str, str], **ports: Value) -> Instance:
+    def _place(self, m: Module, label: str, kind: str, texts: dict[str, str], **ports: Value) -> None:
         name = f"{self._prefix}_{kind}"
         self._platform.add_file(f"{name}.v", _WRAPPER.format(name=name, switch=NO_PRIMITIVES, **texts))
-        return Instance(name, **ports)
+        while label in self._named:
+            label += "_"
+        self._named.add(label)
+        m.submodules[label] = Instance(name, **ports)
 
     def dual_lut(self, m: Module, outputs: Signal, tables: tuple[int, int], inputs: Value) -> None:
         count = len(inputs)
@@ -79,7 +83,7 @@ class _Slice(Primitives):
             return
         # With I5 high, O6 reads the upper half of INIT, and O5 always reads the lower.
         upper, lower = (sum(table << row for row in range(0, 32, 1 << count)) for table in tables)
-        pins = ", ".join(f".I{pin}({f'i[{pin}]' if pin < count else 1})" for pin in range(6)).replace("(1)", "(1'b1)")
+        pins = ", ".join(f".I{pin}(i[{pin}])" if pin < count else f".I{pin}(1'b1)" for pin in range(6))
         texts = {
             "ports": f"input [{count - 1}:0] i, output [1:0] o",
             "common": f"  localparam [31:0] O6 = 32'h{upper:08x}, O5 = 32'h{lower:08x};\n",
@@ -87,7 +91,7 @@ class _Slice(Primitives):
             "cells": f"LUT6_2 #(.INIT({{O6, O5}})) lut({pins}, .O6(o[0]), .O5(o[1]));",
         }
         kind = f"lut{count}_{tables[0]:x}_{tables[1]:x}"
-        m.submodules[f"{outputs.name}_lut"] = self._instance(kind, texts, i_i=inputs, o_o=outputs)
+        self._place(m, f"{outputs.name}_lut", kind, texts, i_i=inputs, o_o=outputs)
 
     def carry_chain(self, m: Module, sums: Signal, propagate: Value, generate: Value, carry: Value) -> None:
         top, padded = len(sums) - 1, len(sums) + -len(sums) % 4
@@ -103,7 +107,7 @@ class _Slice(Primitives):
             "cells": "\n  ".join(cells),
         }
         ports = {"i_c": carry, "i_p": propagate, "i_g": generate, "o_sum": sums}
-        m.submodules[f"{sums.name}_chain"] = self._instance(f"chain{len(sums)}", texts, **ports)
+        self._place(m, f"{sums.name}_chain", f"chain{len(sums)}", texts, **ports)
 
 
 class Xilinx(Family):
