@@ -113,7 +113,15 @@ def verify(
     formal: Annotated[
         bool, typer.Option("--formal", help="Also prove that the two are equal for every input.")
     ] = False,
-    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For the proof. Default: 120.")] = None,
+    bound: Annotated[
+        bool, typer.Option("--bound", help="Also prove a limit on the distance from the float model.")
+    ] = False,
+    max_error: Annotated[
+        float | None, typer.Option(metavar="X", help="Fail unless --bound proves this limit, in the output's units.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each proof. Default: 120, and 60 for --bound.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Check a build's Verilog against its bit-exact model."""
@@ -129,8 +137,11 @@ def verify(
         seconds=seconds,
         synthesized=synthesized,
         formal=formal,
+        bound=bound,
+        max_error=max_error,
         time_limit=time_limit,
         seed=seed,
     )
     for check in checks:
-        print(f"passed: {check}")
+        # A limit that nobody asked for is a finding, not a verdict.
+        print(f"{'proved' if check is checks[-1] and bound and max_error is None else 'passed'}: {check}")

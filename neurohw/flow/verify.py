@@ -2,12 +2,15 @@
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
+from neurohw.fixed.goal import Goal
 from neurohw.flow.board import BoardFiles
 from neurohw.flow.folder import Build, open_build
 from neurohw.flow.sources import Header, Samples, Target, load_samples, with_layout
 from neurohw.hdl.boards.catalogue import find_board
 from neurohw.netlist.values import Value
 from neurohw.tools.yosys import full_yosys
+from neurohw.verify.bound import Claim, prove_bound
+from neurohw.verify.bound.prove import DEFAULT_TIME_LIMIT as BOUND_TIME_LIMIT
 from neurohw.verify.campaign import DEFAULT_SECONDS
 from neurohw.verify.check import check_verilog
 from neurohw.verify.formal.prove import DEFAULT_TIME_LIMIT, prove_verilog
@@ -25,20 +28,26 @@ def verify_build(
     seconds: float = DEFAULT_SECONDS,
     synthesized: bool = False,
     formal: bool = False,
+    bound: bool = False,
+    max_error: float | None = None,
     time_limit: float | None = None,
     seed: int = 0,
 ) -> list[Value]:
     """Check the folder's Verilog against its integer netlist. Gives the checks that passed, or raises `CheckError`.
 
     The search for faults takes about `seconds`.
-    `synthesized` adds a check of the mapped netlist, and `formal` a proof, which may take `time_limit` seconds.
+    `synthesized` adds a check of the mapped netlist, `formal` a proof that the two are equal, and `bound` a proved
+    limit on the distance from the float model, which must be within `max_error` if that is given. Each proof may take
+    `time_limit` seconds.
     """
     data = with_layout(data, header, decimal)
     build = open_build(build)
     if target and data is None:
         raise InputError("a target belongs to data, and there is none. Add --data, or leave the target out.")
-    if time_limit is not None and not formal:
-        raise InputError("a time limit is for a proof. Add --formal, or leave the limit out.")
+    if time_limit is not None and not (formal or bound):
+        raise InputError("a time limit is for a proof. Add --formal or --bound, or leave the limit out.")
+    if max_error is not None and not bound:
+        raise InputError("a largest error is for --bound to prove. Add that, or leave the error out.")
     if synthesized:
         full_yosys()  # A missing extra is named before any long work.
     design, verilog = build.design, build.verilog
@@ -55,4 +64,33 @@ def verify_build(
     if formal:
         limit = DEFAULT_TIME_LIMIT if time_limit is None else time_limit
         checks.append(prove_verilog(design, verilog, time_limit=limit, seed=seed, **build.module))
+    if bound:
+        goal = Goal.with_roles(build.netlist, build.report.fidelity.roles, build.report.fidelity.output)
+        limit = BOUND_TIME_LIMIT if time_limit is None else time_limit
+        checks.append(
+            prove_bound(design, goal.netlist, claims_of(goal), required=max_error, time_limit=limit, seed=seed)
+        )
     return checks
+
+
+def claims_of(goal: Goal) -> list[Claim]:
+    """What the hardware's outputs stand for, head by head."""
+    claims, port = [], 0
+    for head, part in zip(goal.heads, goal.columns, strict=True):
+        columns, is_class = range(part.start, part.stop), head.kind == "class"
+        ports = range(port, port + (1 if is_class and not goal.gives_scores else head.size))
+        singles = [
+            (goal.column_names[c], range(c, c + 1), range(p, p + 1)) for c, p in zip(columns, ports, strict=False)
+        ]
+        if goal.holds_values(head):
+            claims += [Claim(name, "value", *where) for name, *where in singles]
+        if is_class:
+            name = "the class" if len(goal.heads) == 1 else f"the class of {head.role.net}"
+            claims.append(Claim(name, "scores" if goal.gives_scores else "index", columns, ports))
+        elif head.levels is not None:
+            for (name, column, own), middle in zip(singles, head.levels.mean(axis=0), strict=True):
+                claims.append(
+                    Claim(f"the label {name}", "scores" if goal.gives_scores else "label", column, own, middle)
+                )
+        port = ports.stop
+    return claims
