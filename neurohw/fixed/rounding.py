@@ -20,24 +20,27 @@ def signed_digits(values: Array) -> Array:
 def cheapest_digits(
     values: Array,
     stiffness: Array | float,
-    digit_cost: Array | float,
+    digit_cost: Callable[[Array], Array | float],
     least: float = 1.0,
     *,
     is_kept: Array | bool = False,
 ) -> Array:
     """The sums of signed powers of two, none below `least`, that minimise `stiffness * error² + cost`.
 
-    A value that `is_kept` is not pruned for its cost: it becomes zero only where that is the nearest.
+    `digit_cost` takes the exponents. A value that `is_kept` is not pruned for its cost: it becomes zero only where
+    that is the nearest.
     """
-    total, best = np.zeros_like(values), np.zeros_like(values)
-    best_objective = stiffness * values**2 + is_kept * digit_cost
-    for digits in range(1, 32):
-        if (digits * digit_cost >= best_objective).all():
-            break
+    total, best, cost = np.zeros_like(values), np.zeros_like(values), np.zeros_like(values)
+    for digits in range(32):
         rest = values - total
         # 0.75 of a power of two is where the one below becomes nearer.
-        total = total + np.sign(rest) * 2.0 ** np.floor(np.log2(np.maximum(np.abs(rest) / 0.75, least)))
-        objective = stiffness * (values - total) ** 2 + digits * digit_cost
+        exponents = np.floor(np.log2(np.maximum(np.abs(rest) / 0.75, least)))
+        total, cost = total + np.sign(rest) * 2.0**exponents, cost + digit_cost(exponents)
+        if not digits:
+            best_objective = stiffness * values**2 + is_kept * cost
+        if (cost >= best_objective).all():
+            break
+        objective = stiffness * (values - total) ** 2 + cost
         best = np.where(objective < best_objective, total, best)
         best_objective = np.minimum(objective, best_objective)
     return best

@@ -9,18 +9,20 @@ import numpy as np
 from neurohw.errors import InputError
 from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.cost import CostModel
-from neurohw.fixed.dataset import FEWEST_ROWS_TO_SPLIT
+from neurohw.fixed.dataset import FEWEST_ROWS_TO_SPLIT, margins
 from neurohw.fixed.judge import Judge, Verdict
 from neurohw.fixed.lowering.context import Settings
 from neurohw.fixed.lowering.design import Lowered, lower
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.lowering.whole_function import as_one_function
 from neurohw.fixed.sampling import EDGES, WIDE
+from neurohw.fixed.trials import affordable_samples
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Array
 from neurohw.progress import task
+from neurohw.sim.golden import simulate
 
-_CALIBRATION_SAMPLES = 6000
+_CALIBRATION_SAMPLES, _DRAWS_NEAR_BOUNDARY = 6000, 8
 _ATTEMPTS, _CONFIRMATIONS = 10, 9
 _CLOSE_ENOUGH, _CLOSE_ENOUGH_UNASKED = 0.93, 0.7
 _RUNAWAY = 100
@@ -47,7 +49,14 @@ class Task:
         if self.netlist.has_state:
             return Calibration(self.netlist, self._runs_in_time(), judge.harm, self.rng)
         mixture, sampler = EDGES if len(goal.value_columns) else WIDE, judge.sampler
-        rows = sampler.for_fitting(_CALIBRATION_SAMPLES, mixture, spans_ports=spans_ports, fills_headroom=False).rows
+        draws = _DRAWS_NEAR_BOUNDARY if self.settings.saturates and affordable_samples(goal) > 30_000 else 1
+        count = draws * _CALIBRATION_SAMPLES
+        rows = sampler.for_fitting(count, mixture, spans_ports=spans_ports, fills_headroom=False).rows
+        if draws > 1:
+            # Only near a boundary does an error change a class.
+            ranks = margins(goal, simulate(goal.netlist, rows)).argsort(axis=0).argsort(axis=0).min(axis=1)
+            priorities = np.sqrt(self.rng.random(count)) / (ranks + count / 50)
+            rows = rows[np.sort(np.argsort(-priorities)[:_CALIBRATION_SAMPLES])]
         if self.policy.is_cut_short:
             # Weights that were refitted to make up for clipping at the ports would be wrong within them.
             rows = np.clip(rows, self.policy.low, self.policy.high)

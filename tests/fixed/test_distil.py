@@ -66,7 +66,7 @@ def test_signed_digits_are_the_fewest():
     fewest = {sum(terms): count for count in (4, 3, 2, 1, 0) for terms in itertools.product(powers, repeat=count)}
     values = np.arange(-100, 101)
     assert signed_digits(values).tolist() == [fewest[value] for value in values]
-    assert (cheapest_digits(values + 0.2, 1.0, 1e-6) == values).all()
+    assert (cheapest_digits(values + 0.2, 1.0, lambda _: 1e-6) == values).all()
 
 
 def test_error_feedback_reports_its_error_and_beats_plain_rounding(rng):

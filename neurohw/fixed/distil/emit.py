@@ -1,7 +1,6 @@
 """A student whose edges are all terms, written as an integer netlist."""
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.fixed.distil.ports import Windows, free_windows
 from neurohw.fixed.distil.student import Student
@@ -12,7 +11,8 @@ from neurohw.fixed.lowering.design import Lowered, add_input, finish
 from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.regrid import without_offset
-from neurohw.netlist import Format, Net, Netlist, Quantise, Select
+from neurohw.fixed.lowering.terms import read_terms
+from neurohw.netlist import Format, Net, Netlist, Quantise
 from neurohw.netlist.values import Array
 
 
@@ -94,10 +94,6 @@ def _sums(
         return circuit.constant(np.zeros(len(units), np.int64), name), steps / 1024
     sources = net.sources[edges]
     dropped = widths[sources] - integers(np.log2(net.levels[edges]))
-    (places, shifts), columns = np.unique([np.searchsorted(placed, sources), dropped], axis=1, return_inverse=True)
-    picked = circuit.add(Select, circuit.join(layers, f"{name}_sources"), name=f"{name}_picked", indices=places)
-    terms = circuit.narrow(picked, shifts, None, None, f"{name}_terms")
-    matrix = sparse.csr_array(
-        (integers(weights / steps[rows]), (rows, columns.ravel())), shape=(len(units), terms.size)
-    )
+    x, picks = circuit.join(layers, f"{name}_sources"), np.searchsorted(placed, sources)
+    terms, matrix = read_terms(circuit, x, integers(weights / steps[rows]), rows, picks, dropped, len(units), name)
     return circuit.mac(terms, matrix, name), steps

@@ -172,7 +172,9 @@ class TermFitter:
         rounded, _ = round_with_feedback(
             weights / scales[:, None],
             covariance,
-            lambda column, index, stiffness: cheapest_digits(column, stiffness * scales**2 / 2, costs[index], 2.0**-30),
+            lambda column, index, stiffness: cheapest_digits(
+                column, stiffness * scales**2 / 2, lambda _: costs[index], 2.0**-30
+            ),
         )
         starts = np.zeros((len(scales), len(problem.bits)))
         for start, row in zip(starts, rounded, strict=True):

@@ -19,6 +19,10 @@ HEADROOM = 0.25
 """How far a format reaches beyond the data, as a share of the data's range."""
 LOOP_HEADROOM = 1.0
 """More in a loop, where one clipped value spoils all that follow."""
+_LOW_BIT_READERS = 0.3
+"""The adders for each weight that read the lowest bit of its input, where digits may leave such bits out."""
+_CLIPPING_WORTH = 1.5
+"""The harm that saturation may do, in multiples of what the lowest bit of the same net costs."""
 
 
 class NeedsDataError(InputError):
@@ -44,6 +48,11 @@ class Settings:
     keeps_neurons: bool = False
     """Nothing is pruned, and no unit is rounded so coarsely that it stops following its input."""
 
+    @property
+    def saturates(self) -> bool:
+        """Whether values may be cut short on purpose: only decisions are held, and only near the data."""
+        return not self.keeps_neurons and self.output in ("class", "ranking")
+
     def is_compared(self, net: str) -> bool:
         """Whether the net holds the scores of a class."""
         return any(head.source == net and head.kind == "class" for head in self.heads)
@@ -67,6 +76,11 @@ class Context:
             for net in cell.inputs:
                 readers[net].append(cell)
         return readers
+
+    @property
+    def truncates(self) -> bool:
+        """Whether the digits of a weight may leave out low bits of its input, which is pruning of a fine kind."""
+        return self.settings.cost.unrolled and not self.settings.keeps_neurons and not self.netlist.has_state
 
     def _calibration(self, net: str) -> Calibration:
         if self.settings.calibration is None:
@@ -125,10 +139,24 @@ class Context:
         for cell in self.readers[net]:
             if isinstance(cell, Mac | Gate):
                 uses = self.netlist.size(cell.name) / cell.weights.shape[0] * (cell.weights != 0).sum()
-                total += 1.5 * uses / self.netlist.size(cell.inputs[0])
+                is_shortened = self.truncates and getattr(cell, "window", None) is None
+                total += (_LOW_BIT_READERS if is_shortened else 1.5) * uses / self.netlist.size(cell.inputs[0])
             else:
                 total += 8 if isinstance(cell, Product) else self._fan_out(cell.name, depth - 1) if depth else 1
         return total
+
+    def clipped_bounds(self, net: str) -> tuple[Array, Array]:
+        """The range beyond which values are so rare that saturating them does less harm than a bit costs."""
+        samples = np.sort(self.samples(net)[:2000], axis=0)
+        worth = _CLIPPING_WORTH * (1 + self._fan_out(net)) * self.allowance(net) * len(samples)
+
+        def top(rising: Array) -> Array:
+            falling, counts = rising[::-1], np.arange(1, len(rising) + 1)[:, None]
+            losses = np.cumsum(falling**2, axis=0) - 2 * falling * np.cumsum(falling, axis=0) + counts * falling**2
+            clipped = (losses[: len(rising) // 10] <= worth).sum(axis=0).clip(1) - 1
+            return falling[clipped, np.arange(len(clipped))]
+
+        return -top(-samples[::-1]), top(samples)
 
     def bounds(self, net: str) -> tuple[Array, Array]:
         """The values that a format for the net should hold: the data's, with headroom."""

@@ -45,7 +45,8 @@ def _exact_clamp(context: Context, name: str, x: Coded, clamp: Clamp) -> Coded |
 
 
 def _rounded_clamp(context: Context, name: str, x: Coded, clamp: Clamp) -> Coded:
-    low, high = np.clip(context.bounds(name), clamp.low, clamp.high)
+    is_cut = context.settings.saturates and context.truncates and len(x.net.shape) == 1
+    low, high = np.clip(context.clipped_bounds(name) if is_cut else context.bounds(name), clamp.low, clamp.high)
     step = cheap_step(context, x, context.step(name), np.where(low < 0, 2, 1) * np.maximum(high, -low))
     if context.circuit.is_sum(x.net):
         step = np.maximum(step, cheap_step(context, x, np.maximum(np.abs(x.scale), step), high - low))

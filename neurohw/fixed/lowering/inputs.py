@@ -141,6 +141,9 @@ def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: A
         low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
     if policy.format != "free" or context.settings.binary_steps:
         return [policy.plain_format(*pair) for pair in zip(columns, power_of_two(steps), strict=True)], False
+    if policy.is_cut_short and context.truncates and len(cell.shape) == 1:
+        least, most = context.clipped_bounds(cell.name)
+        low, high = np.where(least < most, least, low), np.where(least < most, most, high)
     span = np.where(high > low, high - low, 1.0)
     tops = 2 ** np.clip(np.rint(np.log2(span / steps + 1)), 1, context.settings.cost.max_operand_bits) - 1
     return [Format(low=0, high=top, scale=w / top, offset=o) for top, w, o in zip(tops, span, low, strict=True)], False

@@ -4,7 +4,8 @@ The rounding is that of GPTQ, with each weight's price in the objective.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -21,6 +22,7 @@ from neurohw.fixed.lowering.grids import (
     power_of_two,
 )
 from neurohw.fixed.lowering.regrid import aligned, operand, without_offset
+from neurohw.fixed.lowering.terms import term_cost, truncated
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
 from neurohw.netlist import Activation, ArgMax, Extremum, Mac, Scale
 from neurohw.netlist.number_format import width_of
@@ -134,7 +136,8 @@ def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
         return _emit(context, cell, x, sparse.csr_array(weights.shape, dtype=np.int64), np.zeros(rows), bias, False)
     if context.settings.cost.unrolled and not context.settings.keeps_neurons and len(blocks) == 1:
         blocks = [_without_idle_neurons(blocks[0], _source_costs(context, cell), allowance)]
-    choose = _choose_digits if context.settings.cost.unrolled else _choose_words
+    truncates = context.truncates and cell.window is None and not context.circuit.in_loop
+    choose = partial(_choose_digits, truncates=truncates) if context.settings.cost.unrolled else _choose_words
     rounded, steps = choose(context, blocks, allowance, _shares_scale(context, cell))
 
     entries, costs = [], np.zeros(rows)
@@ -145,6 +148,12 @@ def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
     context.unit_costs[cell.name] = costs
     values, *places = np.concatenate(entries, axis=1)
     matrix = sparse.csr_array((values, places), shape=weights.shape)
+    matrix.eliminate_zeros()
+    if truncates and matrix.nnz:
+        shares, samples = _shares(context, cell, len(context.samples(cell.name))), context.circuit.samples
+        terms, shortened = truncated(context.circuit, x.net, matrix, steps**2 / allowance, cell.name)
+        mean_sums += steps * (matrix @ (shares @ samples[x.net.name]) - shortened @ (shares @ samples[terms.name]))
+        x, matrix = replace(x, net=terms), shortened
     return _emit(
         context, cell, x, matrix if sparse.issparse(cell.weights) else matrix.toarray(), steps, mean_sums, False
     )
@@ -294,7 +303,9 @@ def _in_steps(block: _Block, steps: Array) -> Array:
     return (block.weights / steps[:, block.rows, None]).reshape(-1, len(block.columns))
 
 
-def _choose_digits(context: Context, blocks: list[_Block], allowance: Array, shared: bool) -> tuple[list[Array], Array]:
+def _choose_digits(
+    context: Context, blocks: list[_Block], allowance: Array, shared: bool, *, truncates: bool
+) -> tuple[list[Array], Array]:
     """Weights with few signed digits, for a back end that builds an adder for each."""
     finest = np.sqrt(allowance)
     for block in blocks:
@@ -312,7 +323,9 @@ def _choose_digits(context: Context, blocks: list[_Block], allowance: Array, sha
 
         def snap(column: Array, index: int, stiffness: float, harm: Array = harm, block: _Block = block) -> Array:
             is_kept = np.tile(block.is_given[:, index], len(steps)) & context.settings.keeps_neurons
-            return cheapest_digits(column, stiffness * harm, block.widths[index], is_kept=is_kept)
+            width = block.widths[index]
+            cost = partial(term_cost, widths=width, harm=harm) if truncates else lambda _: width
+            return cheapest_digits(column, stiffness * harm, cost, is_kept=is_kept)
 
         rounded, variance = round_with_feedback(_in_steps(block, steps), block.covariance, snap)
         objective[:, block.rows] += (variance * harm + signed_digits(rounded) @ block.widths).reshape(len(steps), -1)
