@@ -10,6 +10,7 @@ from neurohw.errors import InputError
 from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.dataset import FEWEST_ROWS_TO_SPLIT, margins
+from neurohw.fixed.in_time import excerpts
 from neurohw.fixed.judge import Judge, Verdict
 from neurohw.fixed.lowering.context import Settings
 from neurohw.fixed.lowering.design import Lowered, lower
@@ -18,7 +19,6 @@ from neurohw.fixed.lowering.whole_function import as_one_function
 from neurohw.fixed.sampling import EDGES, WIDE
 from neurohw.fixed.trials import affordable_samples
 from neurohw.netlist import Netlist
-from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.sim.golden import simulate
 
@@ -47,7 +47,7 @@ class Task:
         judge, goal = self.judge, self.judge.goal
         spans_ports = goal.limits.span_ports
         if self.netlist.has_state:
-            return Calibration(self.netlist, self._runs_in_time(), judge.harm, self.rng)
+            return self._calibrate_in_time()
         mixture, sampler = EDGES if len(goal.value_columns) else WIDE, judge.sampler
         draws = _DRAWS_NEAR_BOUNDARY if self.settings.saturates and affordable_samples(goal) > 30_000 else 1
         count = draws * _CALIBRATION_SAMPLES
@@ -66,13 +66,20 @@ class Task:
             calibration.widen_to_box(*self.policy.reach)
         return calibration
 
-    def _runs_in_time(self) -> Array:
+    def _calibrate_in_time(self) -> Calibration:
         judge, runs = self.judge, self.judge.data.runs
+        runs = runs[:, : max(runs.shape[1] * 3 // 4, min(runs.shape[1], FEWEST_ROWS_TO_SPLIT))]
+        fitted = [runs]
         if judge.goal.limits.span_ports:
             across = judge.runs_across(*self.policy.reach)
             if judge.reach_of(across) < _RUNAWAY:
-                runs = np.concatenate([across, runs])
-        return runs[:, : max(runs.shape[1] * 3 // 4, min(runs.shape[1], FEWEST_ROWS_TO_SPLIT))]
+                fitted.append(across)
+        calibration = Calibration(self.netlist, excerpts(fitted, self.rng), judge.harm, self.rng)
+        hard = judge.trials_in_time(is_long=judge.has_run_long)[:1]
+        for each in (*fitted, *(trial.runs for trial in hard)):
+            calibration.widen(each)
+        calibration.has_seen_overload = bool(hard)
+        return calibration
 
 
 @dataclass(frozen=True)

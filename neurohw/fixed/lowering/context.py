@@ -163,5 +163,14 @@ class Context:
         (low, high), shape = self._calibration(net).extent(self.netlist.drivers[net]), self.netlist.shapes[net]
         low, high = by_channel(np.min, low, shape), by_channel(np.max, high, shape)
         spread = self._calibration(net).spread(self.netlist.drivers[net], shape)
-        margin = (LOOP_HEADROOM if self.netlist.has_state else HEADROOM) * np.maximum(high - low, 4 * spread)
+        margin = self._headroom(net) * np.maximum(high - low, 4 * spread)
         return low - margin, high + margin
+
+    def _headroom(self, net: str) -> float:
+        if self._calibration(net).has_seen_overload:
+            return HEADROOM if self.settings.keeps_neurons else 0.0
+        return (
+            LOOP_HEADROOM
+            if self.netlist.looped or (self.netlist.has_state and self.settings.keeps_neurons)
+            else HEADROOM
+        )

@@ -10,7 +10,7 @@ from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
 from neurohw.fixed.lowering.context import HEADROOM, Context
 from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.ports import PortFormat, Ports
-from neurohw.netlist import Format, Input, Mac, Netlist, Scale
+from neurohw.netlist import Format, Input, Mac, Netlist, Scale, Scan
 from neurohw.netlist.number_format import MAX_FORMAT_WIDTH
 from neurohw.netlist.values import Array
 
@@ -135,6 +135,13 @@ def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: A
     span = np.maximum(policy.high[columns] - policy.low[columns], 1e-30)
     steps = np.maximum(context.step(cell.name), span / 2 ** (context.settings.cost.max_operand_bits - 1))
     low, high = policy.low[columns], policy.high[columns]
+    lengths = {each.limit for each in context.netlist.cells if isinstance(each, Scan)}
+    if time := [axis for axis, length in enumerate(cell.shape) if length in lengths]:
+        # One step serves a value in all the slices of a sequence, as it must within the scan cell.
+        finest = np.sqrt(1 / np.mean(steps.reshape(cell.shape) ** -2.0, axis=time[0], keepdims=True))
+        widest = span.reshape(cell.shape).max(axis=time[0], keepdims=True)
+        steps = np.maximum(finest, widest / 2 ** (context.settings.cost.max_operand_bits - 1))
+        steps = np.broadcast_to(steps, cell.shape).ravel()
     is_stored_image = not context.settings.cost.unrolled and not np.ptp([low, high], axis=1).any()
     if is_stored_image or any(isinstance(each, Mac) and each.window for each in context.netlist.cells):
         steps = np.full_like(steps, np.sqrt(1 / np.mean(steps**-2.0)))

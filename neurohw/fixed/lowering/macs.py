@@ -42,7 +42,10 @@ def lower_mac(context: Context, cell: Mac) -> Coded:
     is_pinned = cell.name in context.settings.pinned or (x.exact and has_whole_weights(cell.weights, x.scale))
     # An average costs least with equal weights, which rounding with error feedback would make unequal.
     is_average = cell.window is not None and not np.ptp(dense(cell.weights), axis=1).any()
-    if x.exact or is_pinned or is_average:
+    # So does a plain sum of values whose steps are powers of two, which needs only shifts.
+    is_sum = context.circuit.in_loop or context.netlist.has_state
+    is_sum = is_sum and sparse.issparse(cell.weights) and (abs(cell.weights.data) == 1).all()
+    if x.exact or is_pinned or is_average or is_sum:
         x = _window_ready(context, cell, x if x.exact else operand(context, cell.inputs[0]))
         weights, bias = _on_codes(cell, x)
         if (steps := common_steps(weights, LARGE_MULTIPLE if is_pinned else SMALL_MULTIPLE)) is not None:
