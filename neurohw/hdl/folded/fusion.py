@@ -120,7 +120,13 @@ class Fusion:
 
     def _may_append(self, cell: Step, rows: int | None) -> bool:
         in_order = not self.steps or _ORDER.index(type(cell)) > _ORDER.index(type(self.steps[-1]))
+        # Two narrowings are one, if the second only drops more bits and clamps further.
+        in_order |= isinstance(cell, Narrow) and cell.rounding is Rounding.FLOOR and self._ends_in_narrowing
         return in_order and (rows is None or rows % _rows_of(cell) == 0)
+
+    @property
+    def _ends_in_narrowing(self) -> bool:
+        return bool(self.steps) and isinstance(self.steps[-1], Narrow)
 
     def absorb(self, cell: Step) -> None:
         self.absorbed.append(cell)
@@ -143,7 +149,9 @@ class Fusion:
         span = self.graph.span(self.head)
         columns, spans, table, segments = {"bias": bias}, {"raw": raw, "bias": span}, None, None
         for cell in self.steps:
-            if isinstance(cell, Narrow):
+            if isinstance(cell, Narrow) and "narrow" in spans:
+                _narrow_further(cell, self.graph.span(cell.name), columns, spans)
+            elif isinstance(cell, Narrow):
                 _add_narrowing(cell, self.graph.span(cell.name), columns, spans)
             elif isinstance(cell, Threshold):
                 levels = np.clip(_per_row(cell.levels, rows), span.low, span.high + 1)
@@ -186,6 +194,13 @@ def _add_narrowing(cell: Narrow, result: Span, columns: dict[str, Array], spans:
     columns["low"], columns["high"] = (np.clip(_per_row(end, rows), *result) for end in (cell.low, cell.high))
 
 
+def _narrow_further(cell: Narrow, result: Span, columns: dict[str, Array], spans: dict[str, Span]) -> None:
+    shift, low, high = (_per_row(each, len(columns["bias"])) for each in (cell.shift, cell.low, cell.high))
+    columns["shift"], spans["narrow"] = columns["shift"] + shift, result
+    for end in ("low", "high"):
+        columns[end] = np.clip(np.clip(columns[end] >> shift, low, high), *result)
+
+
 def fused_intake(graph: LiveNetlist, net: str) -> tuple[Fusion, Requantisation]:
     """What is done to the input `net` on its way into memory.
 
@@ -197,7 +212,8 @@ def fused_intake(graph: LiveNetlist, net: str) -> tuple[Fusion, Requantisation]:
     if not plain.steps and isinstance(mac, Mac) and mac.window is None and mac.weights.shape == (size, size):
         fusion, gains = Fusion.after(graph, mac.name), mac.weights.diagonal()
         is_wiring = (mac.weights != 0).sum() == (gains == 1).sum()
-        if is_wiring and fusion.steps and isinstance(narrow := fusion.steps[0], Narrow):
+        if is_wiring and fusion.steps and isinstance(fusion.steps[0], Narrow):
+            narrow = [step for step in fusion.steps if isinstance(step, Narrow)][-1]
             requantisation, only = fusion.requantisation(per_unit(mac.bias, size)), graph.ranges[narrow.name].low
             limits = {end: np.where(gains == 1, requantisation.columns[end], only) for end in ("low", "high")}
             fusion.absorbed += [*plain.absorbed, mac]

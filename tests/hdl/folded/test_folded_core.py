@@ -78,6 +78,16 @@ def test_rounding_and_pruning_of_the_inputs_take_no_pass(checked, rng):
     assert len(core.program.passes) == 1
 
 
+@pytest.mark.parametrize("rounding", ["half_even", "ceiling"])
+def test_a_second_narrowing_takes_no_pass(rounding, checked, rng):
+    builder = Builder()
+    x = builder.mac(builder.input("x", 4), sparse.diags_array([1, 0, 1, 1], dtype=int), [1, 13, 0, -2])
+    x = builder.add(Narrow, builder.add(Narrow, x, shift=1, low=-3, high=9), shift=[0, 1, 1, 0], low=-2, high=5)
+    x = builder.add(Narrow, builder.mac(x, rng.integers(-9, 9, (3, 4))), shift=2, low=-9, high=7, rounding=rounding)
+    x = builder.add(Narrow, x, shift=[0, 1, 2], low=[-4, -9, 0], high=[9, 2, 5])
+    assert len(checked(assembled(builder, 4, x), vectors=2000).program.passes) == 1
+
+
 def test_binary_layers_count_matches_on_packed_bits(checked):
     core = checked(binary_network(), Folding(lanes=4))
     assert [each.operation for each in core.program.passes] == [Operation.XNOR] * 2
