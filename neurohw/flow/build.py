@@ -137,7 +137,8 @@ def build(
         written = _write_core(core, fresh, name, resets_all=liberty is not None)
         write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
         verified = [check_verilog(design, written.verilog, codes=codes, seed=seed, **written.module)]
-        gives_scores = choice.quantised.fidelity.output in ("scores", "ranking")
+        score_count = netlist.size(netlist.scores) if netlist.scores else 0
+        gives_scores = choice.quantised.fidelity.output in ("scores", "ranking") and score_count == len(design.outputs)
         header_text = c_header(design, written.interface, codes, seed, gives_scores=gives_scores)
         written.c_header.write_text(header_text, encoding="utf-8", newline="\n")
         if axi:

@@ -108,6 +108,14 @@ def test_class_names_stay_text(output, host, rng):
     assert host.self_test(host.exchange) == 0
 
 
+def test_scores_beside_another_output_are_not_taken_for_classes(tmp_path):
+    b = Builder()
+    x = b.input("x", 3, format="s4")
+    scores = b.mac(x, np.eye(3, dtype=int))
+    built = neurohw.build(b.build(scores, x[0] * 9, scores=scores), tmp_path / "out", output="scores")
+    assert "TOP_OUTPUTS 4" in (text := built.c_header.read_text()) and "top_class" not in text
+
+
 def test_a_core_with_state_passes_its_self_test_after_a_reset(host):
     b = Builder()
     x = b.input("x", format="s8")
