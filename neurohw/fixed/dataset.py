@@ -18,7 +18,7 @@ _HELD_BACK_SHARE, _MOST_HELD_BACK, _MOST_FITTED = 0.25, 5000, 50_000
 _LARGEST_VALUE = 1e100
 _FENCES = {0.01: 8, 0.1: 64}
 """With this share cut from each end of a column, a stray lies beyond the rest by this many times their range."""
-_MOST_STRAYS = 0.25
+_MOST_STRAYS, _FEWEST_PIXELS = 0.25, 48
 _ROWS_FOR_QUANTILES = 20_000
 
 
@@ -63,11 +63,12 @@ def find_strays(rows: Array) -> tuple[Array, Stray | None]:
     if len(rows) < 10:
         return is_stray, None
     low, high = np.full(rows.shape[1], -np.inf), np.full(rows.shape[1], np.inf)
+    # A pixel that is nearly always dark is no stray when it is as bright as many others often are.
+    least_margin = np.quantile(np.ptp(some, axis=0), 0.5) * (rows.shape[1] >= _FEWEST_PIXELS)
     for share, reach in _FENCES.items():
         cut = int(np.ceil(share * len(some)))
         spread = some[-1 - cut] - some[cut]
-        # A pixel that is nearly always dark is no stray when it is as bright as its neighbours often are.
-        margin = np.where(spread > 0, np.maximum(reach * spread, np.median(spread) * (len(spread) >= 16)), np.inf)
+        margin = np.where(spread > 0, np.maximum(reach * spread, least_margin), np.inf)
         low, high = np.maximum(low, some[cut] - margin), np.minimum(high, some[-1 - cut] + margin)
     is_stray = ((rows < low) | (rows > high)).any(axis=1)
     if not is_stray.any() or is_stray.mean() > _MOST_STRAYS:

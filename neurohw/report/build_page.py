@@ -45,7 +45,10 @@ def build_page(report: BuildReport, design: IntegerNetlist, goal: Goal, rows: Ar
     for heading, word, ports in (("Inputs", "x", design.inputs), ("Outputs", "y", design.outputs)):
         page.section(heading)
         page.text("A code stands for scale × code + offset.")
-        page.table(["name", "bits", "signed", "scale", "offset", "least", "greatest"], _port_rows(word, ports))
+        page.table(
+            ["name", "bits", "signed", "scale", "offset", "least", "greatest"],
+            _port_rows(word, ports, on_bus=report.bus is not None),
+        )
     if design.classes and design.classes != tuple(range(len(design.classes))):
         page.facts({f"Class {index}": str(label) for index, label in enumerate(design.classes)})
     return page
@@ -62,11 +65,11 @@ def _headlines(report: BuildReport) -> dict[str, Any]:
     }
 
 
-def _port_rows(word: str, ports: Sequence[Port]) -> list[list[Any]]:
+def _port_rows(word: str, ports: Sequence[Port], *, on_bus: bool) -> list[list[Any]]:
     rows: list[list[Any]] = []
-    for port, *codes in zip(ports, *port_range(ports), strict=True):
+    for index, (port, *codes) in enumerate(zip(ports, *port_range(ports), strict=True)):
         ends = sorted(port.scale * code + port.offset for code in codes)
-        bits = f"{word}[{port.lsb + port.width - 1}:{port.lsb}]"
+        bits = f"{port.width} in element {index}" if on_bus else f"{word}[{port.lsb + port.width - 1}:{port.lsb}]"
         rows.append(
             [
                 port.name,

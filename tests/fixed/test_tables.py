@@ -151,3 +151,9 @@ def test_a_classifier_of_few_bits_becomes_a_table_of_its_classes(rng):
     np.testing.assert_array_equal(
         found.design.reference(design.encode(rows))[:, 0], simulate(netlist, rows).argmax(axis=1)
     )
+
+
+@pytest.mark.parametrize("precision", ["s16.12", "s8.5"])
+def test_one_precision_takes_a_pass_for_each_layer(precision, rng):
+    design = quantise(controller(rng), cost=FOLDED_COST, precision=precision).design
+    assert len(FoldedCore(design).program.passes) == 3

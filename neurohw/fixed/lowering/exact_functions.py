@@ -32,6 +32,8 @@ Codes = Callable[[Array], Array]
 
 
 def lower_formatted(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Coded:
+    if format.high - format.low > _FEW_LEVELS or not chain.is_monotonic:
+        x = _on_one_scale(circuit, x)
     codes_at = _codes_at(chain, x, format)
     levels, name = format.high - format.low, chain.name
     clamp = chain.as_clamp(x.net.size) if isinstance(chain.cells[-1], Quantise) else None
@@ -42,7 +44,7 @@ def lower_formatted(circuit: Circuit, chain: Chain, x: Coded, format: Format) ->
     if net is None and line is not None:
         net = _by_multiplier(circuit, x, line, codes_at, format, name)
     if net is None:
-        net = _by_table(circuit, chain, _on_one_scale(circuit, x), format)
+        net = _by_table(circuit, chain, x, format)
     return Coded(net, np.full(net.size, format.scale), np.full(net.size, format.offset), True)
 
 

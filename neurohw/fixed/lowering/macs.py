@@ -127,7 +127,10 @@ def _levelled(context: Context, cell: Mac, x: Coded) -> Coded:
 
 
 def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
-    rows = cell.weights.shape[0]
+    rows, (low, high) = cell.weights.shape[0], context.circuit.range(x)
+    if cell.window is None:
+        # An input that never changes goes into the bias, or its weights would set the scale of the others.
+        x = replace(x, scale=x.scale * (low < high), offset=x.offset + x.scale * low * (low == high))
     if not context.settings.cost.unrolled and cell.window is None:
         x = _levelled(context, cell, x)
     weights, bias = _on_codes(cell, x)

@@ -185,6 +185,8 @@ def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segmen
         curve.at, curve.low, curve.high, 2 * _LEVEL + saturates
     ):
         half, (low, high) = _grid(x, curve, mirrored=True), curve.limits
+        if stored and (half.step < whole.step).any():
+            return  # Scaling a coarse input up would take a pass of a folded core.
         mirror = Mirror(half.last, integers(total))
         curve = replace(curve, limits=Range(np.maximum(low, mirror.total - high), np.minimum(high, mirror.total - low)))
         if not stored and half.last.max() < _MOST_ENTRIES:
