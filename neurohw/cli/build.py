@@ -39,6 +39,9 @@ def build(
         float | None,
         typer.Option(metavar="SHARE", help="Retrain on the labels, and lose at most this much accuracy."),
     ] = None,
+    max_logic: Annotated[
+        int | None, typer.Option(metavar="N", help="The best core of at most N logic cells or LUTs, by the family.")
+    ] = None,
     keep_network: KeepNetwork = False,
     output: Annotated[
         str | None, typer.Option(metavar="class|labels|scores", help="What a classifier gives. Default: class.")
@@ -92,8 +95,8 @@ def build(
 ) -> None:
     """Turn a model into verified Verilog.
 
-    With no budget named, the hardware is your network, rounded. --agreement, --error, --max-error and
-    --accuracy-drop allow pruning and retraining, for a far smaller core.
+    With no budget named, the hardware is your network, rounded. --agreement, --error, --max-error,
+    --accuracy-drop and --max-logic allow pruning and retraining, for a far smaller core.
     """
     from neurohw.flow.build import build as build_folder
 
@@ -109,6 +112,7 @@ def build(
             error=error,
             max_error=max_error,
             accuracy_drop=accuracy_drop,
+            max_logic=max_logic,
             keep_network=keep_network,
             output=output,
             input_format=input_format,

@@ -13,7 +13,7 @@ from neurohw.fixed.liveness import live_units
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.measures import Outcome
 from neurohw.fixed.search import Candidate
-from neurohw.netlist import Mac, Netlist, Quantise
+from neurohw.netlist import Mac, Netlist, Quantise, TruthTable
 from neurohw.netlist.values import Array
 from neurohw.proportions import binomial_interval
 from neurohw.sim.golden import probe
@@ -33,8 +33,11 @@ def structure(best: Candidate | Lowered, netlist: Netlist, goal: Goal) -> dict[s
     built = (design.netlist.drivers[net] for net, layer in lowered.layers.items() if layer in layers)
     after = np.sum([(0, 0), *(_count(cell, live[cell.name]) for cell in built)], axis=0).tolist()
     if replacement or (isinstance(best, Candidate) and best.is_table):
+        has_luts = any(isinstance(cell, TruthTable) for cell in design.netlist.cells)
         fate = "replaced" if replacement else "tabulated"
-        network = Network(fate=fate, neurons=(before[0], 0), weights=(before[1], 0), replacement=replacement)
+        network = Network(
+            fate=fate, neurons=(before[0], 0), weights=(before[1], 0), replacement=replacement, has_luts=has_luts
+        )
     else:
         neurons, weights = ((count, min(count, left)) for count, left in zip(before, after, strict=True))
         is_pruned = goal.budget.is_named and weights[1] < weights[0]
@@ -69,7 +72,10 @@ def measured(judge: Judge, verdict: Verdict) -> dict[str, Any]:
         "notes": list(_notes(judge, given)),
     }
     if goal.decisions:
-        fields |= {"agreement": _agreement(goal, rows, given, near, across), "classes": _classes(goal, given, near)}
+        fields |= {
+            "agreement": _agreement(goal, rows, given, near, across),
+            "classes": _classes(goal, rows, given, near),
+        }
     if len(goal.value_columns):
         fields["error"] = _error(judge, rows, given, near, across)
     if goal.limits.accuracy_drop is not None:
@@ -131,13 +137,16 @@ def _accuracy_drop(goal: Goal, rows: Outcome, given: Outcome, near: list[Outcome
     )
 
 
-def _classes(goal: Goal, given: Outcome, near: list[Outcome]) -> list[ClassFigures]:
+def _classes(goal: Goal, rows: Outcome, given: Outcome, near: list[Outcome]) -> list[ClassFigures]:
     shares = [each.class_shares() for each in near]
     is_seen = np.array([each.samples >= _FEWEST_CLASS_SAMPLES for each in shares])
     lost, gained = (
         np.where(is_seen, [getattr(each, side).value for each in shares], 0).max(axis=0) for side in ("lost", "gained")
     )
     drops = None if given.trial.truth is None else given.recall_drops()[0].value
+    recalls = [
+        _recall(rows, place, index) for place, each in enumerate(goal.decisions) for index in range(len(each.labels))
+    ]
     names = [(each.name, label) for each in goal.decisions for label in each.labels]
     return [
         ClassFigures(
@@ -149,9 +158,17 @@ def _classes(goal: Goal, given: Outcome, near: list[Outcome]) -> list[ClassFigur
             lost_share=lost[index] if is_seen[:, index].any() else None,
             gained_share=gained[index] if is_seen[:, index].any() else None,
             recall_drop=None if drops is None else drops[index],
+            recall=recalls[index],
         )
         for index, ((decision, label), counts) in enumerate(zip(names, given.class_counts().T.tolist(), strict=True))
     ]
+
+
+def _recall(rows: Outcome, decision: int, label: int) -> float | None:
+    picks = (
+        rows.given.picks[:0] if rows.trial.truth is None else rows.given.picks[rows.trial.truth[:, decision] == label]
+    )
+    return float((picks[:, decision] == label).mean()) if len(picks) else None
 
 
 def _worst_inputs(judge: Judge, outcomes: list[Outcome]) -> Iterator[WorstInput]:
@@ -193,6 +210,8 @@ def _notes(judge: Judge, given: Outcome) -> Iterator[str]:
         others = int(data.is_stray.sum()) - 1
         also = f", and {others:,} more rows are as far out" * (others > 0)
         yield f"{data.stray.describe(goal.netlist.input_columns)}{also}; if that is a fault, mend it for a smaller core"
+    if goal.netlist.looped and not judge.scales.has_jumps and not judge.trials_in_time(is_long=True):
+        yield "nothing was held on longer runs, or after silence and overload: the model's own state is unstable there"
     if goal.netlist.has_state or goal.limits.span_ports or not goal.budget.is_named:
         return
     if (count := len(np.unique(data.rows[: 50 * _FEWEST_DISTINCT_ROWS], axis=0))) < _FEWEST_DISTINCT_ROWS:
@@ -208,8 +227,10 @@ def _notes(judge: Judge, given: Outcome) -> Iterator[str]:
 def count_clipping(lowered: Lowered, netlist: Netlist, runs: Array) -> list[Clipping]:
     """Saturation at the ports, in the formats that the quantiser chose, and in those of the float `netlist`."""
     design = lowered.design
-    masks = {"inputs": design.clipped(runs)}
-    runs = runs[:, : max(_MOST_VALUES // sum(netlist.size(cell.name) for cell in netlist.cells), 100)]
+    masks = {
+        "inputs": np.concatenate(list(map(design.clipped, np.array_split(runs, 1 + runs.size // _MOST_VALUES, 1))), 1)
+    }
+    runs = runs[:, : max(_MOST_VALUES // netlist.work, 100)]
 
     narrowings = [
         cell for cell in design.netlist.cells if isinstance(cell, Narrow) and cell.name in lowered.clipping_sides

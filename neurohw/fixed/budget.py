@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from math import log10
+from numbers import Integral
 from typing import Literal, NamedTuple
 
 from neurohw.errors import InputError
@@ -59,6 +60,7 @@ class Budget:
     max_error: float | str | None = None
     accuracy_drop: float | None = None
     keep_network: bool = False
+    max_logic: int | None = None
 
     def __post_init__(self) -> None:
         agreement, drop = self.agreement, self.accuracy_drop
@@ -66,6 +68,8 @@ class Budget:
             raise InputError(f"an agreement of {agreement:g} is not a share. Give one up to 1, such as 0.99.")
         if drop is not None and not 0 < drop < 1:
             raise InputError(f"an accuracy drop of {drop:g} is not a share. Give one between 0 and 1, such as 0.01.")
+        if self.max_logic is not None and not (isinstance(self.max_logic, Integral) and self.max_logic > 0):
+            raise InputError(f"--max-logic cannot be {self.max_logic!r}. Give a whole number above 0, such as 2000.")
         if (self.limits_values or agreement is not None) and drop is not None:
             raise InputError("--accuracy-drop is a budget of its own. Leave it or the other out.")
 
@@ -87,4 +91,8 @@ class Budget:
 
     @property
     def is_named(self) -> bool:
-        return self.limits_values or self.limits_classes
+        return self.limits_values or self.limits_classes or self.max_logic is not None
+
+    @property
+    def is_size_alone(self) -> bool:
+        return self.max_logic is not None and not (self.limits_values or self.limits_classes)

@@ -40,6 +40,8 @@ class ClassFigures(Value):
     """The same on samples made from the held-back rows, as shares of the class's own; None if it has too few."""
     recall_drop: float | None = None
     """On the given rows that have this label."""
+    recall: float | None = None
+    """The share of the held-back rows with this label that the hardware gets right."""
 
 
 class WorstInput(Value):
@@ -65,6 +67,8 @@ class Network(Value):
     neurons: tuple[int, int] = (0, 0)
     weights: tuple[int, int] = (0, 0)
     replacement: str | None = None
+    has_luts: bool = False
+    """The replacement is made of learned LUTs, not of adders alone."""
 
 
 class Clipping(Value):
@@ -89,6 +93,8 @@ class Fidelity(Value):
     exact: bool
     """No format was the quantiser's choice."""
     network: Network | None = None
+    max_logic: int | None = None
+    """The size within which it is the best design found, if that was all the budget."""
     ignored_inputs: tuple[int, ...] = ()
     method: str | None = None
     """What was judged on: held-back rows, fresh blends of too few rows to split, or the later steps of a run."""

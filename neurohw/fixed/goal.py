@@ -139,7 +139,8 @@ class Goal:
     def may_retrain(self) -> bool:
         """Values that no budget names are not traded away with the classes beside them."""
         budget = self.budget
-        return budget.is_named and not budget.keep_network and (budget.limits_values or not len(self.value_columns))
+        names_values = budget.limits_values or budget.is_size_alone
+        return budget.is_named and not budget.keep_network and (names_values or not len(self.value_columns))
 
     @cached_property
     def columns(self) -> list[slice]:

@@ -1,7 +1,6 @@
 """The quantiser: the cheapest integer netlist that follows a float netlist within a budget."""
 
 from dataclasses import dataclass, replace
-from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,6 @@ from neurohw.fixed.assessment import count_clipping, measured, structure
 from neurohw.fixed.budget import Budget, Tolerance
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.dataset import Dataset, as_runs
-from neurohw.fixed.distil.search import distil
 from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.goal import DEFAULT_AGREEMENT, Goal, Limits
 from neurohw.fixed.hand_formats import Formats, HandFormats, Precision
@@ -26,12 +24,12 @@ from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.prepare import prepare, sum_name, without_output_formats
 from neurohw.fixed.sampling import Sampler
-from neurohw.fixed.search import Candidate, Student, Task, round_network, tabulate
-from neurohw.netlist import Format, Gate, Iterate, Netlist, Quantise
+from neurohw.fixed.search import Candidate, Task, tabulate
+from neurohw.fixed.students import best_within, lut_student, smallest
+from neurohw.netlist import Choose, Constant, Format, Gate, Input, Iterate, Join, Netlist, Quantise, Select, TruthTable
 from neurohw.netlist.values import dense
 
-STUDENTS: tuple[Student, ...] = (distil,)
-
+_LOGIC = Input, Constant, Gate, TruthTable, Select, Join, Choose
 _COARSE_INPUTS = Limits(agreement=DEFAULT_AGREEMENT, rms=Tolerance(0.01))
 """With no budget named, an input format that costs more than this on the data is taken for a mistake."""
 _FAR_ROWS = 2000
@@ -53,11 +51,13 @@ def quantise(
     formats: Formats | PathLike | None = None,
     precision: Precision = None,
     labels: ArrayLike | None = None,
+    sample_shape: tuple[int, ...] | None = None,
     seed: int = 0,
 ) -> Quantised:
     """Choose every format that the netlist and the options leave open. A netlist that is exact needs no `data`.
 
-    The options are those of `neurohw build`. Raises `BudgetError` if no design is found that meets the budget.
+    The options are those of `neurohw build`, and `sample_shape` is that of an image or a signal before it became a row.
+    Raises `BudgetError` if no design is found that meets the budget.
     """
     ports = ports or Ports()
     goal = Goal.of(netlist, budget, ports)
@@ -84,15 +84,26 @@ def quantise(
         rng = np.random.default_rng(seed)
         return Judge(Dataset(own, runs, truth, rng), policy, rng, formats)
 
-    def search(judge: Judge) -> Candidate:
+    has_set_formats = (formats, precision) != (None, None)
+    is_teachable = goal.may_retrain and cost.unrolled and not has_set_formats and _is_teachable(goal.netlist)
+    size = goal.budget.max_logic if goal.budget.is_size_alone and cost.unrolled else None
+
+    def search(judge: Judge, exact: Lowered | None = None) -> Candidate:
         job = Task(prepared, settings, policy, judge, np.random.default_rng([seed, 1]))
-        return _search(job) if settings.binary_steps else tabulate(job, _search(job))
+        student = lut_student(job, sample_shape) if is_teachable else None
+        as_it_is = exact and Candidate(exact, judge.confirm(exact.design, searches=False))
+        if size is not None:
+            return best_within(job, size, student, as_it_is)
+        best = smallest(job, student, as_it_is)
+        assert best is not None
+        return best if settings.binary_steps else tabulate(job, best)
 
     # With one thread, sums do not depend on the number of cores, and nor does the design.
     with threadpool_limits(1):
-        exact, has_set_formats = _lower_if_exact(prepared, settings, policy), (formats, precision) != (None, None)
-        if exact is None and (goal.budget.is_named or not by_hand.by_cell):
-            best = search(judge := judge_of(goal))
+        exact = _lower_if_exact(prepared, settings, policy)
+        if is_teachable or size or (exact is None and (goal.budget.is_named or not by_hand.by_cell)):
+            best = search(judge := judge_of(replace(goal, set_limits=Limits()) if size else goal), exact)
+            exact = exact if best.lowered is exact else None
         else:
             # Formats that the model or the user set answer to no budget, unless the user names one. The others are
             # chosen to follow the model as it is in those formats.
@@ -112,6 +123,7 @@ def quantise(
         fidelity = Fidelity(
             output=goal.output,
             exact=exact is not None,
+            max_logic=size,
             clipping=count_clipping(best.lowered, formatted, runs),
             **structure(best, prepared, goal),
             **measured(judge, best.verdict),
@@ -133,19 +145,10 @@ def _lower_if_exact(netlist: Netlist, settings: Settings, policy: InputPolicy) -
         return None
 
 
-def _search(job: Task) -> Candidate:
-    """The smallest of the students, where the budget allows one, and the network rounded as it stands."""
-    goal, settings = job.judge.goal, job.settings
-    best, size = None, inf
-    if goal.may_retrain and settings.cost.unrolled and not settings.binary_steps and goal.limits.agreement != 1:
-        for student in STUDENTS:
-            if (found := student(job, size)) and (own := job.size(found.lowered)) < size:
-                best, size = found, own
-    rounded = round_network(job, size)
-    if rounded and (best is None or (rounded.verdict.passes and job.size(rounded.lowered) <= size)):
-        return rounded
-    assert best is not None
-    return best
+def _is_teachable(model: Netlist) -> bool:
+    """Whether a student need only simulate it. Logic and a model's own formats stay exact; a tree is neither."""
+    is_exact = all(isinstance(cell, _LOGIC) for cell in model.cells) or any(cell.format for cell in model.inputs)
+    return not (is_exact or model.has_state or any(isinstance(cell, Quantise | Iterate) for cell in model.cells))
 
 
 def _settings(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ from neurohw.netlist.values import dense
 
 MOST_UNROLLED_CELLS = 100_000
 """With no board, `auto` folds a network that is expected to need more iCE40 logic cells than this."""
+ESTIMATE_MARGIN = 1.035
+"""--max-logic is a promise, and synthesis may take this much more than was estimated."""
 
 _RETRAINED, _PRUNED, _KEPT_CLASSES, _KEPT_VALUES = 2.5, 6, 20, 50
 """The logic cells that a product usually takes, by how much the quantiser may change."""
@@ -78,8 +80,12 @@ def _expected_cells(netlist: Netlist, per_product: float) -> float:
     return total
 
 
-def choose_architecture(goal: Goal, quantise: Callable[[CostModel], Quantised], target: HardwareTarget) -> Choice:
+def choose_architecture(
+    goal: Goal, quantise: Callable[[CostModel], Quantised], target: HardwareTarget, margin: float = ESTIMATE_MARGIN
+) -> Choice:
     """Quantise for the back end that suits `target`, and make its core. Raises `FitError` if nothing fits."""
+    if goal.budget.max_logic is not None:
+        return _choose_within(goal.budget.max_logic, margin, quantise, target)
     board, expected = target.board, expected_cells(goal)
     most = MOST_UNROLLED_CELLS if board is None else _LUCK * board.part.resources.logic
     trade = "loosen the budget" if goal.budget.is_named else "name a budget, such as --agreement 0.99 or --error 0.01"
@@ -94,8 +100,38 @@ def choose_architecture(goal: Goal, quantise: Callable[[CostModel], Quantised], 
         except (FitError, TooLargeError):
             if not target.may_fold:
                 raise
-    quantised = quantise(FOLDED_COST)
-    if board is None:
+    return _fold(quantise(FOLDED_COST), target, trade)
+
+
+def _choose_within(
+    size: int, margin: float, quantise: Callable[[CostModel], Quantised], target: HardwareTarget
+) -> Choice:
+    """A parallel core unless it is to be folded, since a folded one spends memory and DSP blocks in place of logic."""
+    cost, trade = parallel_cost(target.family), "lower --max-logic"
+
+    def promised(core: Core) -> int:
+        core = core if target.bus_width is None else core.on_bus(target.bus_width)
+        return ceil(margin * core.resources.logic)
+
+    def pipelined_size(design: IntegerNetlist) -> float:
+        return bare if (bare := cost.size(design)) > _LUCK * size else promised(_parallel_core(design, target))
+
+    if target.may_unroll:
+        choice = _unroll(quantise(replace(cost, size=pipelined_size)), target, trade)
+    else:
+        quantised = quantise(FOLDED_COST)
+        for lanes in [target.lanes] if target.lanes else _LANE_COUNTS:
+            if promised((choice := _fold(quantised, replace(target, lanes=lanes), trade)).core) <= size:
+                break
+    if (needed := promised(choice.core)) > size:
+        raise FitError(
+            f"the core does not fit in --max-logic {size}. The smallest size found that works is --max-logic {needed}."
+        )
+    return choice
+
+
+def _fold(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+    if (board := target.board) is None:
         folding = Folding(target.lanes) if target.lanes else Folding()
         folding = folding if target.family.dsp_widths else replace(folding, multipliers=0)
         return Choice(
@@ -106,11 +142,15 @@ def choose_architecture(goal: Goal, quantise: Callable[[CostModel], Quantised], 
     return Choice(quantised, device.core, device, needs)
 
 
-def _unroll(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+def _parallel_core(design: IntegerNetlist, target: HardwareTarget) -> ParallelCore:
     """With as many stages as the clock takes."""
-    core = ParallelCore(
-        quantised.design, target.stages, family=target.family, period=target.stage_delay, joins=target.joins_chains
+    return ParallelCore(
+        design, target.stages, family=target.family, period=target.stage_delay, joins=target.joins_chains
     )
+
+
+def _unroll(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+    core = _parallel_core(quantised.design, target)
     if (board := target.board) is None:
         return Choice(quantised, core)
     device, needs = _with_link(core, board)

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
@@ -10,9 +11,10 @@ from neurohw.files import PathLike, output_folder
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.hand_formats import Formats
+from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
-from neurohw.flow.architecture import choose_architecture
+from neurohw.flow.architecture import ESTIMATE_MARGIN, choose_architecture
 from neurohw.flow.c_header import c_header
 from neurohw.flow.coverage import label_notes
 from neurohw.flow.destination import finish
@@ -46,12 +48,15 @@ from neurohw.hdl.core import Core
 from neurohw.hdl.verilog import check_module_name, emit_verilog
 from neurohw.netlist import Format, Iterate, Netlist
 from neurohw.netlist.quantity import Quantity
+from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.report.build import BuildReport, Timing, net_formats
 from neurohw.report.cells import describe_netlist, weight_count
 from neurohw.report.hardware import Size
 from neurohw.verify.check import check_verilog
 from neurohw.verify.testbench import write_testbench
+
+_ROWS_AT_ONCE = 4096
 
 
 def build(
@@ -67,6 +72,7 @@ def build(
     error: float | str | None = None,
     max_error: float | str | None = None,
     accuracy_drop: float | None = None,
+    max_logic: int | None = None,
     keep_network: bool = False,
     output: str | None = None,
     input_format: Format | str | None = None,
@@ -96,7 +102,7 @@ def build(
     """
     check_options(name, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
     data = with_layout(data, header, decimal)
-    budget = Budget(agreement, error, max_error, accuracy_drop, keep_network)
+    budget = Budget(agreement, error, max_error, accuracy_drop, keep_network, max_logic)
     ports = Ports(output, input_format, input_range, output_format)
     hardware = HardwareTarget.of(
         arch=arch,
@@ -127,37 +133,44 @@ def build(
             formats=formats,
             precision=precision,
             labels=truth,
+            sample_shape=samples.sample_shape if samples else None,
             seed=seed,
         )
-        choice = choose_architecture(goal, lambda cost: quantise_for(cost=cost), hardware)
-        core, design = choice.core if bus_width is None else choice.core.on_bus(bus_width), choice.core.design
         rows = None if samples is None else samples.rows if samples.rows.ndim == 2 else samples.rows[0]
-        codes = None if rows is None else design.encode(rows)
-        netlist.save(fresh / FLOAT_NETLIST)
-        written = _write_core(core, fresh, name, resets_all=liberty is not None)
-        write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
-        verified = [check_verilog(design, written.verilog, codes=codes, seed=seed, **written.module)]
-        score_count = netlist.size(netlist.scores) if netlist.scores else 0
-        gives_scores = choice.quantised.fidelity.output in ("scores", "ranking") and score_count == len(design.outputs)
-        header_text = c_header(design, written.interface, codes, seed, gives_scores=gives_scores)
-        written.c_header.write_text(header_text, encoding="utf-8", newline="\n")
-        if axi:
-            (fresh / f"{name}_axis.v").write_text(emit_axi_wrapper(core, name), encoding="utf-8", newline="\n")
-        report = BuildReport(
-            name=name,
-            source=Path(model).name if is_path(model) else original.name,
-            model=describe_netlist(original),
-            notes=notes,
-            fidelity=choice.quantised.fidelity,
-            formats=net_formats(design),
-            timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
-            bus=core.bus,
-            verified=verified,
-            architecture=core.architecture,
-            size=_size(core),
-            folding=core.folding_figures,
-            **finish(hardware, written, choice, codes, seed),
-        )
+        margin = ESTIMATE_MARGIN
+        while True:
+            choice = choose_architecture(goal, lambda cost: quantise_for(cost=cost), hardware, margin)
+            core, design = choice.core if bus_width is None else choice.core.on_bus(bus_width), choice.core.design
+            codes = None if rows is None else _encode(design, rows)
+            netlist.save(fresh / FLOAT_NETLIST)
+            written = _write_core(core, fresh, name, resets_all=liberty is not None)
+            write_testbench(design, fresh, codes=codes, seed=seed, **written.module)
+            verified = [check_verilog(design, written.verilog, codes=codes, seed=seed, **written.module)]
+            has_scores = netlist.scores is not None and netlist.size(netlist.scores) == len(design.outputs)
+            gives_scores = has_scores and choice.quantised.fidelity.output in ("scores", "ranking")
+            header_text = c_header(design, written.interface, codes, seed, gives_scores=gives_scores)
+            written.c_header.write_text(header_text, encoding="utf-8", newline="\n")
+            if axi:
+                (fresh / f"{name}_axis.v").write_text(emit_axi_wrapper(core, name), encoding="utf-8", newline="\n")
+            report = BuildReport(
+                name=name,
+                source=Path(model).name if is_path(model) else original.name,
+                model=describe_netlist(original),
+                notes=notes,
+                fidelity=choice.quantised.fidelity,
+                formats=net_formats(design),
+                timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
+                bus=core.bus,
+                verified=verified,
+                architecture=core.architecture,
+                size=_size(core),
+                folding=core.folding_figures,
+                **finish(hardware, written, choice, codes, seed),
+            )
+            if max_logic is None or report.synthesised is None or report.synthesised.logic <= max_logic:
+                break
+            # The size is a promise, so an estimate that synthesis belies is made again with more to spare.
+            margin = max(margin, report.synthesised.logic / core.resources.logic) * 1.01
         report.save(fresh / REPORT)
         with task("Writing the report"):
             from neurohw.report.build_page import build_page
@@ -191,6 +204,14 @@ def clocked_form(netlist: Netlist, stages: int | None) -> tuple[Netlist, list[st
             if cell.holds_state or isinstance(cell, Iterate):
                 raise cell.fault("holds state, so the core needs a clock. Leave --stages out, or use 1 or more.")
     return netlist, notes
+
+
+def _encode(design: IntegerNetlist, rows: Array) -> Array:
+    """Encoding takes several copies of its rows, so it gets few at a time."""
+    codes = np.empty(rows.shape, np.int64)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        codes[start : start + _ROWS_AT_ONCE] = design.encode(rows[start : start + _ROWS_AT_ONCE])
+    return codes
 
 
 def _size(core: Core) -> Size:

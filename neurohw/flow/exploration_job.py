@@ -12,7 +12,7 @@ from neurohw.fixed.quantise import Quantised, quantise
 from neurohw.flow.architecture import Choice, choose_architecture
 from neurohw.flow.target import HardwareTarget
 from neurohw.netlist import Netlist
-from neurohw.netlist.values import Array, Value
+from neurohw.netlist.values import Array, Shape, Value
 from neurohw.report.build import Timing
 from neurohw.report.front import Figures, Options
 
@@ -25,6 +25,7 @@ class Study:
     """What all jobs share."""
 
     rows: Array | None
+    sample_shape: Shape | None
     labels: Array | None
     ports: Ports
     seed: int
@@ -61,6 +62,7 @@ def run_job(study: Study, job: Job) -> JobResult:
                 budget=budget,
                 ports=study.ports,
                 labels=study.labels,
+                sample_shape=study.sample_shape,
                 seed=study.seed,
             )
         except BudgetError as error:

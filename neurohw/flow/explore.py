@@ -41,7 +41,7 @@ from neurohw.measure.workers import Workers
 from neurohw.netlist import Iterate, Netlist
 from neurohw.progress import task
 from neurohw.report.cells import describe_netlist
-from neurohw.report.front import Exploration, Figures, Miss, Options, Point, as_flags, on_front
+from neurohw.report.front import MEASURES, Exploration, Figures, Miss, Options, Point, as_flags, on_front
 from neurohw.tools.run import command_line
 
 FRONT, POINTS = "front.json", "points.csv"
@@ -64,6 +64,7 @@ def explore(
     agreement: Shares = None,
     error: Shares = None,
     accuracy_drop: Shares = None,
+    max_logic: int | Sequence[int] | None = None,
     keep_network: bool = False,
     output: str | None = None,
     input_format: str | None = None,
@@ -91,7 +92,7 @@ def explore(
     for count in lane_counts:
         HardwareTarget(arch, lanes=count)
     where, board = Workers(workers, scheduler), hardware.board.name if hardware.board else None
-    asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop}
+    asked = {"agreement": agreement, "error": error, "accuracy_drop": accuracy_drop, "max_logic": max_logic}
     shares = {name: values for name, given in asked.items() if (values := _distinct(given))}
     with (
         resumable_folder(folder, "explore", sources=input_files(model, data, target=target), keep_results=True) as (
@@ -119,7 +120,16 @@ def explore(
             keep_network=keep_network or None,
             seed=seed or None,
         )
-        study = Study(samples.rows if samples else None, truth, ports, seed, keep_network, family, board)
+        study = Study(
+            samples.rows if samples else None,
+            samples.sample_shape if samples else None,
+            truth,
+            ports,
+            seed,
+            keep_network,
+            family,
+            board,
+        )
         sweep = Sweep(where, store, meanwhile=lambda: import_module("neurohw.report.front_page"))
         results = sweep.run(
             "Quantising for each budget and architecture", run_job, study, jobs, JobResult, length=_length
@@ -129,14 +139,17 @@ def explore(
         targets = [os.fspath(each) for each in ([target] if is_path(target) else target or ())]
         header = ("yes" if header else "no") if isinstance(header, bool) else header
         common = _given(target=targets or None, header=header, decimal=decimal, family=family, board=board)
+        measures = [name for name in budgets[0] if name in MEASURES]
+        if goal.budget.is_size_alone:
+            measures = ["agreement"] * bool(goal.decisions) + ["error"] * bool(len(goal.value_columns))
         found = Exploration(
             source=Path(model).name if is_path(model) else original.name,
             model=describe_netlist(original),
             board=board,
             family=hardware.family.title,
             logic_name=hardware.family.logic_name,
-            measures=list(budgets[0]),
-            points=list(_points(cores, list(budgets[0]), common | settings, _sources(model, data), Path(folder))),
+            measures=measures,
+            points=list(_points(cores, measures, common | settings, _sources(model, data), Path(folder))),
             misses=misses,
         )
         _write(found, fresh)
@@ -174,6 +187,9 @@ def _budgets(netlist: Netlist, shares: dict[str, list[float]], ports: Ports, *, 
 def _forms(goal: Goal, arch: str, stages: list[Any], lanes: list[Any], *, has_board: bool) -> list[Options]:
     """The options of each core to try. Naming the stages or the lanes alone leaves out the other architecture."""
     netlist = goal.netlist
+    if not (stages or lanes) and goal.budget.max_logic is not None:
+        # The size covers the registers, so each number of stages is a search of its own.
+        return [{"arch": "folded" if arch == "folded" else "parallel"}]
     if not (stages or lanes):
         if arch == "parallel" or (arch == "auto" and expected_cells(goal) <= MOST_UNROLLED_CELLS):
             needs_clock = netlist.has_state or any(isinstance(cell, Iterate) for cell in netlist.cells)
@@ -202,7 +218,8 @@ def _most_jobs(shares: dict[str, list[float]], *, has_data: bool) -> int:
 
 def _length(job: Job) -> tuple[bool, float]:
     """Jobs for parallel cores take longest, and the longer the tighter their budget is."""
-    slack = min((1 - share if name == "agreement" else share for name, share in job.budget.items()), default=0)
+    slacks = {"agreement": lambda share: 1 - share, "max_logic": lambda size: 1 / size}
+    slack = min((slacks.get(name, float)(share) for name, share in job.budget.items()), default=0)
     return job.forms[0]["arch"] == "parallel", -slack
 
 

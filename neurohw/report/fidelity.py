@@ -4,6 +4,8 @@ from neurohw.fixed.fidelity import ClassFigures, Fidelity, Measure, Network, Wor
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.report.text import counted, listed, percent
 
+_MOST_CLASSES, _CLASSES_PER_LINE = 20, 5
+
 
 def describe_function(fidelity: Fidelity, design: IntegerNetlist) -> str:
     count = len(design.outputs)
@@ -72,6 +74,17 @@ def _describe_worst_class(classes: tuple[ClassFigures, ...]) -> str:
     return text
 
 
+def _describe_classes(classes: tuple[ClassFigures, ...]) -> str:
+    """Every class, or the worst of many: its recall if there are labels, and else how many of its rows it keeps."""
+    shares = {class_name(each): each.recall for each in classes if each.recall is not None}
+    measure = "recall on the held-back rows" if shares else "share kept of the model's given rows"
+    shares = shares or {class_name(each): 1 - each.lost / each.rows for each in classes if each.rows}
+    names = list(shares) if len(shares) <= _MOST_CLASSES else sorted(shares, key=shares.__getitem__)[:_MOST_CLASSES]
+    parts = [f"{name} {percent(shares[name])}" for name in names]
+    lines = [", ".join(parts[start : start + _CLASSES_PER_LINE]) for start in range(0, len(parts), _CLASSES_PER_LINE)]
+    return "\n".join([f"{measure}{f', for the worst of {len(shares):,}' * (len(names) < len(shares))}:", *lines])
+
+
 def where_found(worst: WorstInput) -> str:
     return worst.place if worst.row is None else f"on row {worst.row + 1:,}"
 
@@ -91,7 +104,7 @@ def fidelity_facts(fidelity: Fidelity, design: IntegerNetlist) -> dict[str, str]
         facts["formats"] = "all follow from the model and the options; none was chosen"
     if (
         (network := fidelity.network)
-        and network.weights[0]
+        and (network.weights[0] or network.replacement)
         and (not fidelity.exact or network.weights[1] < network.weights[0])
     ):
         facts["network"] = _describe_network(network)
@@ -100,6 +113,8 @@ def fidelity_facts(fidelity: Fidelity, design: IntegerNetlist) -> dict[str, str]
         facts["ignored"] = f"{len(names):,} of {counted(len(design.inputs), 'input')}: {listed(names, 8)}"
     measures = {"agreement": fidelity.agreement, "RMS error": fidelity.error, "accuracy drop": fidelity.accuracy_drop}
     facts |= {label: _describe_measure(measure, fidelity) for label, measure in measures.items() if measure}
+    if fidelity.max_logic and fidelity.classes:
+        facts["by class"] = _describe_classes(fidelity.classes)
     if fidelity.classes:
         facts["worst class"] = _describe_worst_class(fidelity.classes)
     if errors := [each for each in fidelity.worst if each.is_value and each.share > 1e-12]:

@@ -48,6 +48,12 @@ class Figures(Value):
     def form(self) -> str:
         return "parallel" if self.lanes is None else f"folded/{self.lanes}"
 
+    @property
+    def kind(self) -> str:
+        """What the core computes: the user's own network, or a student of LUTs or of adders."""
+        network = self.fidelity.network
+        return "own" if not network or network.fate != "replaced" else "LUTs" if network.has_luts else "adders"
+
 
 class Point(Figures):
     """`command` builds it, as do `options`. It is on the front if no other point is better without being worse."""
@@ -68,6 +74,8 @@ class Miss(Value):
 def _costs(figures: Figures, measures: Sequence[str]) -> list[float]:
     found = {name: getattr(figures.fidelity, name) for name in measures}
     losses = [(1 - each.value if name == "agreement" else each.value) if each else 0 for name, each in found.items()]
+    if figures.fidelity.max_logic and figures.fidelity.accuracy:
+        losses = [1 - figures.fidelity.accuracy.hardware]
     return [*(count for _, count in figures.needs), figures.sample_time, *losses]
 
 
@@ -121,10 +129,12 @@ class Exploration(Document):
         return header, [[row[label] for label in header] for row in rows]
 
     def _row(self, point: Point) -> dict[str, str]:
-        row = {"point": str(point.number), "core": point.form}
+        row = {"point": str(point.number), "core": point.form, "network": point.kind}
         for name in self.measures:
             measure = getattr(point.fidelity, name)
-            row[f"{MEASURES[name]} asked" if self.measures[1:] else "asked"] = f"{100 * point.options[name]:g}%"
+            row[f"{MEASURES[name]} asked" if self.measures[1:] else "asked"] = (
+                f"{100 * point.options[name]:g}%" if name in point.options else ""
+            )
             row[MEASURES[name]] = percent(measure.value) if measure else ""
         return row | {
             "accuracy": percent(point.fidelity.accuracy.hardware) if point.fidelity.accuracy else "",
@@ -140,10 +150,10 @@ class Exploration(Document):
 
     def _record(self, point: Point) -> dict[str, Any]:
         record: dict[str, Any] = {"point": point.number, "on_front": point.is_on_front}
-        record |= {"architecture": point.architecture, "lanes": point.lanes or 0}
+        record |= {"architecture": point.architecture, "lanes": point.lanes or 0, "network": point.kind}
         for name in self.measures:
             measure = getattr(point.fidelity, name)
-            record |= {f"{name}_asked": point.options[name], name: measure.value if measure else ""}
+            record |= {f"{name}_asked": point.options.get(name, ""), name: measure.value if measure else ""}
         if point.fidelity.accuracy:
             record["accuracy"] = point.fidelity.accuracy.hardware
         timing = {"latency": point.timing.latency, "interval": point.timing.interval}

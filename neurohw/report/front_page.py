@@ -12,7 +12,7 @@ from neurohw.report.front import MEASURES, Exploration, Point, as_flags
 from neurohw.report.page import Page
 from neurohw.report.plots import COLOURS, MUTED, plot
 
-_MARKERS = {"parallel": "o", "folded": "s"}
+_MARKERS = {"parallel": "o", "folded": "s", "student of adders": "P", "student of LUTs": "^"}
 _LABEL_ROOM = np.array([0.04, 0.032])
 """The width and the height of a number, as shares of the axes."""
 _LABEL_SIDES = ((0, 1.1), (0, -1.2), (-1.05, 0), (1.05, 0))
@@ -45,36 +45,45 @@ def front_page(found: Exploration) -> Page:
 
 
 def front_plot(found: Exploration) -> Figure:
-    """Speed, and each kind of fidelity, against size. A budget has a colour, and an architecture a shape."""
+    """Speed, and each kind of fidelity, against size. A budget has a colour, and a kind of core a shape."""
     measures = [name for name in found.measures if all(getattr(point.fidelity, name) for point in found.points)]
     budgets = sorted({_budget(found, point) for point in found.points}, key=lambda budget: [*dict(budget).values()])
     colours = {budget: COLOURS[place % len(COLOURS)] for place, budget in enumerate(budgets)}
     with plot(1, 1 + len(measures), size=(9.0, 4.4), squeeze=False) as (figure, (row,)):
         heights = [[getattr(point.fidelity, name).value for point in found.points] for name in measures]
+        labels = [MEASURES[name] for name in measures]
+        # Within a size alone, a design is chosen for its accuracy if there are labels.
+        accuracies = [each.fidelity.accuracy for each in found.points if each.fidelity.max_logic]
+        if measures and accuracies and all(accuracies):
+            heights[0], labels[0] = [each.hardware for each in accuracies if each], "accuracy on the held-back rows"
         heights.append([point.sample_time for point in found.points])
         row[-1].set(title="Speed against size", ylabel="time a sample, ns (rough)", yscale="log")
         for axes, each in zip(row, heights, strict=True):
             _scatter(axes, found.points, each, [colours[_budget(found, point)] for point in found.points])
             axes.set(xlabel=found.logic_name)
-        for axes, name in zip(row, measures, strict=False):
-            axes.set(title="Fidelity against size", ylabel=MEASURES[name])
+        for axes, label in zip(row, labels, strict=False):
+            axes.set(title="Fidelity against size", ylabel=label)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         _plain_ticks(row[-1].yaxis)
         keys = [(" ".join(as_flags(dict(budget))), "D", colour) for budget, colour in colours.items() if budget]
-        keys += [(name, _MARKERS[name], MUTED) for name in sorted({point.architecture for point in found.points})]
+        keys += [(name, _MARKERS[name], MUTED) for name in sorted(set(map(_shape, found.points)))]
         handles = [Line2D([], [], ls="", ms=6, label=label, marker=mark, color=colour) for label, mark, colour in keys]
         figure.legend(handles=handles, loc="outside lower center", ncols=6 if len(found.measures) < 2 else 3)
     return figure
 
 
 def _budget(found: Exploration, point: Point) -> tuple[tuple[str, float], ...]:
-    return tuple((name, point.options[name]) for name in found.measures)
+    return tuple((name, point.options[name]) for name in (*found.measures, "max_logic") if name in point.options)
+
+
+def _shape(point: Point) -> str:
+    return point.architecture if point.kind == "own" else f"student of {point.kind}"
 
 
 def _scatter(axes: Any, points: Sequence[Point], heights: Sequence[float], colours: Sequence[str]) -> None:
     places = np.column_stack([[point.needs.logic for point in points], heights])
     for point, place, colour in zip(points, places, colours, strict=True):
-        axes.plot(*place, _MARKERS[point.architecture], color=colour, mfc=colour if point.is_on_front else "none", ms=6)
+        axes.plot(*place, _MARKERS[_shape(point)], color=colour, mfc=colour if point.is_on_front else "none", ms=6)
     axes.set(xscale="log")
     axes.margins(0.08)
     axes.autoscale_view()

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import neurohw
 from neurohw.cli import app
 from neurohw.errors import CheckError, InputError
-from neurohw.flow import run_job
+from neurohw.flow import exploration_job
 from neurohw.netlist import Builder
 from neurohw.report.front import Exploration
 from tests.small_models import accumulator, classifier, contents, exclusive_or, labelled_rows, write_csv
@@ -39,13 +39,13 @@ def files(tmp_path, monkeypatch, table):
 
 @pytest.fixture
 def quantisations(monkeypatch):
-    calls, quantise = [], run_job.quantise
+    calls, quantise = [], exploration_job.quantise
 
     def counting(*arguments, **options):
         calls.append(options)
         return quantise(*arguments, **options)
 
-    monkeypatch.setattr(run_job, "quantise", counting)
+    monkeypatch.setattr(exploration_job, "quantise", counting)
     return calls
 
 

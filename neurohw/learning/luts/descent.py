@@ -16,13 +16,15 @@ from neurohw.learning.luts.voting import Evaluation, Prices, VotingNetwork
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 
+MOST_LUTS = 20_000
+
 _OVERSIZE, _PRUNED_BY, _SETTLED_FROM = 1.3, 0.65, 0.88
 """The size at the start; and the shares of the sweeps by which it is right, and after which no signal is added."""
 _FREE_SWEEPS = 2
 """These rewire every pin, at no price."""
 _PRICE_SHARE = 0.5
 """A LUT must earn this share of what the weaker votes earn for their cost."""
-_BIRTHS = 0.1
+_BIRTHS, _LAST_CUT = 0.1, 0.02
 _REACH = 0.8
 _ROUNDING = 1.2
 """The unit to which changes are rounded, as a multiple of that at which rounding doubles their noise."""
@@ -109,7 +111,7 @@ class Descent:
 
     def run(self, effort: Effort, measure: Callable[[VotingNetwork], float] | None = None) -> VotingNetwork:
         """The trained network. It is within the size by `measure`, unless one vote for each class is too much."""
-        network, aim, start = self.network, self.size, 0.0
+        network, aim, start, ratios = self.network, self.size, 0.0, []
         measure = measure or (lambda network: network.size)
         settled_from = min(int(_SETTLED_FROM * effort.sweeps), effort.sweeps - 2)
         with task("Training LUTs", effort.sweeps) as advance:
@@ -117,7 +119,8 @@ class Descent:
                 progress, self._is_settling = done / (effort.sweeps - 1), done >= settled_from
                 samples = int(effort.first * (effort.last / effort.first) ** progress)
                 if done in (effort.sweeps // 2, settled_from - 1, effort.sweeps - 2):
-                    aim = self.size * network.size / max(measure(network), 1)
+                    ratios.append(network.size / max(measure(network), 1))
+                    aim = self.size * float(np.mean(ratios[-2:]))
                 if done < _FREE_SWEEPS:
                     self._sweep(samples, None)
                     start = network.size
@@ -125,8 +128,9 @@ class Descent:
                     self._sweep(samples, aim * max(start / aim, 1) ** max(1 - progress / _PRUNED_BY, 0))
                 advance(1)
         self._tune_biases(effort.last)
-        while (excess := measure(network) - self.size) > 0 and network.counts.max() > 1:
-            self._sweep(effort.last, network.size - max(excess, network.prices.vote / 2), rewires=False)
+        while (excess := 1 - self.size / max(measure(network), 1)) > 0 and network.counts.max() > 1:
+            # A pipeline's registers come and go in leaps, so a few votes may remove a large excess.
+            self._sweep(effort.last, network.size * (1 - min(excess, _LAST_CUT)), rewires=False)
             self._tune_biases(effort.last)
         return network
 

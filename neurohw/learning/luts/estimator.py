@@ -11,7 +11,7 @@ from scipy import sparse
 from neurohw.errors import InputError
 from neurohw.learning.estimator import Classifier, History, warn
 from neurohw.learning.limits import Limit, several, whole
-from neurohw.learning.luts.descent import Descent, Effort, Pool
+from neurohw.learning.luts.descent import MOST_LUTS, Descent, Effort, Pool
 from neurohw.learning.luts.features import Features
 from neurohw.learning.luts.samples import Shifts, fair_chances
 from neurohw.learning.luts.voting import Prices
@@ -19,7 +19,6 @@ from neurohw.netlist import Format, Net, Rounding
 from neurohw.netlist.number_format import code_range, width_of
 from neurohw.netlist.values import Array
 
-MOST_LUTS = 20_000
 _FLOAT_BITS, _MOST_WHOLE_BITS = 8, 16
 _ADDER_BITS = {6: 0.5}
 """Where a LUT has two outputs, it does the work of more than one full adder."""

@@ -13,7 +13,7 @@ from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 
 _MOST_SIGNALS, _MOST_LEVELS = 1024, 31
-_RAW_SHARE, _MOST_RAW_BITS = 6, 4
+_RAW_SHARE = 6
 _ROWS_FOR_LEVELS = 4096
 
 
@@ -30,14 +30,14 @@ class Features:
     levels: Array
 
     @classmethod
-    def of(cls, rows: Array, formats: Sequence[Format]) -> Self:
+    def of(cls, rows: Array, formats: Sequence[Format], most_raw_bits: int = 4) -> Self:
         """A thermometer code for each input that varies. The more inputs there are, the fewer levels each has."""
         # The extremes are added since a rare value may be all that marks a rare class.
         some = np.vstack([rows[:: 1 + len(rows) // _ROWS_FOR_LEVELS], rows.min(axis=0), rows.max(axis=0)])
         codes = np.sort(kernel.encode(some.astype(float), *_grid(formats)))
         varying = np.flatnonzero(codes[:, 0] < codes[:, -1])
         each = max(_MOST_SIGNALS // max(len(varying), 1), 1)
-        raw_bits = min(each // _RAW_SHARE, _MOST_RAW_BITS)
+        raw_bits = min(each // _RAW_SHARE, most_raw_bits)
         signals = []
         for source in varying.tolist():
             own, whole = codes[source], (1 << formats[source].width) - 1

@@ -24,7 +24,7 @@ BLOCK = 1024
 """The number of samples is a multiple of this."""
 _BLOCK_WORDS = BLOCK // WORD
 _LOOK_AHEAD = 12
-_MOST_CHANGE, _MOST_TALLY = 1000, 30_000
+MOST_AMOUNT, _MOST_TALLY = 1000, 30_000
 _ONE = np.uint64(1)
 
 intrinsic: Any = numba.extending.intrinsic
@@ -206,7 +206,7 @@ def _round_changes(changes: Array, dither: Array, seed: int, picked: Array, amou
     for start in range(0, len(changes), BLOCK):
         part, noise = changes[start : start + BLOCK], dither[(seed + 37 * start // BLOCK) % (len(dither) - BLOCK) :]
         for sample in range(len(part)):
-            bounded = min(max(part[sample], np.float32(-_MOST_CHANGE)), np.float32(_MOST_CHANGE))
+            bounded = min(max(part[sample], np.float32(-MOST_AMOUNT)), np.float32(MOST_AMOUNT))
             rounded[sample], part[sample] = np.int32(np.floor(bounded + noise[sample])), 0
         for word in range(0, BLOCK, WORD):
             left = _where_not_zero(rounded, word)
@@ -218,12 +218,14 @@ def _round_changes(changes: Array, dither: Array, seed: int, picked: Array, amou
     return count
 
 
-@_helper
-def _histogram(batch: Any, pins: Array, picked: Array, amounts: Array, words: int) -> tuple[Array, Array]:
+@_kernel
+def histogram(
+    columns: Array, rows: Array, pins: Array, picked: Array, amounts: Array, words: int
+) -> tuple[Array, Array]:
     """For each address, the sum of the amounts; and for each address and signal, that sum where the signal is set."""
     addresses, ends = np.zeros(len(picked), np.uint16), np.zeros((1 << len(pins)) + 1, np.int64)
     for pin in range(len(pins)):
-        column = batch.columns[pins[pin]]
+        column = columns[pins[pin]]
         for place in range(len(picked)):
             addresses[place] |= (column[picked[place] >> np.uint32(6)] >> np.uint64(picked[place] & 63) & _ONE) << pin
     for address in addresses:
@@ -236,16 +238,16 @@ def _histogram(batch: Any, pins: Array, picked: Array, amounts: Array, words: in
         ends[addresses[place]] += 1
 
     totals, sums = np.zeros(1 << len(pins), np.int32), np.zeros((1 << len(pins), words * WORD), np.int32)
-    tally, rows, stride, place = np.zeros(words * WORD, np.int16), batch.rows.ravel(), batch.rows.shape[1], 0
+    tally, flat, stride, place = np.zeros(words * WORD, np.int16), rows.ravel(), rows.shape[1], 0
     for address in range(len(totals)):
         while place < ends[address]:
             reach = 0
             while place < ends[address] and reach < _MOST_TALLY:
                 coming, row, weight = samples[place + _LOOK_AHEAD] * stride, samples[place] * stride, weights[place]
                 for word in range(0, words + 7, 8):
-                    _prefetch(rows, coming + min(word, words - 1))
+                    _prefetch(flat, coming + min(word, words - 1))
                 for word in range(words):
-                    _add_where_set(tally, word * WORD, rows[np.uint64(row + word)], weight)
+                    _add_where_set(tally, word * WORD, flat[np.uint64(row + word)], weight)
                 totals[address] += weight
                 reach += abs(weight)
                 place += 1
@@ -291,7 +293,7 @@ def _improve(wiring: Any, batch: Any, lut: int, picked: Array, amounts: Array, s
     pins, table, readers = wiring.pins[lut], wiring.tables[lut], wiring.readers
     words = (wiring.first + (wiring.hidden if lut >= wiring.hidden else 0)) // WORD
     for _ in range(step.moves):
-        totals, sums = _histogram(batch, pins, picked, amounts, words)
+        totals, sums = histogram(batch.columns, batch.rows, pins, picked, amounts, words)
         pin, signal = _best_move(pins, totals, sums, readers, step.prices)
         if pin < 0:
             break

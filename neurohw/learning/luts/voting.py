@@ -32,6 +32,11 @@ class Prices:
     def vote(self) -> float:
         return 1 + _COUNTED_BIT * self.adder_bit
 
+    @property
+    def table_bit(self) -> float:
+        """Wide terms make long carry chains, whose ends cost little."""
+        return 1 + 1.1 * self.adder_bit
+
 
 class Evaluation(NamedTuple):
     columns: Array
