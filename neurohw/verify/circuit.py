@@ -170,6 +170,7 @@ class Design:
                     if not _has_slang():
                         remedy = f"If that is valid SystemVerilog, install the slang front end with: {INSTALL_FPGA}"
                         raise InputError(f"{error}. {remedy}") from None
+            copy_sources(sources, folder)  # Undoes what `read_command` did for the other front end.
             chosen = f" --top {top}" if top and re.fullmatch(r"\w+", top) else ""
             modules = read_modules([f"{_SLANG}{chosen} {' '.join(copies)}", *_AFTER_SLANG], folder, copies, full=True)
             design = cls(modules, choose_top(modules, top, copies), copies)

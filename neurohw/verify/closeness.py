@@ -109,7 +109,11 @@ def assert_close(
     columns = netlist.input_size if netlist else _count_columns(model, given, beats, is_stream)
     sizes = [netlist.size(cell.name) for cell in netlist.inputs] if netlist else []
     input_counts = _share_out(given, columns, sizes, "takes")
-    model.size = model(_ordinary_rows(_numbers(given, input_counts))).shape[1]
+    seen = model(_ordinary_rows(_numbers(given, input_counts)))
+    model.size = seen.shape[1]
+    if by_class and gives_index and model.size == 1 and not (netlist and netlist.scores):
+        is_an_index = (seen % 1 == 0).all() and seen.min() >= 0 and seen.max() <= taken[0].formats[0].high
+        by_class, atol = (False, 0) if is_an_index else (by_class, atol)
     is_index = (
         by_class and gives_index and "y_last" not in harness.controls.roles and not beats.keys() & {"y", taken[0].name}
     )

@@ -70,7 +70,7 @@ def find_controls(
     data: Collection[str],
 ) -> Controls:
     """The ports in `named` have their roles. The others are found by name, but for those that hold `data`."""
-    controls = Controls(dict(named), dict(tied), [unchecked] if isinstance(unchecked, str) else list(unchecked))
+    controls = Controls(dict(named), dict(tied), list(unchecked))
     _check_names(module, controls)
     roles = controls.roles
 

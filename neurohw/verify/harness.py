@@ -41,8 +41,9 @@ class Harness:
     ) -> None:
         self.sources, self.design, self.is_builtin = source_paths(verilog), Design.read(verilog, top), is_builtin
         self.module = module = self.design.flatten()
-        named = dict(controls or {})
-        if is_builtin and (clock := lower(module, ()).clock):
+        named, unchecked = dict(controls or {}), [unchecked] if isinstance(unchecked, str) else unchecked
+        checked = {name: wires for name, wires in module.outputs.items() if name not in unchecked}
+        if is_builtin and (clock := lower(replace(module, outputs=checked), ()).clock):
             named.setdefault("clk", clock)
         self.controls = find_controls(module, named, tied or {}, unchecked, data)
         self.inputs, self.outputs = (

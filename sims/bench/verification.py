@@ -1,6 +1,6 @@
 """How fast is the built-in check against Verilator with its build, and how long do the proofs take?
 
-python sims/bench/verification.py [--design INTEGER_NETLIST.json] [--prove CIRCUIT.blif ...]
+python sims/bench/verification.py [--design INTEGER_NETLIST.json] [--prove CIRCUIT.blif ...] [--every-input]
 
 Without a design it takes a seeded random network of the digits classifier's size. Times are CPU seconds, child
 processes included. Verilator gets a bare driver, and its vectors and expected results for nothing.
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from timing import timed
 
+import neurohw
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.quantise import quantise
 from neurohw.fixed.simulate import BitExact
@@ -46,7 +47,12 @@ int main() {
   }
 }
 """
+PRODUCT = """module product(input signed [11:0] a, b, output signed [11:0] y);
+  wire signed [24:0] rounded = (a * b + 1024) >>> 11;
+  assign y = rounded > 2047 ? 2047 : rounded;
+endmodule"""
 FRESH_CHECK = """
+import neurohw
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.verify.check import check_verilog
 check_verilog(IntegerNetlist.load("design.json"), "top.v", latency={}, interval=1, vectors={})
@@ -93,6 +99,22 @@ def compare_checks(design):
         print(f"  {name}: {taken:.1f} s, {min(map(sum, theirs.values())) / taken:.1f}x the faster of those")
 
 
+def time_every_input():
+    """Of a 12-bit multiplier with rounding and saturation, against a Python function and against a netlist."""
+    builder = neurohw.Builder()
+    a, b = (builder.input(name, format="s12.11") for name in "ab")
+    netlist = builder.build(builder.quantise(a * b, "s12.11", name="y"))
+    formats = {"inputs": dict.fromkeys("ab", "s12.11"), "outputs": {"y": "s12.11"}}
+    with work_folder({"product.v": PRODUCT}) as folder:
+        path = folder / "product.v"
+        for name, check in {
+            "assert_close": lambda: neurohw.assert_close(lambda x: x[:, 0] * x[:, 1], path, **formats),
+            "assert_equivalent": lambda: neurohw.assert_equivalent(netlist, path),
+        }.items():
+            taken, found = timed(check, repeats=2)
+            print(f"{name}, warm: {taken:.1f} s: {found}")
+
+
 def time_proofs(path):
     design = quantise(read_blif(path), cost=PARALLEL_COST).design
     for core in (ParallelCore(design, 0), ParallelCore(design)):
@@ -106,8 +128,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--design", type=IntegerNetlist.load)
     parser.add_argument("--prove", type=Path, nargs="+", default=[])
+    parser.add_argument("--every-input", action="store_true")
     options = parser.parse_args()
     for circuit in options.prove:
         time_proofs(circuit)
-    if not options.prove:
+    if options.every_input:
+        time_every_input()
+    elif not options.prove:
         compare_checks(options.design or random_classifier((64, 20, 10), 5, 2.0, 0.6))

@@ -123,6 +123,14 @@ def test_a_classifier_is_compared_by_class(verilog_file, tmp_path):
         assert_close(model, verilog_file(text.replace(": 2;", ": 3;")), atol=1000, **options)
 
 
+def test_a_function_may_give_the_class_itself(verilog_file, tmp_path):
+    path = verilog_file("module m(input signed [7:0] a, output c); assign c = a > 3; endmodule")
+    options = {"inputs": {"a": "s8"}, "outputs": {"c": "u1"}, "by_class": True, "debug": tmp_path}
+    assert assert_close(lambda x: x[:, 0] > 3, path, **options).exhaustive
+    with pytest.raises(Mismatch, match="input codes: 4"):
+        assert_close(lambda x: x[:, 0] > 4, path, **options)
+
+
 def test_a_function_with_state(verilog_file, tmp_path):
     from scipy.signal import lfilter
 

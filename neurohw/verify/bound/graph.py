@@ -276,14 +276,14 @@ class Graph:
         return self._add(units, format.encode(x.samples) * 1.0, low, high).scaled(format.scale, format.offset)
 
     def _integer_cell(self, cell: Cell, given: list[Signal]) -> Signal:
+        if not isinstance(cell, ArgMax | Narrow | Threshold | Lookup | Product | Choose):
+            raise Unsupported(f"the hardware's {cell.kind} cells")
         x = given[0]
         samples = cell.evaluate(*(np.rint(each.samples.T).astype(np.int64) for each in given)).T
         if isinstance(cell, ArgMax):
             return self._add([Chosen(x)], samples * 1.0, np.zeros(1), np.full(1, x.size - 1))
         if isinstance(cell, Narrow):
             return self._narrowed(x, *cell.parameters(x.size), cell.rounding)
-        if not isinstance(cell, Threshold | Lookup | Product | Choose):
-            raise Unsupported(f"the hardware's {cell.kind} cells")
         parts = []
         for unit in range(len(samples)):
             operands = [each[unit % each.size] for each in given]
