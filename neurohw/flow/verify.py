@@ -83,7 +83,7 @@ def claims_of(goal: Goal) -> list[Claim]:
             (goal.column_names[c], range(c, c + 1), range(p, p + 1)) for c, p in zip(columns, ports, strict=False)
         ]
         if goal.holds_values(head):
-            claims += [Claim(name, "value", *where) for name, *where in singles]
+            claims += [Claim(name, "value", column, own) for name, column, own in singles]
         if is_class:
             name = "the class" if len(goal.heads) == 1 else f"the class of {head.role.net}"
             claims.append(Claim(name, "scores" if goal.gives_scores else "index", columns, ports))

@@ -39,7 +39,8 @@ class Stimulus(NamedTuple):
     cut: int = 0
 
     def lanes(self, chosen: Sequence[int]) -> Self:
-        rows, gaps, stalls = (None if part is None else part[list(chosen)] for part in self[:3])
+        rows = self.rows[list(chosen)]
+        gaps, stalls = (None if waits is None else waits[list(chosen)] for waits in (self.gaps, self.stalls))
         return self._replace(rows=rows, gaps=gaps, stalls=stalls, earlier=self.earlier and self.earlier.lanes(chosen))
 
     def repeated(self, lanes: int) -> Self:

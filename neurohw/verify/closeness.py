@@ -86,8 +86,8 @@ def assert_close(
         Rows in real units to include. The other options are those of `assert_equivalent`.
     """
     __tracebackhide__ = True
-    for side, given in (("inputs", inputs), ("outputs", outputs)):
-        if not isinstance(given, Mapping | None):
+    for side, formats in (("inputs", inputs), ("outputs", outputs)):
+        if not isinstance(formats, Mapping | None):
             raise InputError(f"`{side}` gives no formats. Map each port to its format, as in {{'x': 's8.7'}}.")
     source = _source(reference, stateful)
     named = [*(inputs or ()), *(outputs or ())]
@@ -260,7 +260,7 @@ def _specification(
     limits = np.atleast_1d(np.asarray(default if atol is None else atol, float))
     if limits.shape not in {(1,), (1 if by_class else len(outputs),)} or not np.isfinite([*limits, rtol]).all():
         raise InputError(
-            f"{atol} and {rtol} are no tolerances. Give finite numbers, and one `atol` or one for each output."
+            f"{atol!r} and {rtol} are no tolerances. Give finite numbers, and one `atol` or one for each output."
         )
     if min(*limits, rtol) < 0:
         raise InputError("a tolerance cannot be negative. Give zero or more.")

@@ -71,7 +71,8 @@ class Monitor:
                     readers[wire].append((cell, port, index))
         muxes = [cell for cell in self.cells if cell.kind in ("$mux", "$pmux")]
         muxes = [cell for cell in muxes if all(self._bit_of.get(wire, 0) > 1 for wire in cell.inputs["S"])]
-        children, roots, numbers = defaultdict(list), [], {id(cell) for cell in muxes}
+        children: dict[tuple[int, int], list[RtlCell]] = defaultdict(list)
+        roots, numbers = list[RtlCell](), {id(cell) for cell in muxes}
         for cell in muxes:
             (parent, port, index), *others = readers[cell.outputs["Y"][0]] or [(cell, "S", 0)]
             is_nested = not others and id(parent) in numbers and port != "S"

@@ -79,7 +79,7 @@ class _Errors:
         is_free = ~self._is_at_limit
         columns = zip(errors.T, (self.is_wrong & is_free).T, strict=True)
         offsets = [np.median(each[wrong]) if wrong.any() else 0 for each, wrong in columns]
-        is_general = self.is_wrong.any(axis=2)[is_free.all(axis=2)].sum() > is_free.all(axis=2).sum() / 2
+        is_general = self.is_wrong.max(axis=2)[is_free.all(axis=2)].sum() > is_free.all(axis=2).sum() / 2
         if is_general and self._fits(np.clip(wanted + offsets, self.low, self.high), self.slack + step / 2, is_free):
             yield f"a constant offset of {max(offsets, key=abs):.3g}, as from a wrong bias"
         sizes = np.abs(self.rows / np.maximum(-self.spec.box.low, self.spec.box.high).clip(1)).max(axis=2, initial=0)
@@ -138,9 +138,12 @@ class _Errors:
             yield "missing saturation: the results are wrong only where they should be at a limit"
 
     def _signs(self) -> Iterator[str]:
-        wrong_rows, negative = self.is_wrong.any(axis=2), self.rows < 0
+        wrong_rows, negative = self.is_wrong.max(axis=2), self.rows < 0
         candidates = [(f"{port.name} is", negative[..., index]) for index, port in enumerate(self.spec.inputs)]
-        candidates += [("the right result is", (self.wanted < 0).any(axis=2)), ("an input is", negative.any(axis=2))]
+        candidates += [
+            ("the right result is", self.wanted.min(axis=2) < 0),
+            ("an input is", negative.max(axis=2, initial=False)),
+        ]
         for subject, is_negative in candidates:
             is_confined = not wrong_rows[~is_negative].any() and (~is_negative).mean() > 0.1
             if is_confined and wrong_rows.sum() >= _LEAST_EVIDENCE and wrong_rows[is_negative].mean() > 0.4:

@@ -40,7 +40,7 @@ class Steering:
         self.signals: dict[tuple[Wire, ...], str] = {}
         self._differences: dict[int, str | None] = {}
         self._driver = {cell.outputs["Y"][0]: cell for cell in monitor.circuit.parts if cell.outputs.get("Y")}
-        goals = [(target,) for cell in monitor.cells for target in self._targets_of(cell)]
+        goals: list[tuple[Target, ...]] = [(target,) for cell in monitor.cells for target in self._targets_of(cell)]
         goals += [tuple(self._terms(wire, level))[:_MOST_TERMS] for wire, level in monitor.conditions for _ in range(2)]
         goals += [(target,) for target in self._stuck_bits()]
         self.goals = [goal for goal in dict.fromkeys(goals) if goal]

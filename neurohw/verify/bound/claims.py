@@ -163,6 +163,6 @@ def _lead_at_a_change(model: Forms, hardware: Forms) -> tuple[Array, Array]:
     wanted, given = gaps(model), gaps(hardware)
     errors = Forms(wanted.terms - given.terms, wanted.error + given.error)
     lead, own_lead, error = (each.ends()[1].reshape(size, size, boxes) for each in (wanted, given, errors))
-    is_possible = ~(lead < 0).any(axis=1)[:, None] & ~(own_lead < 0).any(axis=1) & ~np.eye(size, dtype=bool)[..., None]
+    is_possible = ~(lead.min(axis=1) < 0)[:, None] & ~(own_lead.min(axis=1) < 0) & ~np.eye(size, dtype=bool)[..., None]
     limits = np.where(is_possible, np.minimum(lead, error), 0).reshape(-1, boxes)
     return limits.max(axis=0), errors.terms[limits.argmax(axis=0), np.arange(boxes)]

@@ -5,8 +5,8 @@ staircase, whatever their structure.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -41,7 +41,8 @@ _EXACT = 2.0**52
 _ROUNDING_ERRORS = {Rounding.FLOOR: (-1, 0), Rounding.CEILING: (0, 1), Rounding.TOWARD_ZERO: (-1, 1)}
 
 
-class Signal(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Signal:
     """Some values, as `weights` on the units; unit 0 is the constant 1.
 
     `gross` is what the weights would be if nothing had cancelled, which bounds their rounding. `samples` holds each
@@ -54,9 +55,9 @@ class Signal(NamedTuple):
     low: Array
     high: Array
 
-    def __getitem__(self, rows: Any) -> "Signal":  # type: ignore[override]
+    def __getitem__(self, rows: Any) -> "Signal":
         rows = np.atleast_1d(rows)
-        return Signal(*(part[rows] for part in self))
+        return Signal(*(part[rows] for part in vars(self).values()))
 
     @property
     def size(self) -> int:
@@ -84,7 +85,7 @@ class Signal(NamedTuple):
 
 
 def joined(signals: Sequence[Signal]) -> Signal:
-    weights, gross, *arrays = zip(*signals, strict=True)
+    weights, gross, *arrays = zip(*(vars(each).values() for each in signals), strict=True)
     return Signal(sparse.vstack(weights, "csr"), sparse.vstack(gross, "csr"), *map(np.concatenate, arrays))
 
 
@@ -192,7 +193,7 @@ class Graph:
                 low, high = (end.astype(float) for end in self.design.ranges[cell.name])
                 if max(-low.min(), high.max(), value.gross.max()) >= _EXACT:
                     raise Unsupported("values of more than 52 bits")
-                value = value._replace(low=low, high=high)
+                value = replace(value, low=low, high=high)
                 if cell.name in tabled and isinstance(cell, Input | Mac):
                     value = self._narrowed(value, np.zeros(value.size, int), low, high, Rounding.FLOOR)
             nets[cell.name] = value
@@ -213,11 +214,11 @@ class Graph:
             rival = x[rivals].scaled(sign)
             lead = rival.plus(best, -1)
             if is_hardware:
-                lead = lead._replace(low=np.floor(lead.low), high=np.ceil(lead.high))
+                lead = replace(lead, low=np.floor(lead.low), high=np.ceil(lead.high))
                 gain = self._narrowed(lead, np.zeros(lead.size, int), 0 * lead.low, lead.high.clip(0), Rounding.FLOOR)
             else:
                 gain = self._curved(Activation(name="lead", function="relu"), lead)
-            best = best.plus(gain)._replace(low=np.maximum(best.low, rival.low), high=np.maximum(best.high, rival.high))
+            best = replace(best.plus(gain), low=np.maximum(best.low, rival.low), high=np.maximum(best.high, rival.high))
         return best.scaled(sign)
 
     def _product(self, a: Signal, b: Signal, is_square: bool = False) -> Signal:
@@ -230,7 +231,7 @@ class Graph:
 
     def _choice(self, is_first: Signal, a: Signal, b: Signal) -> Signal:
         chosen = b.plus(self._product(is_first[np.arange(a.size) % is_first.size], a.plus(b, -1)))
-        return chosen._replace(low=np.minimum(a.low, b.low), high=np.maximum(a.high, b.high))
+        return replace(chosen, low=np.minimum(a.low, b.low), high=np.maximum(a.high, b.high))
 
     def _float_cell(self, cell: Cell, given: list[Signal]) -> Signal:
         x = given[0]
@@ -253,7 +254,7 @@ class Graph:
 
     def _step(self, x: Signal) -> Signal:
         """At zero itself either level is allowed."""
-        x = x._replace(low=x.low - SLACK * (1 + x.high - x.low))
+        x = replace(x, low=x.low - SLACK * (1 + x.high - x.low))
         steps = [Steps(x[u], np.array([min(x.low[u], 0) - 1, 0])) for u in range(x.size)]
         units = [Staircase(each, np.array([0, 1])) for each in steps]
         return self._add(units, 1.0 * (x.samples >= 0), np.zeros(x.size), np.ones(x.size))
@@ -290,25 +291,29 @@ class Graph:
             if found := self._on_common_steps(operands):
                 parts.append(self._staircase(found[0], _for_unit(cell, unit, len(samples))(*found[1])))
             elif isinstance(cell, Product):
-                parts.append(self._product(*operands[:2]))
+                parts.append(self._product(operands[0], operands[1]))
             elif isinstance(cell, Choose):
                 parts.append(self._choice(self._listed(operands[0], np.ones(1), lambda x: 1 * (x > 0)), *operands[1:]))
             else:
-                (value,), is_table = operands, isinstance(cell, Lookup)
-                starts = np.arange(value.low[0], value.high[0] + 1) if is_table else per_unit(cell.levels, x.size)[unit]  # type: ignore[union-attr]
+                (value,) = operands
+                if isinstance(cell, Threshold):
+                    starts = per_unit(cell.levels, x.size)[unit]
+                else:
+                    starts = np.arange(value.low[0], value.high[0] + 1)
                 parts.append(self._listed(value, starts, _for_unit(cell, unit, x.size)))
         return joined(parts)
 
     def _on_common_steps(self, operands: Sequence[Signal]) -> tuple[Steps, list[Array]] | None:
         """The values of the operands on each step, if all follow from the same one."""
-        units = [self.units[column] for each in operands for column in each.weights.indices if column]
-        if not units or not all(isinstance(each, Staircase) and each.steps is units[0].steps for each in units):  # type: ignore[union-attr]
+        columns = {column for each in operands for column in each.weights.indices.tolist()} - {0}
+        stairs = {column: unit for column in columns if isinstance(unit := self.units[column], Staircase)}
+        if len(stairs) < len(columns) or len({id(each.steps) for each in stairs.values()}) != 1:
             return None
-        steps = units[0].steps  # type: ignore[union-attr]
+        steps = stairs[min(columns)].steps
 
         def terms(operand: Signal) -> Iterator[Array]:
             for column, weight in zip(operand.weights.indices, operand.weights.data.astype(np.int64), strict=True):
-                yield weight * self.units[column].values if column else weight  # type: ignore[union-attr]
+                yield weight * stairs[column].values if column else weight
 
         return steps, [sum(terms(each), np.zeros(len(steps.starts), np.int64)) for each in operands]
 
@@ -335,7 +340,7 @@ class Graph:
 
             first, last = narrow(np.array([value.low[0], value.high[0]]).astype(np.int64))
             if found := self._on_common_steps([value]):
-                parts.append(self._staircase(found[0], narrow(*found[1])))
+                parts.append(self._staircase(found[0], narrow(found[1][0])))
             elif last - first < _MOST_STEPS:
                 # Bisect for the least sum that reaches each code.
                 codes = np.arange(first + 1, last + 1)
@@ -351,7 +356,7 @@ class Graph:
         return joined(parts)
 
 
-def _for_unit(cell: Cell, unit: int, size: int) -> Callable[..., Array]:
+def _for_unit(cell: Cell, unit: int, size: int) -> Callable[..., Any]:
     """What one unit of a cell computes."""
     match cell:
         case Threshold():

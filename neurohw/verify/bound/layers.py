@@ -129,7 +129,7 @@ def _fits(graph: Graph, live: Sequence[int]) -> dict[int, Fit]:
             if candidates is not None and _is_hardware(graph, number):
                 likeness = np.abs(candidates @ standard([number])[0])
                 best = [curved[place] for place in np.argsort(-likeness)[:3] if likeness[place] > _LEAST_CORRELATION]
-                found = [_twin_fit(unit, graph.units[twin], twin) for twin in best]  # type: ignore[arg-type]
+                found = [_twin_fit(unit, graph.units[twin], twin) for twin in best]
                 # Of twins that fit about as well, the one whose input is most alike is the true one.
                 options += [(_misfit(unit, fit) * 2**rank, fit) for rank, fit in enumerate(found) if fit]
             fits[number] = min(options, key=lambda option: option[0])[1]

@@ -68,7 +68,7 @@ class Shape:
             first = np.searchsorted(self.xs, low, "right")
             return first, np.maximum(np.searchsorted(self.xs, high, "left"), first)
         ends = ((end - self.xs[0]) * self._rate + nudge for end, nudge in ((low, 1 - _NEAR), (high, 1 + _NEAR)))
-        return tuple(end.clip(0, len(self.xs)).astype(np.int64) for end in ends)  # type: ignore[return-value]
+        return tuple(end.clip(0, len(self.xs)).astype(np.int64) for end in ends)
 
     @cached_property
     def _slopes(self) -> RangeTable:
