@@ -1,6 +1,5 @@
 """Searching for the cheapest design that the judge confirms: what every search shares, and the search by rounding."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -92,13 +91,10 @@ class Candidate:
     """The design looks up what the user's network gives, and does not compute it."""
 
 
-Student = Callable[[Task, float], Candidate | None]
-"""A kind of student. Gives its smallest design that the judge has confirmed, if it finds one below the given size."""
-
-
 def tightened(aim: float, screened: float, confirmed: float) -> float:
     """The usage to aim for in screening, after a design that used `screened` there used `confirmed` in the end."""
-    return min(aim, max(screened, aim / 2)) / float(np.clip(1.03 * confirmed, 1.1, 2))
+    # Much of a miss is that design's own bad luck, so the aim moves only part of the way.
+    return min(aim, max(screened, aim / 2)) / float(np.clip(1.03 * confirmed**0.5, 1.06, 2))
 
 
 def tabulate(job: Task, best: Candidate) -> Candidate:

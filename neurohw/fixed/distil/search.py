@@ -174,9 +174,13 @@ class _Search:
             self.judge.seek(partial(self._answers, min(self.pruned, key=self._rank).student))
             self.starts[:1] = self._untrained()
 
-    def prune(self) -> None:
+    def prune(self, smaller_than: float) -> bool:
+        """False if the first round shows that no student can be that small."""
         starts = 0, len(self.starts) - 1
         self.pruned = self.run(map(self._pruning, starts, tuning.FIRST_REGULARISATIONS))
+        edges = min(each.edges * min(each.usage, 2) for each in self.pruned)
+        if edges * tuning.LEAST_ADDER_BITS_PER_EDGE * self.job.settings.cost.adder_bit > smaller_than:
+            return False
         for done in range(1, tuning.PRUNING_ROUNDS):
             best = min(self.pruned, key=self._rank)
             if done == 1 and best.edges > tuning.STUBBORN_SHARE * np.count_nonzero(self.copy.weights) > 300:
@@ -184,11 +188,13 @@ class _Search:
                 slow = self._pruning(self._add_fine_tuning_start(), tuning.FINE_TUNING_REGULARISATION)
                 self.pruned += self.run([again, slow])
                 continue
+            low, high = tuning.GOOD_FLOAT_USAGES
             # A small student is quick to train and varies much by chance, so it gets every round.
-            if (done > 1 and best.usage > 4) or (done > 1 and 0.55 < best.usage < 0.85 and best.edges > 300):
+            if done > 1 and (best.usage > 4 or (low < best.usage < high and best.edges > 300)):
                 break
             self._learn_from_worst_inputs()
             self._prune_again(starts if done == 1 else (best.start, best.start))
+        return True
 
     def _hopeful(self) -> list[_Pruned]:
         """The students that leave room for cutting, the most promising first."""
@@ -223,10 +229,10 @@ class _Search:
         """The smallest cut that the judge confirms. Each failure lowers the limit, and more cuts are made for it."""
         for attempt in range(tuning.CONFIRMATIONS):
             if attempt:
-                if len(self._hopeful()) < 2:
-                    start = min(self.pruned, key=lambda each: each.usage).start
+                low, high = (self.limit * each for each in tuning.GOOD_FLOAT_USAGES)
+                if self.judge.goal.limits.worst or not any(low < each.usage < high for each in self.pruned):
                     self._learn_from_worst_inputs()
-                    self._prune_again((start, start))
+                    self._prune_again((min(self.pruned, key=self._rank).start, len(self.starts) - 1))
                 self.cut(1, 1)
             for best in sorted(self.cuts, key=lambda each: each.student.size):
                 if best.usage <= self.limit:
@@ -260,6 +266,7 @@ def distil(job: Task, smaller_than: float) -> Candidate | None:
 
         judge.prepare()
         search = _Search(job, copy, run)
-        search.prune()
+        if not search.prune(smaller_than):
+            return None
         search.cut(tuning.CUTTING_ROUNDS - 1, tuning.POLISHING_ROUNDS)
         return search.confirmed()

@@ -46,12 +46,14 @@ LASTING_SHARE = 0.05
 AIM = 0.97
 FIRST_REGULARISATIONS, REGULARISATION_LIMITS = (0.0, -0.8), (-4.0, 2.5)
 FLOAT_USAGE_AIMS, MOST_FLOAT_USAGE = (0.78, 0.64), 0.94
+GOOD_FLOAT_USAGES = 0.6, 0.85
 LOG_USAGE_PER_REGULARISATION = 0.5
 STUBBORN_SHARE = 0.35
 """If pruning leaves more edges than this share of the model's weights, a high learning rate may do harm."""
 FINE_TUNING_REGULARISATION, FINE_TUNING_RATE = 0.7, 0.15
 FIRST_NOISE = 0.8
 """The usage that cutting usually adds at the distillation set's first guess of the loss."""
-PRUNING_ROUNDS, CUTTING_ROUNDS, POLISHING_ROUNDS, CONFIRMATIONS = 3, 3, 2, 4
-RETREAT = 0.92
+PRUNING_ROUNDS, CUTTING_ROUNDS, POLISHING_ROUNDS, CONFIRMATIONS = 3, 3, 2, 5
+RETREAT = 0.96
 """The factor on the usage that is aimed for, each time that no cut has been confirmed."""
+LEAST_ADDER_BITS_PER_EDGE = 2.5
