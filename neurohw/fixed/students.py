@@ -1,6 +1,5 @@
 """The kinds of student, and the choice among them: the smallest within a budget, or the best within a size."""
 
-from copy import copy
 from dataclasses import replace
 from math import ceil, inf
 from typing import Protocol
@@ -12,7 +11,7 @@ from neurohw.fixed.budget import Tolerance
 from neurohw.fixed.distil.search import distil
 from neurohw.fixed.goal import DEFAULT_AGREEMENT, WORST_FACTOR, Limits
 from neurohw.fixed.judge import Judge, Verdict
-from neurohw.fixed.luts.emit import Trained
+from neurohw.fixed.luts.emit import Trained, with_limits
 from neurohw.fixed.luts.sums import TableStudent
 from neurohw.fixed.luts.votes import VotingStudent
 from neurohw.fixed.search import Candidate, Task, round_network
@@ -117,9 +116,7 @@ def _held_to(job: Task, distance: float) -> Task:
     goal = job.judge.goal
     rms = Tolerance(max(distance, _FINEST_ERROR)) if len(goal.value_columns) else None
     agreement = 1 - max(distance, _FINEST_MISSES) if goal.decisions else None
-    data = copy(job.judge.data)
-    data.goal = replace(goal, set_limits=Limits(agreement, None, rms, rms and rms.times(2 * WORST_FACTOR)))
-    return replace(job, judge=Judge(data, job.policy, job.rng))
+    return with_limits(job, Limits(agreement, None, rms, rms and rms.times(2 * WORST_FACTOR)))
 
 
 def _adders_within(job: Task, size: int, rival: float | None) -> tuple[list[Candidate], float]:

@@ -1,11 +1,15 @@
 """What the students made of LUTs share: their samples, their ports, and their form as an integer netlist."""
 
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from neurohw.fixed.cells import Threshold
+from neurohw.fixed.goal import Limits
+from neurohw.fixed.judge import Judge
 from neurohw.fixed.lowering.chains import Chain
 from neurohw.fixed.lowering.circuit import Circuit, Coded
 from neurohw.fixed.lowering.design import Lowered, add_input, finish
@@ -25,6 +29,13 @@ class Trained(NamedTuple):
 
     lowered: Lowered
     description: str
+
+
+def with_limits(job: Task, limits: Limits) -> Task:
+    """The task with a judge of other limits, on the same parts of the same rows."""
+    data = copy(job.judge.data)
+    data.goal = replace(data.goal, set_limits=limits)
+    return replace(job, judge=Judge(data, job.policy, job.rng))
 
 
 def sampler_of(job: Task, chances: Array, rng: np.random.Generator) -> Sampler:

@@ -1,13 +1,15 @@
 """The student for a class: a voting network, within a size or as small as a budget allows."""
 
+from dataclasses import replace
 from functools import cached_property
-from math import inf
 
 import numpy as np
 from scipy import special
 
 from neurohw.fixed.dataset import margins
-from neurohw.fixed.luts.emit import Trained, emit, features_of, prices_of, sampler_of
+from neurohw.fixed.judge import Judge
+from neurohw.fixed.luts.emit import Trained, emit, features_of, prices_of, sampler_of, with_limits
+from neurohw.fixed.optimism import optimism
 from neurohw.fixed.sampling import CLOSE, Mixture
 from neurohw.fixed.search import Candidate, Task
 from neurohw.fixed.trials import affordable_samples
@@ -31,7 +33,7 @@ _FIRST_SIZE_PER_CLASS = 30
 _DECAY = 0.5
 """At best, the misses fall with this power of the size."""
 _QUICK_PENALTY = 1.2
-_TRIES, _CONFIRMATIONS, _CLOSE_ENOUGH = 7, 3, 1.15
+_LOOKS, _CONFIRMATIONS, _CLOSE_ENOUGH, _GROWTHS = 7, 3, 1.15, (1.25, 2)
 
 
 class _Teacher:
@@ -134,37 +136,49 @@ class VotingStudent:
         return self._train(min(size, self.largest)) if len(self._features) else None
 
     def smallest(self, below: float) -> Candidate | None:
-        """Quick, small networks come first, so that little is spent where votes cannot win."""
         judge, below = self.job.judge, min(below, self.largest)
         if not len(self._features):
             return None
         size = min(_FIRST_SIZE_PER_CLASS * len(self._teacher.classes), below / 2)
+        if (drop := judge.goal.limits.accuracy_drop) is not None:
+            # The rows that it learns its labels from say nothing of its accuracy, so screening is no guide.
+            # Nor does it inherit what the model learnt by heart of the others.
+            limits = replace(judge.goal.limits, accuracy_drop=drop + optimism(judge.data))
+            return self._grown(with_limits(self.job, limits).judge, size, None, below, _LOOKS)
+        found = self._screened(size, below)
+        return found and self._grown(judge, *found, below, _CONFIRMATIONS)
+
+    def _screened(self, size: float, below: float) -> tuple[float, Trained] | None:
+        """About the least size that passes. Quick, small networks come first, lest much be spent where votes lose."""
+        judge = self.job.judge
         while True:
-            usage = max(judge.screen(self._train(size, QUICK).lowered.design).usage / _QUICK_PENALTY, 0.3)
-            hoped = size * usage ** (1 / _DECAY)
+            usage = judge.screen(self._train(size, QUICK).lowered.design).usage / _QUICK_PENALTY
+            hoped = size * max(usage, 0.3) ** (1 / _DECAY)
             if hoped > below:
                 return None
             if hoped < 3 * size:
                 break
             size *= 3
         size, failing, found = hoped, 0.0, None
-        passing = inf
-        for _ in range(_TRIES):
+        for _ in range(_LOOKS):
             trained = self._train(size)
-            usage = judge.screen(trained.lowered.design).usage
-            if usage <= 1:
-                passing, found = size, trained
+            if (usage := judge.screen(trained.lowered.design).usage) <= 1:
+                found = size, trained
             else:
                 failing = size
-            size *= float(np.clip(max(usage, 0) / 0.95, 0.7, 2)) ** (1 / _DECAY)
-            size = np.sqrt(failing * passing) if failing and found else size
-            if passing < _CLOSE_ENOUGH * failing or size > below:
+            size *= float(np.clip(usage / 0.95, 0.7, 2)) ** (1 / _DECAY)
+            size = np.sqrt(failing * found[0]) if failing and found else size
+            if size > below or (found and found[0] < _CLOSE_ENOUGH * failing):
                 break
-        for _ in range(_CONFIRMATIONS if found else 0):
-            lowered, description = found or self._train(passing)
+        return found
+
+    def _grown(self, judge: Judge, size: float, trained: Trained | None, below: float, looks: int) -> Candidate | None:
+        """The first of ever larger networks that is confirmed."""
+        for _ in range(looks):
+            lowered, description = trained or self._train(size)
             if (verdict := judge.confirm(lowered.design)).passes:
                 return Candidate(lowered, verdict, description)
-            found, passing = None, passing * max(verdict.usage, 1.1) ** (1 / _DECAY)
-            if passing > below:
+            if size * verdict.usage > below:
                 break
+            trained, size = None, size * float(np.clip(verdict.usage, *_GROWTHS))
         return None
