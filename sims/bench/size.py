@@ -1,6 +1,8 @@
 """How many iCE40 logic cells does a build take, against the peers at the same measured agreement?
 
 python sims/bench/size.py shared [NAME ...]     the networks of ../shared/bench, against their recorded peers
+python sims/bench/size.py kept [NAME ...]       the same with --keep-network
+python sims/bench/size.py default [NAME ...]    the same with no options but --stages 0
 python sims/bench/size.py unseen [NAME ...]     networks trained here, against a peer front measured in this run
 python sims/bench/size.py accuracy              digits with --accuracy-drop
 
@@ -11,6 +13,7 @@ import json
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -22,7 +25,9 @@ from unseen_networks import NETWORKS, train
 import neurohw
 from neurohw.netlist import pick_class
 
-AGREEMENTS = 0.97, 0.99
+TRADED = [{"agreement": 0.97}, {"agreement": 0.99}]
+BUDGETS = {"shared": TRADED, "kept": [each | {"keep_network": True} for each in TRADED], "default": [{}]}
+SHARED_NETWORKS = "wine", "cancer", "digits"
 
 
 def lower_hull(points):
@@ -46,29 +51,32 @@ def peer_cells(points, agreement):
 
 
 def measure(model, rows, tests, **options):
-    """Logic cells, the Verilog's classes on each of `tests`, and the build's seconds."""
+    """Logic cells, the Verilog's classes on each of `tests`, and the build's CPU seconds."""
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        neurohw.build(model, folder, data=rows, input_format="free", output="scores", stages=0, **options)
-        seconds = time.perf_counter() - start
-        classes = [pick_class(neurohw.run(folder, each, engine="verilog").values) for each in tests]
+        start = time.process_time()
+        # The peers' sizes are of scores from scaled inputs, so a traded core has the same ports.
+        ports = {"input_format": "free", "output": "scores"} if options else {}
+        neurohw.build(model, folder, data=rows, stages=0, **ports, **options)
+        seconds = time.process_time() - start
+        runs = [neurohw.run(folder, each, engine="verilog") for each in tests]
+        classes = [pick_class(each.values) if options else each.classes for each in runs]
         return logic_cells([Path(folder) / "top.v"]), classes, seconds
 
 
-def compare(name, model, rows, test_rows, probe, peer_at):
+def compare(name, model, rows, test_rows, probe, peer_at, budgets=TRADED):
     """Print a line for each budget. Gives the measured agreement, the cells and the gain of each."""
     rng = np.random.default_rng(0)
     noisy = np.tile(test_rows, (20, 1))
     noisy = np.clip(noisy + 0.1 * rows.std(axis=0) * rng.normal(size=noisy.shape), test_rows.min(0), test_rows.max(0))
     results = []
-    for asked in AGREEMENTS:
-        cells, classes, seconds = measure(model, rows, [probe, noisy], agreement=asked)
+    for budget in budgets:
+        cells, classes, seconds = measure(model, rows, [probe, noisy], **budget)
         on_probe, on_noisy = (
             np.mean(a == neurohw.classify(model, x)) for a, x in zip(classes, (probe, noisy), strict=True)
         )
         peer = peer_at(on_probe)
         print(
-            f"{name:10} {asked:5} {on_probe:7.4f} {on_noisy:7.4f} {cells:7,} {peer:7,.0f} {peer / cells:6.1f}x",
+            f"{name:10} {budget.get('agreement', 'none'):5} {on_probe:7.4f} {on_noisy:7.4f} {cells:7,} {peer:7,.0f} {peer / cells:6.1f}x",
             f"{seconds:5.0f} s",
             flush=True,
         )
@@ -83,12 +91,12 @@ def read_shared(name):
     )
 
 
-def shared(name):
+def shared(name, budgets):
     model, training, test, probe = read_shared(name)
     recorded = json.loads((SHARED / "bench" / name / "peer.json").read_text())
     points = [(each["agreement"], each["logic_cells"]) for method in recorded.values() for each in method]
-    results = compare(name, model, training.rows, test.rows, probe.rows, lambda at: peer_cells(points, at))
-    if (path := SHARED / "bench" / name / "hgq2.json").exists():
+    results = compare(name, model, training.rows, test.rows, probe.rows, lambda at: peer_cells(points, at), budgets)
+    if budgets is TRADED and (path := SHARED / "bench" / name / "hgq2.json").exists():
         points = [
             (each["agreement"] / 100, each["lc"])
             for each in json.loads(path.read_text())
@@ -129,7 +137,7 @@ def main(kind="shared", *names):
     if kind == "accuracy":
         accuracy()
         return
-    run, every = (shared, ("wine", "cancer", "digits")) if kind == "shared" else (unseen, NETWORKS)
+    run, every = (unseen, NETWORKS) if kind == "unseen" else (partial(shared, budgets=BUDGETS[kind]), SHARED_NETWORKS)
     print(f"{'network':10} asked   probe   noisy   cells    peer    gain   build")
     gains = [gain for name in names or every for _, _, gain in run(name)]
     print(f"geometric mean: {geometric_mean(gains):.1f}x; least: {min(gains):.1f}x")
