@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from neurohw.fixed.cells import Narrow
 from neurohw.fixed.fidelity import Accuracy, ClassFigures, Clipping, Measure, Network, WorstInput
@@ -12,8 +13,9 @@ from neurohw.fixed.judge import Judge, Verdict
 from neurohw.fixed.liveness import live_units
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.measures import Outcome
+from neurohw.fixed.optimism import optimism
 from neurohw.fixed.search import Candidate
-from neurohw.netlist import Mac, Netlist, Quantise, TruthTable
+from neurohw.netlist import Mac, Netlist, Quantise, Select, TruthTable
 from neurohw.netlist.values import Array
 from neurohw.proportions import binomial_interval
 from neurohw.sim.golden import probe
@@ -29,9 +31,11 @@ def structure(best: Candidate | Lowered, netlist: Netlist, goal: Goal) -> dict[s
     ignored = np.flatnonzero(~np.concatenate([np.zeros(0, bool), *(live[cell.name] for cell in design.netlist.inputs)]))
     # Sums with no weights of their own, such as residual additions, are no layers.
     layers = {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and _has_weights(cell)}
-    before = np.sum([(0, 0), *(_count(cell, np.ones(1, bool)) for cell in layers.values())], axis=0).tolist()
+    before = np.sum([(0, 0), *(_count(cell.weights, np.ones(1, bool)) for cell in layers.values())], axis=0).tolist()
     built = (design.netlist.drivers[net] for net, layer in lowered.layers.items() if layer in layers)
-    after = np.sum([(0, 0), *(_count(cell, live[cell.name]) for cell in built)], axis=0).tolist()
+    after = np.sum(
+        [(0, 0), *(_count(_by_source(cell, design.netlist), live[cell.name]) for cell in built)], axis=0
+    ).tolist()
     if replacement or (isinstance(best, Candidate) and best.is_table):
         has_luts = any(isinstance(cell, TruthTable) for cell in design.netlist.cells)
         fate = "replaced" if replacement else "tabulated"
@@ -49,11 +53,21 @@ def _has_weights(cell: Mac) -> bool:
     return bool(abs(cell.weights).max() != 1 or abs(cell.weights).sum() != (cell.weights != 0).sum())
 
 
-def _count(cell: Any, is_live: Array) -> tuple[int, int]:
+def _by_source(cell: Any, netlist: Netlist) -> Any:
+    """A layer's weights, with the truncated terms of one input counted as one."""
+    terms = netlist.drivers[cell.inputs[0]]
+    picked = netlist.drivers[terms.inputs[0]] if isinstance(terms, Narrow) else terms
+    if not isinstance(picked, Select) or cell.window is not None:
+        return cell.weights
+    sources = picked.indices.ravel()
+    return abs(cell.weights) @ sparse.csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources)))
+
+
+def _count(weights: Any, is_live: Array) -> tuple[int, int]:
     """The neurons, or channels, and the weights."""
-    rows = cell.weights.shape[0]
+    rows = weights.shape[0]
     is_live = np.resize(is_live, max(len(is_live), rows)).reshape(rows, -1).any(axis=1)
-    return int(is_live.sum()), int((cell.weights != 0).sum(axis=1) @ is_live)
+    return int(is_live.sum()), int((weights != 0).sum(axis=1) @ is_live)
 
 
 def measured(judge: Judge, verdict: Verdict) -> dict[str, Any]:
@@ -206,6 +220,11 @@ def _worst_inputs(judge: Judge, outcomes: list[Outcome]) -> Iterator[WorstInput]
 
 def _notes(judge: Judge, given: Outcome) -> Iterator[str]:
     goal, data = judge.goal, judge.data
+    if goal.limits.accuracy_drop is not None and (excess := optimism(data)):
+        yield (
+            f"the model seems to have been trained on these rows, and to be at least {100 * excess:.2g}% less accurate "
+            "on new ones; a student of LUTs may drop that much more here"
+        )
     if data.stray:
         others = int(data.is_stray.sum()) - 1
         also = f", and {others:,} more rows are as far out" * (others > 0)

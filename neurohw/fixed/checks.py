@@ -10,8 +10,11 @@ from neurohw.fixed.measures import Outcome, Scales
 from neurohw.fixed.trials import STANDARD_ERRORS, Place
 from neurohw.netlist.values import Array
 
-_SAMPLES_PER_MISS = 5
-"""A class is judged on made samples only if its limit would allow this many misses among them."""
+_SAMPLES_PER_MISS, _FAR_SAMPLES_PER_MISS = 5, 25
+"""A class is judged on made samples only if its limit would allow this many misses among them.
+
+Across the ports no rare class is sought out, and the limit on the lead guards it instead.
+"""
 _SEARCH_MARGIN = 0.9
 """A longer search would find somewhat worse, so what is found must stay this far within the limit."""
 _ROW_MISS = 1.25
@@ -62,7 +65,7 @@ def on_samples(goal: Goal, scales: Scales, outcome: Outcome) -> Iterator[Finding
         shares, allowed = outcome.class_shares(), CLASS_FACTOR * allowed
         for verb, (value, bound) in ("loses", shares.lost), ("wrongly gains", shares.gained):
             usage = (bound + unseen / np.maximum(shares.samples, 1)) / allowed
-            usage *= shares.samples >= _SAMPLES_PER_MISS / allowed
+            usage *= shares.samples >= (_FAR_SAMPLES_PER_MISS if is_far else _SAMPLES_PER_MISS) / allowed
             usage *= True if outcome.trial.classes is None else outcome.trial.classes
             worst = int(usage.argmax())
             text = f"{_class_name(goal, worst)} {verb} {_percent(value[worst])} of its samples {where}"
@@ -142,6 +145,22 @@ def _accuracy(goal: Goal, outcome: Outcome, allowed: float, *, is_sure: bool) ->
     yield Finding(drops.max() / allowed, "accuracy_drop", place, f"{text}, against a limit of {_percent(allowed)}")
     estimate, samples = outcome.recall_drops()
     allowed *= CLASS_FACTOR
-    drops = estimate[not is_sure] * (is_sure | (samples >= _SAMPLES_PER_MISS / allowed))
+    drops = estimate.value
+    if not is_sure:
+        # One held-back row of a class may be worth more than its limit. The overall limit guards a common label, so
+        # only a sure loss counts there; a rare one must be shown to be kept.
+        counts = [len(each.labels) for each in goal.decisions]
+        is_rare = _label_shares(outcome, counts) * CLASS_FACTOR * np.repeat(counts, counts) < 1
+        drops = np.where(is_rare, estimate.bound, 2 * drops - estimate.bound) * (samples >= _SAMPLES_PER_MISS / allowed)
     text = f"the recall of {_class_name(goal, int(drops.argmax()))} may drop by {_percent(drops.max())} {where}"
     yield Finding(drops.max() / allowed, "accuracy_drop", place, f"{text}, against a limit of {_percent(allowed)}")
+
+
+def _label_shares(outcome: Outcome, counts: list[int]) -> Array:
+    """The share of the samples that has each label of each decision."""
+    truth, weights = outcome.trial.truth, outcome.trial.weights
+    assert truth is not None
+    return (
+        np.concatenate([np.bincount(each, weights, size) for each, size in zip(truth.T, counts, strict=True)])
+        / weights.sum()
+    )
