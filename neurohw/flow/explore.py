@@ -136,7 +136,8 @@ def explore(
         )
 
         cores, misses = _gather(jobs, results)
-        targets = [os.fspath(each) for each in ([target] if is_path(target) else target or ())]
+        named = [target] if isinstance(target, str | os.PathLike) else target or ()
+        targets = [os.fspath(each) for each in named]
         header = ("yes" if header else "no") if isinstance(header, bool) else header
         common = _given(target=targets or None, header=header, decimal=decimal, family=family, board=board)
         measures = [name for name in budgets[0] if name in MEASURES]
@@ -178,7 +179,7 @@ def _budgets(netlist: Netlist, shares: dict[str, list[float]], ports: Ports, *, 
     if not shares and has_data:
         gives_class = not len(Goal.of(netlist, ports=ports).value_columns)
         shares = {"agreement": list(DEFAULT_AGREEMENTS)} if gives_class else {"error": list(DEFAULT_ERRORS)}
-    budgets = [dict(zip(shares, values, strict=True)) for values in product(*shares.values())]
+    budgets: list[Options] = [dict(zip(shares, values, strict=True)) for values in product(*shares.values())]
     for budget in budgets:
         Goal.of(netlist, Budget(**budget), ports)
     return budgets
