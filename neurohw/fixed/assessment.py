@@ -66,8 +66,8 @@ def _by_source(cell: Any, netlist: Netlist) -> Any:
 def _count(weights: Any, is_live: Array) -> tuple[int, int]:
     """The neurons, or channels, and the weights."""
     rows = weights.shape[0]
-    is_live = np.resize(is_live, max(len(is_live), rows)).reshape(rows, -1).any(axis=1)
-    return int(is_live.sum()), int((weights != 0).sum(axis=1) @ is_live)
+    live_rows = np.resize(is_live, max(len(is_live), rows)).reshape(rows, -1).any(axis=1)
+    return int(live_rows.sum()), int((weights != 0).sum(axis=1) @ live_rows)
 
 
 def measured(judge: Judge, verdict: Verdict) -> dict[str, Any]:
@@ -201,7 +201,7 @@ def _worst_inputs(judge: Judge, outcomes: list[Outcome]) -> Iterator[WorstInput]
             elif outcome.differs[sample, column]:
                 decision, share, limit = goal.decisions[column], table[sample, column], DEFAULT_LEAD
                 name = decision.name
-                model, hardware = (decision.labels[each.picks[sample, column]] for each in both)  # type: ignore[assignment]
+                model, hardware = (decision.labels[each.picks[sample, column]] for each in both)
             else:
                 continue
             is_held = judge.is_held(place, is_value) and (is_value and place == "given rows" or judge.is_smooth(place))

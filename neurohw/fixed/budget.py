@@ -44,7 +44,6 @@ class Tolerance(NamedTuple):
         return cls(share)
 
     def times(self, factor: float) -> "Tolerance":
-
         return self._replace(amount=self.amount + 20 * log10(factor) if self.unit == "dB" else self.amount * factor)
 
     def __str__(self) -> str:

@@ -59,9 +59,9 @@ def as_runs(data: ArrayLike, netlist: Netlist) -> Array:
 
 def find_strays(rows: Array) -> tuple[Array, Stray | None]:
     """Which rows hold a stray value, and the furthest such value."""
-    some, is_stray = np.sort(rows[:: 1 + len(rows) // _ROWS_FOR_QUANTILES], axis=0), np.zeros(len(rows), bool)
     if len(rows) < 10:
-        return is_stray, None
+        return np.zeros(len(rows), bool), None
+    some = np.sort(rows[:: 1 + len(rows) // _ROWS_FOR_QUANTILES], axis=0)
     low, high = np.full(rows.shape[1], -np.inf), np.full(rows.shape[1], np.inf)
     # A pixel that is nearly always dark is no stray when it is as bright as many others often are.
     least_margin = np.quantile(np.ptp(some, axis=0), 0.5) * (rows.shape[1] >= _FEWEST_PIXELS)
@@ -70,7 +70,7 @@ def find_strays(rows: Array) -> tuple[Array, Stray | None]:
         spread = some[-1 - cut] - some[cut]
         margin = np.where(spread > 0, np.maximum(reach * spread, least_margin), np.inf)
         low, high = np.maximum(low, some[cut] - margin), np.minimum(high, some[-1 - cut] + margin)
-    is_stray = ((rows < low) | (rows > high)).any(axis=1)
+    is_stray = np.asarray(((rows < low) | (rows > high)).any(axis=1))
     if not is_stray.any() or is_stray.mean() > _MOST_STRAYS:
         return np.zeros(len(rows), bool), None
     strays, ordinary = rows[is_stray], rows[~is_stray]

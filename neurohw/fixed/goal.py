@@ -163,7 +163,7 @@ class Goal:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        found, classes = [], self.netlist.classes
+        found, classes = list[Decision](), self.netlist.classes
         for head, columns in zip(self.heads, self.columns, strict=True):
             if head.kind == "class":
                 count = max(head.size, 2)
@@ -171,9 +171,9 @@ class Goal:
                 found.append(Decision("" if len(self.heads) == 1 else head.role.net, columns, tuple(labels)))
             elif head.levels is not None:
                 for column, levels in enumerate(head.levels.T.tolist(), columns.start):
-                    labels = [int(level) if level % 1 == 0 else level for level in levels]
+                    pair = tuple(int(level) if level % 1 == 0 else level for level in levels)
                     name = self.column_names[column] if self.netlist.output_size > 1 else ""
-                    found.append(Decision(name, slice(column, column + 1), tuple(labels)))
+                    found.append(Decision(name, slice(column, column + 1), pair))
         return found
 
     def answers(self, scores: Array) -> Answers:

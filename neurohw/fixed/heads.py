@@ -206,10 +206,10 @@ def make_heads(netlist: Netlist, roles: Sequence[Role]) -> tuple[list[Head], Net
 
 def with_decisions(scored: Netlist, heads: Sequence[Head]) -> Netlist:
     """The netlist that gives what the hardware does: a class as its index, and labels as their levels."""
-    cells, outputs = list(scored.cells), []
+    cells, outputs = list(scored.cells), list[str]()
 
     def add(kind: type[Cell], part: str, *inputs: str, **fields: object) -> str:
-        cells.append(kind(name=f"head{len(outputs)}.{part}", inputs=inputs, **fields))  # type: ignore[arg-type]
+        cells.append(kind(name=f"head{len(outputs)}.{part}", inputs=inputs, **fields))
         return cells[-1].name
 
     for head in heads:

@@ -111,7 +111,7 @@ def tabulate(job: Task, best: Candidate) -> Candidate:
 
 def round_network(job: Task, smaller_than: float = inf) -> Candidate | None:
     """The network rounded as it stands, in wider words if need be. If none is confirmed, the one that came closest."""
-    cost, closest = job.settings.cost, []
+    cost, closest = job.settings.cost, list[Candidate]()
     for weight_bits, operand_bits in [(cost.max_weight_bits, cost.max_operand_bits), *cost.wider]:
         try:
             best = _round_in(

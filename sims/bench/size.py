@@ -76,8 +76,8 @@ def compare(name, model, rows, test_rows, probe, peer_at, budgets=TRADED):
         )
         peer = peer_at(on_probe)
         print(
-            f"{name:10} {budget.get('agreement', 'none'):5} {on_probe:7.4f} {on_noisy:7.4f} {cells:7,} {peer:7,.0f} {peer / cells:6.1f}x",
-            f"{seconds:5.0f} s",
+            f"{name:10} {budget.get('agreement', 'none'):5} {on_probe:7.4f} {on_noisy:7.4f}",
+            f"{cells:7,} {peer:7,.0f} {peer / cells:6.1f}x {seconds:5.0f} s",
             flush=True,
         )
         results.append((on_probe, cells, peer / cells))

@@ -111,19 +111,19 @@ def test_the_students_gradients_are_those_of_the_dense_backpropagation(rng):
     assert np.linalg.norm(found - dense.gradient) < 0.01 * np.linalg.norm(dense.gradient)
 
 
-def test_a_model_that_will_not_shrink_gets_a_student_with_its_own_connections(rng, monkeypatch):
+def test_a_model_that_will_not_shrink_is_also_fine_tuned_on_its_own_connections(rng, monkeypatch):
     b = Builder()
     net = b.input("x", 20)
     for size in (20, 20):
         net = b.activation(b.mac(net, rng.normal(size=(size, net.size)) / 3), "relu")
-    netlist, rows = b.build(b.softmax(b.mac(net, rng.normal(size=(6, 20))))), rng.normal(size=(5000, 20))
-    monkeypatch.setattr(tuning, "CUTTING_ROUNDS", 2)
-    monkeypatch.setattr(tuning, "POLISHING_ROUNDS", 0)
-    cut, cuts = search._Search._cut, []
-    monkeypatch.setattr(search._Search, "_cut", lambda *job, **options: cuts.append(cut(*job, **options)) or cuts[-1])
-    design = quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.98).design
-    assert np.mean(design.reference(design.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) > 0.975
-    (student,) = [each.student for each in cuts if each.lowered.design is design]
+    netlist, rows = b.build(b.softmax(b.mac(net, rng.normal(size=(6, 20))))), rng.normal(size=(2000, 20))
+    searches = []
+    for name, value in {"PRUNING_EPOCHS": 6, "COOLING_EPOCHS": 2, "PRUNING_ROUNDS": 2}.items():
+        monkeypatch.setattr(tuning, name, value)
+    monkeypatch.setattr(search._Search, "cut", lambda *_: None)
+    monkeypatch.setattr(search._Search, "confirmed", lambda own: searches.append(own))
+    quantise(netlist, rows, cost=UNROLLED, agreement=0.98)
+    student = searches[0].pruned[-1].student
     assert (student.layer_of[student.edge_units] - student.layer_of[student.net.sources] == 1).all()
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,10 @@ MOST_WEIGHTS = 120_000
 _STARTING_SAMPLES = 4000
 
 T = TypeVar("T")
+
+
+class _Runner(Protocol):
+    def __call__(self, jobs: Iterable[Callable[[], T]]) -> list[T]: ...
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ class _Search:
     `limit` is the highest usage in screening that is likely to be confirmed.
     """
 
-    def __init__(self, job: Task, copy: ClampNetwork, run: Callable[[Iterable[Callable[[], T]]], list[T]]) -> None:
+    def __init__(self, job: Task, copy: ClampNetwork, run: _Runner) -> None:
         self.job, self.judge, self.copy, self.run = job, job.judge, copy, run
         self.limit = 1.0
         self.starts = self._untrained()

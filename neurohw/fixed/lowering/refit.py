@@ -116,7 +116,7 @@ def _is_essential(weights: Array, covariance: Array) -> Array:
 
 def neuron_costs(context: Context, cell: Mac) -> Array | None:
     """The adder bits that go if a neuron that only this layer reads is pruned; None if it reads no such neurons."""
-    source, cells_per_bit = context.netlist.drivers[cell.inputs[0]], 0
+    source, cells_per_bit = context.netlist.drivers[cell.inputs[0]], 0.0
     while len(context.readers[source.name]) == 1 and source.name not in context.netlist.outputs and cell.window is None:
         if isinstance(source, Mac) and source.window is None and source.name in context.unit_costs:
             return (

@@ -5,9 +5,7 @@ from functools import partial
 import numpy as np
 
 from neurohw.fixed.lowering.context import Context
-from neurohw.fixed.lowering.grids import (
-    power_of_two,
-)
+from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.lowering.refit import Block
 from neurohw.fixed.lowering.terms import term_cost
 from neurohw.fixed.rounding import cheapest_digits, round_with_feedback, signed_digits
