@@ -82,11 +82,13 @@ def _buffered(m: Module, x: Any) -> Any:
     """The same bytes through a FIFO. It keeps one of several `END`s in a row, since the host pads with those."""
     circuit, y = RtlBuilder(m), stream.Signature(8).create(path=("buffered",))
     head, tail = Signal(range(BUFFER_BYTES)), Signal(range(BUFFER_BYTES))
-    was_filling, was_end, settled = Signal(), Signal(), Signal()
+    was_filling, was_end, settled, writes = Signal(), Signal(), Signal(), Signal()
     is_end, is_level, takes = x.payload == END, head == tail, y.valid & y.ready
-    writes = circuit.wire("buffers", x.valid & x.ready & ~(is_end & was_end))
+    # A byte is looked at in one cycle and taken in the next, which keeps both comparisons off the long paths.
+    has_room = x.valid & ~x.ready & ~(is_level & was_filling)
+    m.d.sync += [x.ready.eq(has_room), writes.eq(has_room & ~(is_end & was_end))]
     read = circuit.ram("received", BUFFER_BYTES, unsigned(8), head, Write(writes, tail, x.payload))
-    m.d.comb += [x.ready.eq(~(is_level & was_filling)), y.payload.eq(circuit.register("received", read))]
+    m.d.comb += y.payload.eq(circuit.register("received", read))
     # A byte shows two cycles after `head` has reached it.
     m.d.sync += [settled.eq((~is_level | was_filling) & ~takes), y.valid.eq(settled & ~takes)]
     with m.If(takes):

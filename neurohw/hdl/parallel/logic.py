@@ -79,6 +79,8 @@ def _decompose(graph: Graph, address: Sequence[Bit], ones: int, care: int) -> Bi
 def _fill(ones: int, care: int, inputs: int) -> int:
     """Fill in the rows that do not matter so that the LUT reads as few inputs as it can."""
     rows = range(1 << inputs)
+    if care.bit_count() == len(rows):
+        return ones
     for read in sorted(rows, key=int.bit_count):
         high = {row & read for row in rows if ones >> row & 1}
         if not any(row & read in high for row in rows if (care & ~ones) >> row & 1):
