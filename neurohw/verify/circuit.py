@@ -88,7 +88,7 @@ def copy_sources(sources: Sources, folder: Path) -> dict[str, Path]:
     copies = {}
     pending = []
     for index, path in enumerate(source_paths(sources)):
-        name = f"neurohw_source{index}{'.sv' if path.suffix == '.sv' else '.v'}"
+        name = f"neurohw_source{index}{'.sv' if path.suffix.lower() == '.sv' else '.v'}"
         try:
             text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
         except OSError as error:

@@ -118,7 +118,7 @@ class Harness:
 @contextmanager
 def adapted_sources(contract: Contract) -> Iterator[list[Path]]:
     """The files that an external simulator needs."""
-    name = f"adapter{'.sv' if any(path.suffix == '.sv' for path in contract.sources) else '.v'}"
+    name = f"adapter{'.sv' if any(path.suffix.lower() == '.sv' for path in contract.sources) else '.v'}"
     with work_folder({name: contract.adapter}) as folder:
         yield [*contract.sources, folder / name]
 

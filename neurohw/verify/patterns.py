@@ -6,6 +6,7 @@ import numpy as np
 
 from neurohw.netlist.values import Array
 from neurohw.verify.bench import Bench, Fault, Stimulus
+from neurohw.verify.specification import Exact
 from neurohw.verify.tolerance import Close, SameClass
 from neurohw.verify.vectors import make_vectors, mutate
 
@@ -29,12 +30,14 @@ def describe_errors(bench: Bench, failed: Array) -> list[str]:
     if not is_wrong.any():
         return []
     share = is_wrong[:_RUNS].any(axis=2).mean()
-    extent = f"how often: {f'{share:.1%}' if share else 'none'} of {count:,} mixed samples"
+    extent = f"how often: {f'{share:.1%}' if share else 'rarely, in none'} of {count:,} mixed samples"
     if isinstance(spec, SameClass):
         worst = spec.errors(expected, actual).max()
         if not np.isfinite(worst):
             return [extent, "pattern: the module gives an index that is no class"]
         return [f"{extent}; the chosen class scores up to {worst:.4g} below the best"]
+    if isinstance(spec, Exact) and spec.design.gives_class:
+        return [extent]
     wanted, got = spec.values(expected), spec.decode(actual)
     pattern = next(_Errors(bench, rows, wanted, got, is_wrong).patterns(), None)
     return [f"{extent}; errors of up to {np.abs(got - wanted).max():.4g}", *[f"pattern: {pattern}"] * bool(pattern)]
@@ -71,7 +74,7 @@ class _Errors:
             yield self._rounding(errors / step)
         if self._fits(np.clip(wanted, self.low, self.high)):
             yield "the model goes beyond the output's format, and the module saturates; widen it, or pass `saturate`"
-        if self._fits(np.clip(-wanted, self.low, self.high), self.slack + step):
+        if self._fits(-wanted, self.slack + step / 2):
             yield "a lost sign: where the result is wrong, it is the negative of the right one"
         yield from self._scale()
         yield from self._limits(errors)

@@ -77,7 +77,7 @@ def write_replay(contract: Contract, stimulus: Stimulus, step: int, folder: Path
     arrays = {"gaps": waits("gaps", x.beats), "stalls": waits("stalls", y.beats)}
     beats = from_words(words[:, : words.shape[1] - x.has_last]).tolist()
     results = [f"number{index}" for index in range(len(y.slots))]
-    suffix = ".sv" if any(path.suffix == ".sv" for path in contract.sources) else ".v"
+    suffix = ".sv" if any(path.suffix.lower() == ".sv" for path in contract.sources) else ".v"
     text = render(
         "replay",
         name=_stem(contract),

@@ -67,6 +67,12 @@ def test_handshakes_are_found_unasked(verilog_file, need_tool, tmp_path, kind):
         assert_equivalent(triple(), verilog_file(text.replace(*fault)), debug=tmp_path)
 
 
+def test_a_sample_on_offer_during_a_reset_must_be_dropped(verilog_file, tmp_path):
+    text = MODULES["valid alone"][0].replace("in_valid && !rst", "in_valid")
+    with pytest.raises(CheckError, match="a reset after"):
+        assert_equivalent(triple(), verilog_file(text), debug=tmp_path)
+
+
 def test_the_latency_of_start_and_done_is_checked(verilog_file):
     with pytest.raises(CheckError, match="after 5 cycles, but its stated latency is 4"):
         assert_equivalent(triple(), verilog_file(MODULES["start and done"][0]), latency=4, vectors=50)
