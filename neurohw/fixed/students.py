@@ -121,7 +121,7 @@ def _held_to(job: Task, distance: float) -> Task:
 
 def _adders_within(job: Task, size: int, rival: float | None) -> tuple[list[Candidate], float]:
     """Designs from budgets that close in on the size from a `rival`'s, and the least size that was too large."""
-    found, too_large = [], inf
+    found, too_large = list[Candidate](), inf
     distance = 1.2 * rival if rival else _FIRST_ERROR if len(job.judge.goal.value_columns) else 1 - DEFAULT_AGREEMENT
     for _ in range(_STEPS):
         distance = min(distance, _COARSEST)

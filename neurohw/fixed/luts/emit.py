@@ -80,7 +80,9 @@ def emit(job: Task, student: VotingNetwork | TableSum) -> Lowered:
     for head, units in zip(job.settings.heads, job.judge.goal.columns, strict=True):
         own = np.arange(outputs.size)[units]
         net = outputs if len(own) == outputs.size else circuit.add(Select, outputs, name="output", indices=own)
-        x = Coded(net, scales[units], np.zeros(len(own)), False)
+        # A single count means the second class above zero, and some models take zero for that class too.
+        is_tie_taken = head.kind == "class" and head.size == 1 and head.inclusive is not None and head.inclusive.any()
+        x = Coded(net, scales[units], np.full(len(own), -0.5 * is_tie_taken), False)
         if isinstance(cell := netlist.drivers[head.source], Quantise):
             x = lower_formatted(circuit, Chain(cell.inputs[0], (cell,)), x, cell.format)
         sources.append(x)

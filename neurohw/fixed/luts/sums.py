@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from neurohw.fixed.luts.emit import Trained, emit, features_of, prices_of, sampler_of
-from neurohw.fixed.sampling import EDGES
+from neurohw.fixed.sampling import EDGES, Mixture
 from neurohw.fixed.search import Candidate, Task, tightened
 from neurohw.fixed.trials import affordable_samples
 from neurohw.learning.luts.descent import MOST_LUTS
@@ -17,6 +17,7 @@ from neurohw.progress import task
 from neurohw.sim.golden import simulate
 
 _PORT_BITS, _MOST_OUTPUTS = 8, 16
+_NEARBY = Mixture(0.6, 0.3, 0.2)
 _SAMPLES, _FEWEST_SAMPLES = 96 * BLOCK, 16 * BLOCK
 _FIRST_PRICE, _FALL, _MOST_SWEEPS = 0.01, 0.72, 50
 """The first price is a share of the outputs' variance."""
@@ -41,8 +42,12 @@ class TableStudent:
     def _samples(self) -> tuple[Array, Array]:
         judge = self.job.judge
         count = int(np.clip(affordable_samples(judge.goal), _FEWEST_SAMPLES, _SAMPLES)) // BLOCK * BLOCK
-        sampler = sampler_of(self.job, judge.data.chances(judge.data.fitting), np.random.default_rng(self._seed))
-        rows = sampler.for_fitting(count, EDGES, spans_ports=judge.goal.limits.span_ports, fills_headroom=True).rows
+        limits, fitting = judge.goal.limits, judge.data.fitting
+        # Only a limit on the worst error makes the edge of the data count for more than the rest.
+        chances = judge.data.chances(fitting) if limits.worst else np.full(len(fitting), 1 / len(fitting))
+        sampler = sampler_of(self.job, chances, np.random.default_rng(self._seed))
+        mixture = EDGES if limits.worst else _NEARBY
+        rows = sampler.for_fitting(count, mixture, spans_ports=limits.span_ports, fills_headroom=False).rows
         return rows, simulate(judge.goal.netlist, rows)
 
     @cached_property

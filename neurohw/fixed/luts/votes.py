@@ -61,8 +61,10 @@ class _Teacher:
     def _find_shifts(self, job: Task, shape: Shape) -> tuple[Shifts | None, float]:
         data = self.data
         shifts = Shifts.of(job.judge.sampler.rows, shape) if len(shape) > 1 else None
+        if shifts is None:
+            return None, 0
         some = self.rng.choice(self.indices, 512)
-        for strength in _STRENGTHS if shifts else ():
+        for strength in _STRENGTHS:
             moved = np.clip(shifts(data.rows[some], self.rng, strength), self.low, self.high)
             if (
                 self.goal.answers(simulate(self.goal.netlist, moved)).picks == data.picks[some]

@@ -29,6 +29,7 @@ _REACH = 0.8
 _ROUNDING = 1.2
 """The unit to which changes are rounded, as a multiple of that at which rounding doubles their noise."""
 _APPRAISED_SAMPLES = 64 * BLOCK
+_TUNING_WORK = 200_000_000
 _BARRED = 1e9
 _LEAST_RECALL = 0.7
 """The biases are set to give no class less than this, if they can."""
@@ -218,7 +219,9 @@ class Descent:
     def _tune_biases(self, samples: int) -> None:
         """Whole biases for the best accuracy. A low recall counts against them, however rare its class."""
         network = self.network
-        features, targets = self.pool.stretch(min(samples, 2 * _APPRAISED_SAMPLES), self.rng)
+        features, targets = self.pool.stretch(
+            min(samples, 2 * _APPRAISED_SAMPLES, _TUNING_WORK // len(network.bias) ** 2 + 1), self.rng
+        )
         votes, wanted = network.evaluate(features).votes.T.copy(), targets.argmax(axis=0)
         sizes, samples_in_turn = np.bincount(wanted, minlength=len(targets)), np.arange(len(wanted))
 

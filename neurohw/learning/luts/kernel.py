@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from neurohw.netlist.values import Array
 
@@ -27,10 +27,12 @@ _LOOK_AHEAD = 12
 MOST_AMOUNT, _MOST_TALLY = 1000, 30_000
 _ONE = np.uint64(1)
 
+# Numba's own annotations count the typing context as an argument of the call.
 intrinsic: Any = numba.extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True, "nogil": True}
 _kernel = numba.njit(cache=True, **_OPTIONS)
-_helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 class Wiring(NamedTuple):
@@ -211,8 +213,8 @@ def _round_changes(changes: Array, dither: Array, seed: int, picked: Array, amou
         for word in range(0, BLOCK, WORD):
             left = _where_not_zero(rounded, word)
             while left:
-                sample = word + np.int64(trailing_zeros(left))
-                picked[count], amounts[count] = start + sample, rounded[sample]
+                place = word + np.int64(trailing_zeros(left))
+                picked[count], amounts[count] = start + place, rounded[place]
                 count += 1
                 left &= left - _ONE
     return count
@@ -228,8 +230,8 @@ def histogram(
         column = columns[pins[pin]]
         for place in range(len(picked)):
             addresses[place] |= (column[picked[place] >> np.uint32(6)] >> np.uint64(picked[place] & 63) & _ONE) << pin
-    for address in addresses:
-        ends[address + 1] += 1
+    for own_address in addresses:
+        ends[own_address + 1] += 1
     ends = np.cumsum(ends)
     samples, weights = np.zeros(len(picked) + _LOOK_AHEAD, np.uint32), np.empty_like(amounts)
     for place in range(len(picked)):
@@ -284,7 +286,7 @@ def _best_move(pins: Array, totals: Array, sums: Array, readers: Array, prices: 
 
 
 @_helper
-def _share(price: float, others: int) -> float:
+def _share(price: float, others: int) -> np.float32:
     return np.float32(price / ((1 + others) * np.sqrt(np.float32(1 + others))))
 
 
