@@ -52,6 +52,7 @@ _FEW_CHIPS, _FEW_ROWS = 10, 2000
 _RANDOM_CAUSES = ("programming_error", "stuck", "drift", "parts")
 _TUNING_CHIPS, _LEAST_ROWS_TO_TUNE = 20, 20
 _SAMPLES_IN_TIME = 3
+_USUAL_CLIPPING = 0.005
 
 
 def design_crossbar(
@@ -143,7 +144,7 @@ def design_crossbar(
                 rate=1 / schedule.period,
                 energy=energy(design.layers, technology, schedule),
                 check=write_decks(fresh, circuit, design, shown, run, tests.deviation),
-                notes=notes,
+                notes=[*notes, *_clipping(design, tests)],
             )
             report.save(fresh / "report.json")
             headline = next(values for values in each_chip.values() if values is not None)
@@ -240,6 +241,15 @@ def _effects(design: Design, rows: Array, tests: TestSet, seed: int, sweep: Swee
         agreement = agreements(part, made).mean() if tests.is_classifier else None
         effects.append(Effect(cause=words, error=relative_errors(part, made).mean(), agreement=agreement))
     return sorted(effects, key=lambda effect: ("not made up" in effect.cause, -effect.error))
+
+
+def _clipping(design: Design, tests: TestSet) -> list[str]:
+    inputs = layer_inputs(design.netlist, tests.rows)
+    return [
+        f"{share:.1%} of the inputs of {layer.name!r} lie outside its DACs' range. Give --data that is like the test."
+        for layer in design.layers
+        if (share := layer.dacs.clipped_share(inputs[layer.name])) > _USUAL_CLIPPING
+    ]
 
 
 def _each_chip(tests: TestSet, made: list[Chip]) -> dict[str, Array | None]:

@@ -18,7 +18,7 @@ from neurohw.sim.golden import probe
 
 _STEPS, _BATCH, _MOST_ROWS = 1500, 128, 20_000
 _STEPS_BETWEEN_LIMITS = 50
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.005
 """As a share of each weight's limit."""
 _CLIP = 3.0
 """The limit of a column's weights, in their root mean squares."""
@@ -122,6 +122,9 @@ def fine_tune(netlist: Netlist, goals: list[str], rows: Array, technology: Techn
     own, dense_layers = {cell.name for cell in cells}, [cell for cell in find_layers(netlist)[0] if cell in cells]
     given = list({net: None for cell in cells for net in cell.inputs if net not in own})
     some = rows[random.permutation(len(rows))[:_MOST_ROWS]]
+    # Few rows are made up to many by mixup, which also visits the boundaries between classes.
+    first, second = some[random.integers(len(some), size=(2, _MOST_ROWS - len(some)))]
+    some = np.vstack([some, first + random.uniform(0, 0.5, (len(first), 1)) * (second - first)])
     teacher = probe(netlist, some, [*given, *goals, *(cell.inputs[0] for cell in dense_layers)])
     layers = {cell.name: _NoisyLayer(cell, teacher[cell.inputs[0]], technology) for cell in dense_layers}
     goals, link = [net for net in goals if net in own], _probabilities if netlist.scores else np.asarray

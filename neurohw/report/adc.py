@@ -2,6 +2,7 @@
 
 import textwrap
 
+from neurohw.measure.linearity import INL_LIMIT
 from neurohw.measure.spice_check import MARGIN
 from neurohw.measure.variation import Variation
 from neurohw.netlist.quantity import format_quantity
@@ -9,6 +10,7 @@ from neurohw.netlist.values import Document, Value
 from neurohw.report.spread import Spread
 from neurohw.report.text import counted, labelled, percent
 
+_POOR_YIELD = 0.9
 _USUAL_WRONG_SHARE = 0.02
 """Real parts put every transition a little off its place, so some inputs get the code next door."""
 
@@ -145,10 +147,10 @@ class ConverterReport(Document):
     @property
     def warnings(self) -> list[str]:
         found = []
-        if self.monte_carlo and self.monte_carlo.share < 0.9:
-            found.append(
-                f"only {self.monte_carlo.share:.0%} of the parts pass. Try a tighter --tolerance or --calibrate."
-            )
+        if self.monte_carlo and self.monte_carlo.share < _POOR_YIELD:
+            is_sound = self.inl_max < INL_LIMIT and not self.missing_codes
+            advice = "Try tighter parts, or --calibrate." if is_sound else "Even the nominal circuit fails."
+            found.append(f"{self.monte_carlo.share:.0%} of the parts pass. {advice}")
         is_usual = (
             self.has_real_parts
             and self.largest_error <= 1

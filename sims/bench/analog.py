@@ -1,17 +1,14 @@
 """How fast is analog simulation, against ngspice, SciPy and diffrax; and how good are the tours?
 
-python sims/bench/analog.py [reference monte_carlo dense command tours]
+python sims/bench/analog.py [reference monte_carlo dense tours]
 
-Times are CPU time on one thread, but for `command`. In `monte_carlo`, each tool runs at the loosest of its
+Times are CPU time on one thread. In `monte_carlo`, each tool runs at the loosest of its
 tolerances that gives every code right and a 99th-percentile node error under 0.01 LSB after one time constant.
 ngspice is judged on the first 100 of the 1,000 trials only, which favours it. diffrax takes part if it is installed.
 """
 
 import importlib.util
-import os
-import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +20,7 @@ from timing import timed
 
 from neurohw.formats.spice import Deck
 from neurohw.formats.tsplib import read_tsplib
-from neurohw.measure.monte_carlo import vary
+from neurohw.measure.variation import vary
 from neurohw.netlist import Circuit
 from neurohw.networks.converters import converter
 from neurohw.networks.tours import find_tours, tour_network
@@ -31,7 +28,6 @@ from neurohw.sim.batch import BatchSimulator
 from neurohw.sim.equations import Equations
 from neurohw.sim.transient import transient
 from neurohw.tools.ngspice import run_deck
-from neurohw.tools.run import work_folder
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
@@ -215,16 +211,6 @@ def reference():
         print(f"{name}: at most {np.abs(ours - volts).max():.1e} V from ngspice, at the default tolerance")
 
 
-def command():
-    with work_folder() as folder:
-        words = [sys.executable, "-c", "from neurohw.cli import main; main()", "adc", "--bits", "8"]
-        start = time.perf_counter()
-        process = subprocess.Popen([*words, "--tolerance", "0.1%", "-o", "adc8"], cwd=folder)
-        usage = os.wait4(process.pid, 0)[2]
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-    print(f"neurohw adc --bits 8 --tolerance 0.1%: {wall:.1f} s, {cpu:.1f} CPU s, {usage.ru_maxrss / 1024:.0f} MB")
-
-
 def tours():
     for name, optimum in (("burma14", 3323), ("gr17", 2085)):
         distances = read_tsplib(SHARED / "public" / "tsp" / f"{name}.tsp").distances
@@ -237,7 +223,7 @@ def tours():
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (reference, monte_carlo, dense, command, tours)}
+    studies = {study.__name__: study for study in (reference, monte_carlo, dense, tours)}
     with threadpool_limits(1):
         for chosen in sys.argv[1:] or studies:
             studies[chosen]()

@@ -38,6 +38,10 @@ class Dacs:
     top: int
     """The highest code; 0 if inputs are neither rounded nor clipped."""
 
+    def clipped_share(self, x: Array) -> float:
+        codes = (x - self.low) / self.step
+        return float(np.mean((codes < -0.5) | (codes > self.top + 0.5))) if self.top else 0.0
+
     def volts(self, x: Array) -> Array:
         held = self.low + self.step * np.clip(np.rint((x - self.low) / self.step), 0, self.top) if self.top else x
         return (held - self.zero) * self.volts_per_unit
@@ -90,7 +94,7 @@ def find_layers(netlist: Netlist) -> tuple[list[Mac], list[str]]:
     for cell in netlist.pruned().order:
         if isinstance(cell, Mac) and cell.window is None and not _is_adder(cell):
             layers.append(cell)
-        elif isinstance(cell, Mac) and cell.window is not None:
+        elif isinstance(cell, Mac) and cell.window is not None and np.ptp(dense(cell.weights)):
             others.append(f"{cell.name!r} (a convolution)")
         elif isinstance(cell, Gate | Distance | Iterate):
             nature = {Gate: "threshold gates", Distance: "distances", Iterate: "a loop"}[type(cell)]
