@@ -149,7 +149,9 @@ def _edited(netlist: Model, design: dict[str, Any]) -> Netlist:
 
 
 def _designed(bits: int | None, design: dict[str, Any], parts: PartSet | None, mismatch: float | None) -> Netlist:
-    given = {"topology": SUCCESSIVE if parts else "staged"} | {key: x for key, x in design.items() if x is not None}
+    given: dict[str, Any] = {"topology": SUCCESSIVE if parts else "staged"} | {
+        key: x for key, x in design.items() if x is not None
+    }
     if bits is None and given["topology"] != "textbook":
         raise InputError("there is no converter to measure. Give --bits, or an edited netlist with --netlist.")
     if parts is None and (given["topology"] == SUCCESSIVE or mismatch is not None):

@@ -104,7 +104,7 @@ def study_calibration(
     correction = correction_for(converter)
     # A converter is far slower than any logic, so a pipeline would only cost registers.
     core = build(correction.netlist, folder / CORE, name="bit_weights", stages=1, seed=converter.seed)
-    if wrong := np.count_nonzero((run(core, typical.rows, engine="verilog").values != typical.outputs).any(axis=1)):
+    if wrong := np.count_nonzero(np.any(run(core, typical.rows, engine="verilog").values != typical.outputs, axis=1)):
         raise CheckError(f"the correction's Verilog differs from its model in {wrong:,} samples. Please report this.")
     passed = int(np.sum(np.array(trials.after) >= converter.bits - 0.5))
     figures = Calibrated(

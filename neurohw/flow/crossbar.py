@@ -20,6 +20,7 @@ from neurohw.flow.sources import (
     with_column_names,
     with_layout,
 )
+from neurohw.formats.table.read import split_target
 from neurohw.learning.mismatch import fine_tune as tuned_against_mismatch
 from neurohw.learning.mismatch import trained_cells
 from neurohw.measure.crossbar import (
@@ -48,7 +49,9 @@ from neurohw.report.crossbar import ClassFigures, CrossbarReport, Effect, Mapped
 from neurohw.report.spread import Spread
 
 MAX_CHIPS = 100_000
-_FEW_CHIPS, _FEW_ROWS = 10, 2000
+_FEW_ROWS = 2000
+_CELLS_FOR_A_CAUSE = 1_000_000
+"""In all its chips. A small model gets more chips, since one stuck cell in a few of them makes its error."""
 _RANDOM_CAUSES = ("programming_error", "stuck", "drift", "parts")
 _TUNING_CHIPS, _LEAST_ROWS_TO_TUNE = 20, 20
 _SAMPLES_IN_TIME = 3
@@ -163,7 +166,7 @@ def _read(
 ) -> tuple[Netlist, Array, TestSet, list[str]]:
     """The netlist with its columns named, the rows to design with, those to judge on, and what is amiss with labels."""
     # A column is a target in both tables, but an array of labels belongs to one.
-    columns = [name for name in np.atleast_1d(target or []).tolist() if not str(name).lower().endswith(".npy")]
+    columns = split_target(target)[0]
     own_target = target if test is None else columns if is_path(data) or hasattr(data, "iloc") else None
     judged = samples = load_samples(with_layout(data, header, decimal), netlist, own_target)
     if samples.columns and not netlist.input_columns:
@@ -234,12 +237,15 @@ def _effects(design: Design, rows: Array, tests: TestSet, seed: int, sweep: Swee
         studies.append(("wires, if not made up for", technology.with_only("wire").replace(compensate=False), "wire"))
     # The cells' and the op-amps' errors change nothing in the mapping.
     plain, effects = map_layers(netlist, inputs, technology.with_only(None)), []
+    cells = sum(strip.conductances.size for layer in plain for strip in layer.strips)
+    few = int(np.clip(_CELLS_FOR_A_CAUSE // cells, 10, 100))
     for words, alone, cause in studies:
         layers = map_layers(netlist, inputs, alone) if cause in ("levels", "wire", "dac_bits") else plain
-        count = _FEW_CHIPS if cause in _RANDOM_CAUSES else 1
+        count = few if cause in _RANDOM_CAUSES else 1
         made = run_chips(words.capitalize(), Design(netlist, layers, alone), part, count, seed, sweep)
         agreement = agreements(part, made).mean() if tests.is_classifier else None
-        effects.append(Effect(cause=words, error=relative_errors(part, made).mean(), agreement=agreement))
+        error = np.sqrt(np.mean(relative_errors(part, made) ** 2))
+        effects.append(Effect(cause=words, error=error, agreement=agreement))
     return sorted(effects, key=lambda effect: ("not made up" in effect.cause, -effect.error))
 
 

@@ -87,7 +87,8 @@ class _NoisyLayer:
 
 def trained_cells(netlist: Netlist, goals: list[str]) -> list[Cell]:
     """Those from the first dense layers on to the `goals`, in order. Raises if a gradient cannot pass them."""
-    after, needed, cells = {cell.name for cell in find_layers(netlist)[0]}, netlist.cone(goals), []
+    after, needed = {cell.name for cell in find_layers(netlist)[0]}, netlist.cone(goals)
+    cells: list[Cell] = []
     if netlist.has_state:
         raise InputError("a model with state cannot be fine-tuned. Leave --fine-tune out.")
     for cell in netlist.order:
@@ -119,7 +120,8 @@ def _probabilities(scores: Array) -> Array:
 def fine_tune(netlist: Netlist, goals: list[str], rows: Array, technology: Technology, seed: int) -> Netlist:
     """`goals` are the nets to keep: a classifier's scores, or else the outputs."""
     cells, random = trained_cells(netlist, goals), np.random.default_rng(seed)
-    own, dense_layers = {cell.name for cell in cells}, [cell for cell in find_layers(netlist)[0] if cell in cells]
+    own, dense_layers = {cell.name for cell in cells}, find_layers(netlist)[0]
+    dense_layers = [cell for cell in dense_layers if cell.name in own]
     given = list({net: None for cell in cells for net in cell.inputs if net not in own})
     some = rows[random.permutation(len(rows))[:_MOST_ROWS]]
     # Few rows are made up to many by mixup, which also visits the boundaries between classes.

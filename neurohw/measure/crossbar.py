@@ -1,11 +1,11 @@
 """Many chips of one mapped network, each judged against the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neurohw.measure.sweep import Sweep
-from neurohw.netlist import Netlist, pick_class
+from neurohw.netlist import Input, Netlist, pick_class
 from neurohw.netlist.values import Array, Value
 from neurohw.networks.crossbar.chip import make_chip
 from neurohw.networks.crossbar.mapping import Layer
@@ -97,11 +97,25 @@ def _run_chips(shared: tuple[Design, TestSet], seeds: list[tuple[int, int]]) -> 
     return _Chips(chips=[_judge(tests, judged_values(chip, tests.rows)) for chip in chips])
 
 
+def _without_front(design: Design, tests: TestSet) -> tuple[Design, TestSet]:
+    """What comes before the first mapped layers is the same on every chip, so its values become the inputs."""
+    netlist, mapped = design.netlist, {layer.name for layer in design.layers}
+    kept = [cell for cell in netlist.cells if mapped & netlist.cone([cell.name])]
+    needed = [*(net for cell in kept for net in cell.inputs), *judged_nets(netlist)]
+    border = sorted(set(needed) - {cell.name for cell in kept})
+    if not border:
+        return design, tests
+    values = probe(netlist, tests.rows, border)
+    cells = [*(Input(name=net, shape=netlist.shapes[net]) for net in border), *kept]
+    rest = Netlist(cells=cells, outputs=judged_nets(netlist), scores=netlist.scores)
+    return replace(design, netlist=rest), replace(tests, rows=np.concatenate(list(values.values()), axis=-1))
+
+
 def run_chips(what: str, design: Design, tests: TestSet, count: int, seed: int, sweep: Sweep) -> list[Chip]:
     """More chips leave the first ones as they were."""
     seeds = [(seed, chip) for chip in range(count)]
     jobs = [seeds[first : first + _CHIPS_AT_ONCE] for first in range(0, count, _CHIPS_AT_ONCE)]
-    results = sweep.run(what, _run_chips, (design, tests), jobs, _Chips, in_threads=True)
+    results = sweep.run(what, _run_chips, _without_front(design, tests), jobs, _Chips, in_threads=True)
     return [chip for result in results for chip in result.chips]
 
 

@@ -29,7 +29,7 @@ def converter_deck(converter: Converter, inputs: Array | None = None, parts: Par
     accuracy = {"reltol": min(1e-4, 0.01 / converter.levels)}
     if converter.equations.has_real_parts:
         accuracy = {"reltol": min(1e-4, 0.05 / converter.levels), "jump": 1e-4}
-    deck = Deck(converter.netlist, rows=converter.volts(inputs), parts=parts, **accuracy)  # type: ignore[arg-type]
+    deck = Deck(converter.netlist, rows=converter.volts(inputs), parts=parts, **accuracy)
     weighted = zip(dense(converter.sum.weights)[0], deck.nodes_of(sample.inputs[0]), strict=True)
     terms = "".join(f" + ({weight:.15g})*(v({node}) ge ({sample.threshold:.15g}))" for weight, node in weighted)
     top = converter.levels - 1

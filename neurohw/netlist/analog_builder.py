@@ -118,7 +118,8 @@ class Circuit(Builder):
         self._names(nets)
         names = [net.name if isinstance(net, Net) else net for net in (plus, minus)]
         size = max((net.size for net in nets), default=1)
-        return self.add(kind, plus=names[0], minus=names[1], **{"size": size} | fields)
+        fields.setdefault("size", size)
+        return self.add(kind, plus=names[0], minus=names[1], **fields)
 
     def flip_flops(self, x: Net, period: Quantity, phase: Any, threshold: Quantity, **fields: Any) -> Net:
         """A flip-flop for each `phase`, which takes whether `x` is at or above `threshold`."""

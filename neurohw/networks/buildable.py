@@ -12,6 +12,7 @@ from neurohw.netlist.values import Array
 LEAST_FARADS, MOST_FARADS = 1e-12, 1e-4
 MOST_OHMS = 1e7
 ROOM_TEMPERATURE = 300.0
+_TWO_DIGITS = tuple(digits / 10 for digits in range(10, 100))
 
 
 def quantity(value: Quantity, unit: str, what: str) -> float:
@@ -36,7 +37,7 @@ def within(value: Quantity, unit: str, what: str, least: float, most: float) -> 
     return number
 
 
-def round_down(value: float, steps: tuple[float, ...] = tuple(digits / 10 for digits in range(10, 100))) -> float:
+def round_down(value: float, steps: tuple[float, ...] = _TWO_DIGITS) -> float:
     """To one of the `steps` of a decade: by default, to two digits."""
     decade = math.floor(math.log10(value))
     return max((x for step in steps if (x := float(f"{step}e{decade}")) <= value), default=value)

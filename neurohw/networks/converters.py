@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def converter(
                 circuit.quantise(circuit.mac(word, weights, bias, name="sum"), f"u{bits}", name="code")
             )
     else:
-        figures = {"vref": reference, "gain": gain, "gbw": gbw, "offset": offset}
+        figures: dict[str, Any] = {"vref": reference, "gain": gain, "gbw": gbw, "offset": offset}
         word = add_converter(circuit, held, bits, period, topology, parts=chosen, noise=noise, **figures)
     if _has_op_amps(shape, chosen) and not plan:
         return circuit.build(circuit.mac(word, -(2 ** np.arange(bits)), 2**bits - 1, name="code"))
@@ -123,7 +123,7 @@ def add_converter(
     input_ohms = _input_ohms(bits)
     capacitance = _capacitances(bits, shape, period)
     nodes = circuit.nodes(bits, capacitance, temperature=noise * ROOM_TEMPERATURE, name=circuit.fresh_name("u"))
-    fields = {"offset": offset, "noise": chosen.op_amp.noise if chosen and noise else 0}
+    fields: dict[str, Any] = {"offset": offset, "noise": chosen.op_amp.noise if chosen and noise else 0}
     if chosen and _has_op_amps(shape, chosen):
         sign = -1
         outputs = circuit.op_amp(None, nodes, chosen, low=-vref, high=0, name=circuit.fresh_name("y"), **fields)

@@ -169,7 +169,7 @@ def _conversion_plot(converter: Converter) -> Figure:
         for name in in_loops:
             nodes.plot(waves.times, waves[name][0], linewidth=0.8, color=MUTED, zorder=1, label=literal(name))
         if count <= 4:
-            nodes.legend(loc="lower right", ncols=4, fontsize=7)
+            nodes.legend(loc="upper right", ncols=4, fontsize=7)
         nodes.set(title=f"Nodes, for {inputs[0, 0]:g} and then {inputs[0, 1]:g} LSB", xlabel="time")
         nodes.yaxis.set_major_formatter(EngFormatter("V"))
         nodes.locator_params("x", nbins=4)

@@ -74,7 +74,7 @@ def _draw_node(sheet: _Sheet, equations: Equations, node: int, y: float) -> floa
     numbers = np.flatnonzero(equations.branches.node[: equations.resistor_count] == node)
     height = 1.7 if (equations.branches.switch[numbers] != UNITY).any() else 1.0
     y, end = y - height - 0.4, _COLUMN * (len(numbers) + 0.5)
-    for column, number in enumerate(numbers):
+    for column, number in enumerate(numbers.tolist()):
         _draw_branch(sheet, equations, number, _COLUMN * (column + 0.5), y, height)
     sheet.wire((_COLUMN / 2, y), (end + 0.3, y))
     sheet.text(end + 0.38, y, equations.names[node], colour=_NET)

@@ -43,7 +43,7 @@ class OutputFigures(Value):
 
 
 class Effect(Value):
-    """The means over a few chips, on a part of the rows."""
+    """Over some chips, on a part of the rows."""
 
     cause: str
     error: float

@@ -31,9 +31,7 @@ def crossbar_page(report: CrossbarReport, design: Design, each_chip: Array, wave
         page.text(f"{line[0].upper()}{line[1:]}.")
     page.section("The chips, and the causes of their error")
     measure = next(name for name, spread in spreads.items() if spread)
-    page.plot(
-        _chips_plot(report, measure, each_chip), "Right: a few chips with one cause at a time, on a part of the rows."
-    )
+    page.plot(_chips_plot(report, measure, each_chip), "Right: chips with one cause at a time, on a part of the rows.")
     page.table(["cause", "error", "agreement"], report.effect_rows)
     if report.classes:
         page.section("Class by class")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -92,15 +93,25 @@ class BatchSimulator:
         data = np.broadcast_to(data, (runs, *data.shape[1:]))
         run = MixedRun(self.equations, self._clocked, timeline, parts, data, kept)
         with task("Simulating", runs * len(timeline)) as advance, ThreadPoolExecutor(self.threads) as pool:
-            return run.solve(partial(self._solve, np.resize(chosen, runs), pool, advance), seed)
+            return run.solve(partial(self._solve, np.resize(chosen, runs), pool, threading.local(), advance), seed)
 
-    def _solve(self, copies: Array, pool: ThreadPoolExecutor, advance: Callable[[float], None], job: Stretch) -> None:
+    def _solve(
+        self,
+        copies: Array,
+        pool: ThreadPoolExecutor,
+        own: threading.local,
+        advance: Callable[[float], None],
+        job: Stretch,
+    ) -> None:
         wiring, values = self._arranged(len(copies) < _FEW_RUNS)
         lanes = _lanes(wiring, values, len(copies))
-        size = lanes * min(_MOST_BLOCKS_PER_JOB, math.ceil(len(copies) / (8 * lanes)))
+        size = lanes * min(_MOST_BLOCKS_PER_JOB, math.ceil(len(copies) / (min(8, self.threads**2) * lanes)))
 
         def integrate(first: int) -> tuple[int, int]:
-            runs, work = slice(first, first + size), allocate(wiring, values, lanes)
+            # A dense product keeps a history in its work arrays, on which no run may depend.
+            if len(wiring.matrix) or not hasattr(own, "work"):
+                own.work = allocate(wiring, values, lanes)
+            runs, work = slice(first, first + size), own.work
             recorded = np.empty(job.recorded[runs].shape)
             arguments = job.segments, job.held[runs], job.noise[runs], job.state[runs], job.time_edge, recorded
             failed = kernel.integrate(wiring, values, work, copies[runs], *arguments)

@@ -125,11 +125,11 @@ class MixedRun:
         self._edge = 0
         self._clocked_at: dict[int, list[tuple[FlipFlop, int, int]]] = {}
         """At each edge, the flip-flops that take their input, each with its unit and its row of `held`."""
-        for cell, times, fields in flip_flops:
-            self.held[:, 1 : len(times) + 1, equations.columns(cell.name)] = fields == "preset"
+        for bank, times, fields in flip_flops:
+            self.held[:, 1 : len(times) + 1, equations.columns(bank.name)] = fields == "preset"
             edges = timeline.edge_at(times)
             for row, unit in np.argwhere(fields == "phase").tolist():
-                self._clocked_at.setdefault(int(edges[row, unit]), []).append((cell, unit, row + 1))
+                self._clocked_at.setdefault(int(edges[row, unit]), []).append((bank, unit, row + 1))
         self._injecting_at = self._edges_of_injection()
         self._stops = np.array(sorted({*self._clocked_at, *self._injecting_at, len(timeline)}))
 

@@ -153,8 +153,8 @@ def _middles(edges: Array) -> Array:
 
 
 def is_noisy(equations: Equations) -> bool:
-    amplifiers = [*equations.amplifiers, *equations.active.cells]
-    return any(cell.temperature for cell in equations.nodes) or any(cell.noise.any() for cell in amplifiers)
+    densities = equations.gather([*equations.amplifiers, *equations.active.cells], "noise")
+    return any(cell.temperature for cell in equations.nodes) or bool(densities.any())
 
 
 def noise_levels(equations: Equations, sources: Array, lengths: Array) -> Array:

@@ -84,7 +84,7 @@ def monte_carlo():
     print(
         f"neurohw: {1e6 * ours:.1f} us a conversion at {tolerance} LSB; {1e6 * usual:.1f} us as `neurohw adc` runs it"
     )
-    for reltol in (3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4):
+    for reltol in (0.3, 0.1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4):
         try:
             seconds, codes = spice_codes(bench, parts, inputs, reltol)
         except ToolError as error:

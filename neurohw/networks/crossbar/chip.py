@@ -37,14 +37,15 @@ def _through_dacs(x: Array, low: Array, per_step: Array, top: int, gain: Array, 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _through_adcs(
-    means: Array, variances: Array, pool: Array, places: Array, offset: Array, top: float, gain: Array, total: Array
+    means: Array, variances: Array, pool: Array, places: Array, offset: Array, top: int, gain: Array, total: Array
 ) -> None:
     """Add one strip's readings, which are in steps of the ADC, to the layer's `total`."""
+    limit = np.float32(top)
     for row in range(len(means)):
         mean, variance, sums, noise = means[row], variances[row], total[row], pool[places[row] :]
         for unit in range(len(gain)):
             reading = mean[unit] + offset[unit] + np.sqrt(variance[unit]) * noise[unit]
-            sums[unit] += gain[unit] * (min(max(np.rint(reading), -top), top - 1) if top else reading)
+            sums[unit] += gain[unit] * (min(max(np.rint(reading), -limit), limit - np.float32(1)) if top else reading)
 
 
 def _made_cells(strip: Strip, technology: Technology, random: np.random.Generator) -> Array:
@@ -80,7 +81,7 @@ class _MadeLayer:
     def __init__(self, layer: Layer, technology: Technology, random: np.random.Generator) -> None:
         self.layer, self.random = layer, random
         self.strips = [_MadeStrip(strip, technology, random) for strip in layer.strips]
-        self.top = np.float32(technology.adc_bits and 2 ** (technology.adc_bits - 1))
+        self.top = technology.adc_bits and 2 ** (technology.adc_bits - 1)
         self.pool = np.resize(_noise_pool(), _NOISE_POOL + len(layer.bias))
 
     def __call__(self, x: Array) -> Array:
