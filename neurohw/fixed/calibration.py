@@ -10,11 +10,11 @@ from neurohw.netlist import Cell, Mac, Netlist
 from neurohw.netlist.values import Array, Shape
 from neurohw.sim.golden import probe, simulate
 
-_MOST_VALUES = 20_000_000
+_MOST_VALUES = 10_000_000
 _MOST_FITTED_INPUTS = 4096
 _PROBE_NOISE = 0.02
 _PROBE_RUNS, _PROBE_STEPS = 32, 512
-_FEWEST_ROWS, _MOST_STEPS = 256, 8000
+_FEWEST_ROWS, _ROWS_FOR_EXTENTS, _MOST_STEPS = 64, 256, 8000
 
 
 def by_channel(reduce: Callable[..., Array], values: Array, shape: Shape) -> Array:
@@ -38,7 +38,8 @@ class Calibration:
         weights: Array | None = None,
     ) -> None:
         self._netlist, self._harm, self._rng = netlist, harm, rng
-        runs = runs[: max(_MOST_VALUES // (runs.shape[1] * netlist.work), 1 if netlist.has_state else _FEWEST_ROWS)]
+        count = max(_MOST_VALUES // (runs.shape[1] * netlist.work), 1 if netlist.has_state else _FEWEST_ROWS)
+        runs, others = runs[:count], runs[count:_ROWS_FOR_EXTENTS]
         self.has_seen_overload = False
         """Whether the extents cover a loop that is driven as hard as the ports allow."""
         self._weights = None if weights is None or (weights == 1).all() else weights[: len(runs)]
@@ -58,6 +59,7 @@ class Calibration:
         self._clean = simulate(netlist, self._probe_runs)
         self._sensitivities: dict[int, Array] = {}
         self._spreads: dict[int, Array] = {}
+        self.widen(others)
 
     def samples(self, cell: Cell) -> Array:
         return self._samples[id(cell)]

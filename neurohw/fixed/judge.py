@@ -36,6 +36,7 @@ Predict = Callable[[Array], Answers]
 _VALUES_PER_CHUNK = 1 << 20
 _MOST_SCREENED_ROWS, _MOST_EVALUATIONS = 20_000, 40_000
 _MOST_STEPS_ACROSS = 16_384
+_FEWEST_AFFORDABLE, _GLANCE = 500, 128
 _NEAR = 0.1
 """How far the search near the data may leave a sample, as a share of each column's spread."""
 _HARD_USAGE, _MOST_HARD_SAMPLES = 0.6, 200
@@ -216,8 +217,29 @@ class Judge:
         _ = self._screening, self._across_ports, self.scales
 
     def screen(self, design: IntegerNetlist | Predict) -> Verdict:
-        rows, samples, found = self._screened(self._as_predictor(design))
+        predict = self._as_predictor(design)
+        if (verdict := self._at_a_glance(predict)) is not None:
+            return verdict
+        rows, samples, found = self._screened(predict)
         return Verdict(tuple(each for each in self._findings(rows, rows, samples, found) if not each.is_count))
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether every sample takes so long, as in a large convolution, that the search must be frugal."""
+        return not self.goal.netlist.has_state and affordable_samples(self.goal) < _FEWEST_AFFORDABLE
+
+    def _at_a_glance(self, predict: Predict) -> Verdict | None:
+        """The verdict on a few samples, if the netlist is slow and they show the design to be far off."""
+        if not self.is_slow:
+            return None
+        goal, trial = self.goal, self._screening.near[0]
+        (outcome,) = self._outcomes(
+            predict, [Trial.of(goal, trial.place, trial.rows[:_GLANCE], trial.scores[:_GLANCE])]
+        )
+        findings = [each for each in checks.at_worst(goal, self.scales, outcome) if each.usage > 2]
+        if (least := goal.limits.agreement) and outcome.differs.sum(axis=0).max() >= 4 * max((1 - least) * _GLANCE, 1):
+            findings += [each for each in checks.on_samples(goal, self.scales, outcome) if each.usage > 1]
+        return Verdict(tuple(findings)) if findings else None
 
     def _as_predictor(self, design: IntegerNetlist | Predict) -> Predict:
         return predictor(self.goal, design) if isinstance(design, IntegerNetlist) else design
@@ -232,6 +254,8 @@ class Judge:
     def confirm(self, design: IntegerNetlist, *, searches: bool = True) -> Verdict:
         """A design that passes is also searched where no limit holds it, for the report."""
         predict, evidence, netlist = self._as_predictor(design), self._confirming, self.goal.netlist
+        if searches and (verdict := self._at_a_glance(predict)) is not None:
+            return verdict
         low, high = self._port_range(design)
         trials = [evidence.rows, evidence.given, *evidence.near, *self._unseen]
         trials += self.trials_in_time(is_long=True) if searches else []
@@ -297,7 +321,7 @@ class Judge:
             return self._outcomes(predict, [Trial.of(self.goal, place, rows)])[0]
 
         found, sampler = [], self.sampler
-        evaluations = np.clip(affordable_samples(self.goal) / 2, 1000, _MOST_EVALUATIONS)
+        evaluations = np.clip(affordable_samples(self.goal) / 2, 300 if self.is_slow else 1000, _MOST_EVALUATIONS)
         for place in ("near the data", "across the ports"):
             for of_values in self.kinds:
                 if (self.is_held(place, of_values) and self.is_smooth(place)) != is_held:

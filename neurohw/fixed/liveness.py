@@ -29,7 +29,7 @@ def _reads(cell: Cell, is_live: Array, sizes: list[int]) -> list[Array]:
     if isinstance(cell, Join):
         return np.split(is_live, np.cumsum(sizes)[:-1])
     if isinstance(cell, Mac):
-        return [is_live @ abs(cell.unrolled[0].sign()) > 0]
+        return [cell.replace(weights=(cell.weights != 0) * 1).backward(1.0 * is_live[None])[0] > 0]
     if isinstance(cell, Select | Extremum):
         members = cell.indices.reshape(-1, 1) if isinstance(cell, Select) else cell.members(sizes[0])
         return [np.bincount(members[is_live].ravel(), minlength=sizes[0]) > 0]

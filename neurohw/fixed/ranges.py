@@ -63,11 +63,13 @@ def _expect_integers(cell: Cell, *arrays: Array) -> None:
 
 
 def _mac_range(cell: Mac, x: Range) -> Range:
-    weights, bias = cell.unrolled
-    _expect_integers(cell, weights, bias)
-    _check_magnitude(cell, abs(weights).astype(float) @ _magnitude(x) + np.abs(bias))
-    rising, falling = weights.maximum(0), weights.minimum(0)
-    return Range(rising @ x.low + falling @ x.high + bias, rising @ x.high + falling @ x.low + bias)
+    _expect_integers(cell, cell.weights, cell.bias, np.asarray(cell.padding))
+    sizes = cell.replace(weights=abs(cell.weights), bias=np.abs(cell.bias), padding=abs(cell.padding))
+    _check_magnitude(cell, sizes.evaluate(_magnitude(x)[None]))
+    # With every input at its low end, a sum can rise through its positive weights and fall through the others.
+    start, spans = cell.evaluate(x.low[None])[0], (x.high - x.low)[None]
+    net, total = (each.replace(bias=0, padding=0).evaluate(spans)[0] for each in (cell, sizes))
+    return Range(start - (total - net) // 2, start + (total + net) // 2)
 
 
 def _product_range(cell: Product, a: Range, b: Range) -> Range:

@@ -49,7 +49,7 @@ class Task:
             return self._calibrate_in_time()
         mixture, sampler = EDGES if len(goal.value_columns) else WIDE, judge.sampler
         draws = _DRAWS_NEAR_BOUNDARY if self.settings.saturates and affordable_samples(goal) > 30_000 else 1
-        count = draws * _CALIBRATION_SAMPLES
+        count = draws * _CALIBRATION_SAMPLES // (20 if judge.is_slow else 1)
         rows = sampler.for_fitting(count, mixture, spans_ports=spans_ports, fills_headroom=False).rows
         if draws > 1:
             # Only near a boundary does an error change a class.
@@ -160,6 +160,8 @@ def _search_price(
     """
     tried: dict[float, Candidate] = {}
     close_enough = _CLOSE_ENOUGH if job.judge.goal.budget.is_named else _CLOSE_ENOUGH_UNASKED
+    if job.judge.is_slow:
+        close_enough **= 4
 
     def usage(at: float) -> float:
         return max(tried[at].verdict.usage / aim, 1e-3)

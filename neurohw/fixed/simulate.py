@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
-from neurohw.fixed.integer import IntegerNetlist
+from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.kernel import ROW_BYTES, execute
 from neurohw.fixed.program import exact_type, lower
-from neurohw.netlist import Delay
+from neurohw.netlist import Delay, Mac
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.sim.pieces import run_in_pieces
@@ -21,6 +21,7 @@ _TERMS_PER_CALL = 1 << 24
 _CODES_PER_CALL = 1 << 20
 _QUIET_CALLS = 16
 _CACHE_LINE = 64
+_MOST_SHARED_PRODUCTS = 1 << 21
 _PIECE_STEPS, _FEWEST_PIECES = (256, 1024), 16
 
 
@@ -36,6 +37,11 @@ class BitExact:
             raise InputError(f"{runs} runs cannot be simulated. Ask for one or more.")
         netlist = design.netlist
         self.design, self.runs = design, runs
+        # Matrix products beat the kernel on large convolutions, whose shared weights it would have to spell out.
+        shared = sum(cell.products for cell in netlist.cells if isinstance(cell, Mac) and cell.window)
+        self._is_by_definition = shared > _MOST_SHARED_PRODUCTS and not netlist.has_state
+        if self._is_by_definition:
+            return
         self._lanes_are_steps = not netlist.has_state or (runs == 1 and not netlist.looped)
         is_scalar = runs == 1 and not self._lanes_are_steps
         self.dtype = np.dtype(np.int64) if is_scalar else exact_type(netlist.cells, design.ranges)
@@ -48,6 +54,8 @@ class BitExact:
 
     def reset(self) -> None:
         """Put every register back to its initial value."""
+        if self._is_by_definition:
+            return
         initial = [cell.initial.ravel() for cell in self.design.netlist.cells if isinstance(cell, Delay)]
         block = np.repeat(np.concatenate([np.zeros(0, np.int64), *initial]), self._lanes).astype(self.dtype)
         self._state = np.tile(block, (-(-self.runs // self._lanes), 1))
@@ -58,6 +66,9 @@ class BitExact:
         The rows of a design with state are time steps; several runs have the shape (run, step, column).
         """
         codes = self._checked(np.asarray(codes))
+        if self._is_by_definition:
+            self._expect_in_range(codes)
+            return self.design.reference(codes)
         steps = codes.reshape(-1, codes.shape[-1]) if codes.size else ()
         if self._memory.ndim > 1 or len(steps) < _FEWEST_PIECES * _PIECE_STEPS[0]:
             return self._run(codes)
@@ -120,14 +131,17 @@ class BitExact:
         filled = np.ascontiguousarray(results)
         program = tuple(self._program)
         if not execute(program, self._memory, self._flat, self._state, codes, filled, self._passes):
-            low, high = self._program.input_low, self._program.input_high
-            lane, step, column = np.argwhere((codes < low) | (codes > high))[0]
-            raise InputError(
-                f"the input {self.design.inputs[column].name!r} takes codes from {low[column]} to {high[column]}, "
-                f"not {codes[lane, step, column]}. Turn numbers into codes with `encode`, which saturates."
-            )
+            self._expect_in_range(codes)
         if filled is not results:
             results[:] = filled
+
+    def _expect_in_range(self, codes: Array) -> None:
+        low, high = port_range(self.design.inputs)
+        for *row, column in np.argwhere((codes < low) | (codes > high))[:1]:
+            raise InputError(
+                f"the input {self.design.inputs[column].name!r} takes codes from {low[column]} to {high[column]}, "
+                f"not {codes[(*row, column)]}. Turn numbers into codes with `encode`, which saturates."
+            )
 
 
 def aligned_zeros(size: int, dtype: np.dtype) -> Array:

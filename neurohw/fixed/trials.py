@@ -18,6 +18,8 @@ STANDARD_ERRORS = 1.28
 _TIME_BLOCKS = 16
 _LABEL_REACH = 0.3
 _AFFORDABLE_VALUES = 3e7
+_FEWEST_SAMPLES = 1000, 3000
+"""For a netlist that takes a millisecond or more for each, and for one that is three times as quick."""
 _SEEKING, _MOST_SOUGHT, _UNSEEN_JITTER = Mixture(0.6, 0.6, 0.6, 0.3), 200_000, 0.3
 
 Place = Literal["given rows", "near the data", "across the ports"]
@@ -101,11 +103,15 @@ def affordable_samples(goal: Goal) -> float:
     return _AFFORDABLE_VALUES / goal.netlist.work
 
 
+def _fewest_samples(goal: Goal) -> float:
+    return float(np.clip(5 * affordable_samples(goal), *_FEWEST_SAMPLES))
+
+
 def sample_count(goal: Goal) -> int:
     """Enough to see some hundreds of disagreements, unless the netlist is slow to run."""
     agreement = goal.limits.agreement
     wanted = 20_000 if agreement is None else 400 / max(1 - agreement, 1e-9)
-    return int(np.clip(min(max(wanted, 20_000), affordable_samples(goal)), 3000, 200_000))
+    return int(np.clip(min(max(wanted, 20_000), affordable_samples(goal)), _fewest_samples(goal), 200_000))
 
 
 def given_rows(data: Dataset, indices: Array | None = None) -> Trial:
@@ -144,7 +150,9 @@ def near_unseen_classes(data: Dataset, sampler: Sampler) -> list[Trial]:
     is_unseen, starts = np.concatenate(counts) < FEWEST_OF_A_CLASS, np.cumsum([0, *map(len, counts)])[:-1]
     if not is_unseen.any():
         return []
-    pool = sampler.shaken(int(np.clip(affordable_samples(goal), 3000, _MOST_SOUGHT)), _SEEKING, margin=0.25).rows
+    pool = sampler.shaken(
+        int(np.clip(affordable_samples(goal), _fewest_samples(goal), _MOST_SOUGHT)), _SEEKING, margin=0.25
+    ).rows
     classes = goal.answers(simulate(goal.netlist, pool)).picks + starts
     found = [np.flatnonzero((classes == each).any(axis=1)) for each in np.unique(classes[is_unseen[classes]])]
     if not found:

@@ -14,6 +14,9 @@ from neurohw.netlist.number_format import Format
 from neurohw.netlist.values import Array, Matrix, Numbers, Shape, dense, per_unit
 from neurohw.netlist.window import Window
 
+_CACHED_TAPS = 1 << 16
+"""A window's taps are laid out for about this many at a time, which stay in the processor's cache."""
+
 
 class Input(Cell):
     """Columns of the data. With a `format` they are exact: rounded to it, and never narrowed further."""
@@ -48,7 +51,7 @@ class Mac(Cell):
     """`weights @ x + bias`, with a row of weights for each unit.
 
     With a `window` it is a convolution: a row is one output channel, shared by all positions, and taps
-    outside the input read `padding`.
+    outside the input read `padding`. Without one, `shape` may lay the units out as channels with positions.
     """
 
     kind = "mac"
@@ -57,13 +60,16 @@ class Mac(Cell):
     bias: Numbers = np.zeros(1, np.int64)
     window: Window | None = None
     padding: int | float = 0
+    shape: tuple[PositiveInt, ...] | None = None
 
     def output_shape(self, *shapes: Shape) -> Shape:
         rows, fan_in = self.weights.shape
         self.expect_per_unit(rows, "bias")
+        if self.shape is not None and (self.window is not None or prod(self.shape) != rows):
+            raise self.fault(f"has {rows} rows, which need a shape of that size and no window. Leave the shape out.")
         if self.window is None:
             self.expect_size(shapes[0], fan_in)
-            return (rows,)
+            return self.shape or (rows,)
         self.expect_size(shapes[0], prod(self.window.input_shape))
         if fan_in != self.window.fan_in or rows % self.window.groups:
             raise self.fault(
@@ -77,9 +83,35 @@ class Mac(Cell):
         bias = per_unit(self.bias, self.weights.shape[0])
         if self.window is None:
             return x @ self.weights.T + bias
-        kernels = dense(self.weights).reshape(self.window.groups, -1, self.window.fan_in)
-        sums = kernels @ self.window.gather(x, self.padding).swapaxes(2, 3)
-        return (sums + bias.reshape(self.window.groups, -1, 1)).reshape(len(x), -1)
+        window, dtype = self.window, np.result_type(x, self.weights.dtype, bias)
+        kernels = dense(self.weights).reshape(window.groups, -1, window.fan_in)
+        working = dtype
+        if dtype.kind == "i" and x.size:
+            # NumPy multiplies float matrices many times faster, and whole sums this small stay exact.
+            reach = max(-float(x.min()), float(x.max()), abs(self.padding)) * np.abs(kernels, dtype=float).sum(2).max()
+            working = np.dtype(np.float32 if reach < 2**24 else np.float64 if reach < 2**53 else dtype)
+        kernels, sums = kernels.astype(working), np.empty((len(x), *kernels.shape[:2], prod(window.positions)), dtype)
+        at_once = max(_CACHED_TAPS // (window.groups * window.fan_in * sums.shape[-1]), 1)
+        for start in range(0, len(x), at_once):
+            taps = window.gather(x[start : start + at_once].astype(working, copy=False), self.padding)
+            sums[start : start + at_once] = kernels @ taps.swapaxes(2, 3)
+        sums += bias.reshape(window.groups, -1, 1)
+        return sums.reshape(len(x), prod(sums.shape[1:]))
+
+    def backward(self, values: Array) -> Array:
+        """`values @ weights`, as if no weight were shared: from (sample, unit) to (sample, input)."""
+        if (window := self.window) is None:
+            return values @ self.weights
+        kernels = dense(self.weights).reshape(window.groups, -1, window.fan_in).astype(float)
+        by_row = (row.reshape(*kernels.shape[:2], -1).swapaxes(1, 2) @ kernels for row in values)
+        size = prod(window.input_shape)
+        sums = [np.bincount(window.taps.ravel() + 1, each.ravel(), size + 1)[1:] for each in by_row]
+        return np.reshape(sums, (len(values), size))
+
+    @property
+    def products(self) -> int:
+        """The multiplications by a weight other than zero in one step, those with padding included."""
+        return int((self.weights != 0).sum()) * (prod(self.window.positions) if self.window else 1)
 
     @cached_property
     def unrolled(self) -> tuple[Any, Array]:

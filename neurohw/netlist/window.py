@@ -39,7 +39,7 @@ class Window(Value):
         if self.groups * prod(self.positions) * self.fan_in > 4 * MAX_NET_SIZE:
             raise ValueError(f"the window has over {4 * MAX_NET_SIZE:,} taps; use a smaller input or kernel")
 
-    @property
+    @cached_property
     def positions(self) -> Shape:
         """The shape of one output channel."""
         axes = len(self.kernel)
@@ -57,16 +57,21 @@ class Window(Value):
     @cached_property
     def taps(self) -> Array:
         """Flat input indices of shape (group, position, fan-in), with -1 for padding."""
-        axes = len(self.kernel)
-        indices = np.arange(prod(self.input_shape)).reshape(self.input_shape)
-        padded = np.pad(indices, [(0, 0), *zip(self.pads[:axes], self.pads[axes:], strict=True)], constant_values=-1)
-        spans = [(size - 1) * dilation + 1 for size, dilation in zip(self.kernel, self.dilations, strict=True)]
-        views = np.lib.stride_tricks.sliding_window_view(padded, (1, *spans))[(slice(None),) * (axes + 1) + (0,)]
-        views = views[tuple(slice(None, None, step) for step in (1, *self.strides, *self.dilations))]
-        by_channel = views.reshape(self.groups, -1, prod(self.positions), prod(self.kernel))
-        return by_channel.transpose(0, 2, 1, 3).reshape(self.groups, -1, self.fan_in)
+        return np.ascontiguousarray(self.gather(np.arange(prod(self.input_shape))[None], -1)[0])
 
     def gather(self, rows: Array, padding: Any) -> Array:
-        """What each position sees, with shape (sample, group, position, fan-in)."""
-        padded = np.concatenate([rows, np.full((len(rows), 1), padding, rows.dtype)], axis=1)
-        return np.take(padded, self.taps, axis=1)
+        """What each position sees, with shape (sample, group, position, fan-in). In memory the positions are last."""
+        axes, maps = len(self.kernel), rows.reshape(len(rows), *self.input_shape)
+        if any(self.pads):
+            sizes = np.add(self.input_shape[1:], self.pads[:axes]) + self.pads[axes:]
+            inner = tuple(slice(pad, pad + size) for pad, size in zip(self.pads, self.input_shape[1:], strict=False))
+            maps, unpadded = np.full((*maps.shape[:2], *sizes), padding, rows.dtype), maps
+            maps[(..., *inner)] = unpadded
+        pitches = np.array(maps.strides[2:])
+        views = np.lib.stride_tricks.as_strided(
+            maps,
+            (*maps.shape[:2], *self.kernel, *self.positions),
+            (*maps.strides[:2], *(pitches * self.dilations), *(pitches * self.strides)),
+            writeable=False,
+        )
+        return views.reshape(len(rows), self.groups, self.fan_in, prod(self.positions)).swapaxes(2, 3)

@@ -1,17 +1,19 @@
 """The golden simulator: a netlist in discrete time, in float64."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from neurohw.errors import InputError
-from neurohw.netlist import Cell, Constant, Delay, Input, Iterate, Netlist, Scan, pick_class
+from neurohw.netlist import Cell, Constant, Delay, Extremum, Input, Iterate, Netlist, Scan, pick_class
 from neurohw.netlist.values import Array
+from neurohw.progress import task
 from neurohw.sim.pieces import run_in_pieces
 
-_VALUES_PER_CHUNK = 1 << 21
+_VALUES_PER_CHUNK, _QUIET_VALUES = 1 << 18, 1 << 26
 _PIECE_STEPS = 1024
 
 Observer = Callable[[Cell, Array], Array]
@@ -75,11 +77,14 @@ class Simulator:
         total = sum(netlist.size(cell.name) for cell in netlist.cells)
         chunk = max(1, _VALUES_PER_CHUNK // (max(widest, total // 8) * max(self.runs, 1)))
         results = {net: np.empty((len(rows), self.runs, netlist.size(net)), self.dtype) for net in nets}
-        for start in range(0, len(rows), chunk):
-            part = np.asarray(rows[start : start + chunk], self.dtype)
-            values = self._evaluate(part.reshape(len(part) * self.runs, part.shape[-1]))
-            for net, result in results.items():
-                result[start : start + chunk] = values[net].reshape(len(part), self.runs, result.shape[-1])
+        is_long = len(rows) * self.runs * netlist.work > _QUIET_VALUES
+        with task("Running the model", len(rows)) if is_long else nullcontext(lambda amount: None) as advance:
+            for start in range(0, len(rows), chunk):
+                part = np.asarray(rows[start : start + chunk], self.dtype)
+                values = self._evaluate(part.reshape(len(part) * self.runs, part.shape[-1]))
+                for net, result in results.items():
+                    result[start : start + chunk] = values[net].reshape(len(part), self.runs, result.shape[-1])
+                advance(len(part))
         return results
 
     def _evaluate(self, rows: Array) -> dict[str, Array]:
@@ -170,7 +175,7 @@ def _working_size(cell: Cell, netlist: Netlist) -> int:
     """The most values that one sample needs inside the cell."""
     if isinstance(cell, Scan):
         return netlist.size(cell.name) + 4 * cell.body.work
-    window = getattr(cell, "window", None)
+    window = cell.window if isinstance(cell, Extremum) else None
     return max(netlist.size(cell.name), window.taps.size if window else 0)
 
 
@@ -186,6 +191,9 @@ def probe(netlist: Netlist, rows: ArrayLike, nets: Sequence[str], **options: Any
         if net not in netlist.drivers:
             raise InputError(f"no net is called {net!r}. Use one of {', '.join(netlist.drivers)}.")
     runs = data.reshape((1,) * (3 - data.ndim) + data.shape)
+    if not netlist.has_state and options.get("observer") is None:
+        # Samples that do not meet can be taken a few at a time, which keeps them in the processor's cache.
+        runs = runs.reshape(1, len(runs) * runs.shape[1], runs.shape[2])
     values = Simulator(netlist, len(runs), **options).advance(runs.swapaxes(0, 1), nets)
     return {net: value.swapaxes(0, 1).reshape(*data.shape[:-1], value.shape[-1]) for net, value in values.items()}
 

@@ -38,7 +38,7 @@ class EdgeFinder:
         self.steps = min(self.delays + 1 + _LOOP_STEPS * bool(netlist.looped), _MOST_STEPS)
         self.box = Range(*(np.tile(end, self.steps) for end in spec.box))
         units = sum(netlist.size(cell.name) for cell in netlist.cells)
-        weights = units + sum(cell.unrolled[0].nnz for cell in netlist.cells if isinstance(cell, Mac))
+        weights = units + sum(cell.products for cell in netlist.cells if isinstance(cell, Mac))
         most = min(_WEIGHTS_PER_BATCH // weights, _MOST_VALUES // max(len(spec.inputs), 1))
         self.batch = int(np.clip(most // (CASES_PER_TARGET * self.steps), 1, 512))
         count = int(np.clip(_MOST_VALUES // (units * self.steps), 16, 1024))

@@ -68,7 +68,7 @@ def _choose(
     spec, rng = contract.spec, np.random.default_rng(seed)
     cost = _WEIGHTS_PER_CYCLE * contract.interval
     if netlist := spec.netlist:
-        sizes = (cell.unrolled[0].nnz if isinstance(cell, Mac) else netlist.size(cell.name) for cell in netlist.cells)
+        sizes = (cell.products if isinstance(cell, Mac) else netlist.size(cell.name) for cell in netlist.cells)
         cost = max(cost, sum(sizes))
     count = vectors or int(np.clip(_EFFORT[simulator] // cost, _LEAST_VECTORS, _MOST_VECTORS[simulator]))
     chosen = choose_vectors(spec, codes, count, count // 2, rng)

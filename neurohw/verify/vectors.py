@@ -58,7 +58,7 @@ def directions(netlist: Netlist, count: int, rng: np.random.Generator) -> Array:
 def _slopes_before(cell: object, slope: Array, sizes: list[int]) -> list[tuple[str, Array]]:
     match cell:
         case Mac():
-            before = slope @ cell.unrolled[0]
+            before = cell.backward(slope)
             return [(cell.inputs[0], before / np.abs(before).max(axis=1, keepdims=True).clip(1))]
         case Join():
             return list(zip(cell.inputs, np.split(slope, np.cumsum(sizes)[:-1], axis=1), strict=True))

@@ -84,10 +84,10 @@ class Circuit:
         self.ranges[net.name] = codes or find_range(cell, [self.range(x) for x in inputs])
         if inputs and type(cell).evaluate is not Cell.evaluate and all(x.name in self.samples for x in inputs):
             samples = [self.samples[x.name] for x in inputs]
-            if isinstance(cell, Mac) and np.abs(self.ranges[net.name]).max() < 2**40:
+            if isinstance(cell, Mac) and not cell.window and np.abs(self.ranges[net.name]).max() < 2**40:
                 # NumPy multiplies float matrices many times faster, and sums this small stay exact.
                 samples = [samples[0].astype(float)]
-            self.samples[net.name] = cell.evaluate(*samples).astype(np.int64)
+            self.samples[net.name] = cell.evaluate(*samples).astype(np.int64, copy=False)
         return net
 
     def constant(self, values: Array, name: str) -> Net:
@@ -137,6 +137,7 @@ class Circuit:
                     bias=row_gain * per_unit(mac.bias, rows) + row_bias,
                     window=mac.window,
                     padding=mac.padding,
+                    shape=mac.shape,
                 )
         scaled = self.add(Mac, x, name=f"{name}_scaled", weights=sparse.diags_array(gain, dtype=np.int64), bias=bias)
         return replace(scaled, shape=x.shape)

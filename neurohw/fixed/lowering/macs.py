@@ -43,7 +43,30 @@ def lower_mac(context: Context, cell: Mac) -> Coded:
             return _emit(context, cell, x, _divided(weights, steps), steps, bias, x.exact)
         if is_pinned:
             return _lower_pinned(context, cell, x)
-    return _lower_rounded(context, cell, _window_ready(context, cell, operand(context, cell.inputs[0])))
+    x = _window_ready(context, cell, operand(context, cell.inputs[0]))
+    if cell.shape and sparse.issparse(cell.weights) and (np.diff(cell.weights.indptr) == 2).all():
+        return _lower_pairs(context, cell, x)
+    return _lower_rounded(context, cell, x)
+
+
+def _lower_pairs(context: Context, cell: Mac, x: Coded) -> Coded:
+    """A sum of two maps. Each channel gets the two whole weights whose ratio is nearest to that of their scales."""
+    weights, bias = _on_codes(cell, x)
+    if (np.diff(weights.indptr) != 2).any():
+        return _lower_rounded(context, cell, x)
+    pairs, channel_of = np.unique(weights.data.reshape(-1, 2), axis=0, return_inverse=True)
+    channel_of, spans = channel_of.ravel(), np.ptp(context.circuit.range(x), axis=0)[weights.indices].reshape(-1, 2)
+    reach, allowance = np.zeros(pairs.shape), np.full(len(pairs), np.inf)
+    np.maximum.at(reach, channel_of, spans / 4)
+    np.minimum.at(allowance, channel_of, context.allowance(cell.name))
+    top = 2 ** (context.settings.cost.max_weight_bits - 1) - 1
+    steps = np.maximum(np.abs(pairs).max(axis=1), 1e-300) / np.unique(np.geomspace(1, top, 256).round())[:, None]
+    if context.settings.binary_steps:
+        steps = 2.0 ** np.ceil(np.log2(steps))
+    misses = (((pairs - np.rint(pairs / steps[..., None]) * steps[..., None]) * reach) ** 2).sum(axis=2)
+    # The first that is good enough has the smallest weights.
+    steps = steps[np.maximum(misses, allowance / 4).argmin(axis=0), np.arange(len(pairs))][channel_of]
+    return _emit(context, cell, x, _divided(weights, steps), steps, bias, False)
 
 
 def _lower_pinned(context: Context, cell: Mac, x: Coded) -> Coded:
@@ -88,7 +111,7 @@ def _on_codes(cell: Mac, x: Coded) -> tuple[Array, Array]:
 
 
 def _emit(context: Context, cell: Mac, x: Coded, weights: Array, steps: Array, bias: Array, exact: bool) -> Coded:
-    net = context.circuit.mac(x.net, weights, cell.name, window=cell.window)
+    net = context.circuit.mac(x.net, weights, cell.name, window=cell.window, shape=cell.shape)
     return Coded(net, per_unit(steps, net.size), per_unit(bias, net.size), exact)
 
 

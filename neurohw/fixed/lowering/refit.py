@@ -13,7 +13,7 @@ from neurohw.fixed.lowering.regrid import operand
 from neurohw.netlist import Activation, Mac, Scale
 from neurohw.netlist.values import Array, dense
 
-_MOST_PATCHES = 20_000
+_FEWEST_PATCHES, _MOST_PATCHES, _PATCHES_PER_TAP = 6000, 20_000, 16
 _CLAMP_CELLS, _CURVE_CELLS = 1.5, 6
 """About what an activation costs for each bit of its result."""
 _MOST_FEEDBACK = 4096
@@ -39,11 +39,15 @@ def _problems(context: Context, cell: Mac, x: Coded, weights: Array) -> Iterator
     codes, sums = context.circuit.samples[x.net.name], context.samples(cell.name)
     rows = weights.shape[0]
     if cell.window is not None:
-        count = max(16, _MOST_PATCHES // prod(cell.window.positions))
-        patches = cell.window.gather(codes[:count], 0)
-        sums = sums[:count].reshape(len(patches), rows, -1).swapaxes(1, 2).reshape(-1, rows)
+        # Some positions of every sample, since neighbours tell little that is new.
+        places, samples = prod(cell.window.positions), np.arange(len(codes))[:, None]
+        wanted = min(max(_PATCHES_PER_TAP * cell.window.fan_in, _FEWEST_PATCHES), _MOST_PATCHES)
+        picks = np.random.default_rng(0).random((len(codes), places)).argsort(axis=1)[:, : -(-wanted // len(codes))]
+        sums = sums.reshape(len(codes), rows, -1)[samples, :, picks].reshape(-1, rows)
         for group, members in enumerate(np.split(np.arange(rows), cell.window.groups)):
-            yield members, np.arange(cell.window.fan_in), patches[:, group].reshape(len(sums), -1), sums[:, members]
+            taps = cell.window.taps[group, picks]
+            patches = codes[samples[..., None], taps] * (taps >= 0)
+            yield members, np.arange(cell.window.fan_in), patches.reshape(len(sums), -1), sums[:, members]
         return
     matrix = sparse.csr_array(weights)
     matrix.eliminate_zeros()
@@ -58,10 +62,9 @@ def _problems(context: Context, cell: Mac, x: Coded, weights: Array) -> Iterator
 
 
 def sample_shares(context: Context, cell: Mac, count: int) -> Array:
-    """How much each of the first `count` samples, or patches of samples, counts."""
+    """How much each of `count` samples, or patches of samples, counts."""
     weights = context.sample_weights(cell.name)
-    positions = 1 if cell.window is None else prod(cell.window.positions)
-    shares = np.ones(count) if weights is None else np.repeat(weights[: count // positions], positions)
+    shares = np.ones(count) if weights is None else np.repeat(weights, count // len(weights))
     return shares / shares.sum()
 
 

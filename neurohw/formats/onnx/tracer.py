@@ -7,7 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from neurohw.formats.onnx.curves import GRID, recognise
-from neurohw.netlist import Activation, Builder, Cell, Choose, Format, Net, Product, Quantise, Scale, Select, Window
+from neurohw.netlist import (
+    Activation,
+    Builder,
+    Cell,
+    Choose,
+    Format,
+    Mac,
+    Net,
+    Product,
+    Quantise,
+    Scale,
+    Select,
+    Window,
+)
 from neurohw.netlist.functions import FUNCTIONS
 from neurohw.netlist.values import Array, per_unit
 
@@ -95,7 +108,8 @@ class Tracer(Builder):
 
     def plus(self, a: Net, b: Net, sign: int = 1) -> Net:
         identity = sparse.eye_array(a.size, dtype=np.int64)
-        net = self.mac([a, b], sparse.hstack([identity, sign * identity]), name="add")
+        weights, shape = sparse.hstack([identity, sign * identity]), a.shape if a.size > a.shape[0] > 1 else None
+        net = self.add(Mac, self.join(a, b), name="add", weights=weights, shape=shape)
         return self._fused(self._follow(net, lambda u, v: u + sign * v, a, b))
 
     def times(self, a: Net, b: Net) -> Net:
