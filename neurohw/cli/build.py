@@ -69,12 +69,21 @@ def build(
     max_weight: MaxWeight = None,
     state: State = None,
     arch: Annotated[
-        str, typer.Option(metavar="auto|parallel|folded", help="Weights as wiring, or in memory; auto picks what fits.")
+        str,
+        typer.Option(
+            metavar="auto|parallel|folded|dataflow",
+            help="Weights as wiring, in memory for one set of lanes, or for a set in each layer; auto picks what fits.",
+        ),
     ] = "auto",
     stages: Annotated[
         int | None, typer.Option(metavar="N", help="Pipeline stages; 0 makes the core combinational.")
     ] = None,
-    lanes: Annotated[int | None, typer.Option(metavar="N", help="The most MAC lanes of a folded core.")] = None,
+    lanes: Annotated[
+        int | None, typer.Option(metavar="N", help="The most MAC lanes of a folded or dataflow core.")
+    ] = None,
+    max_interval: Annotated[
+        int | None, typer.Option(metavar="N", help="The smallest core that takes a sample every N cycles.")
+    ] = None,
     family: Family = None,
     board: Annotated[
         str | None, typer.Option(metavar="NAME", help="Also make a bitstream, for icebreaker, ulx3s or another board.")
@@ -126,6 +135,7 @@ def build(
             arch=arch,
             stages=stages,
             lanes=lanes,
+            max_interval=max_interval,
             family=family,
             board=board,
             clock=clock,

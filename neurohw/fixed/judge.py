@@ -254,8 +254,6 @@ class Judge:
     def confirm(self, design: IntegerNetlist, *, searches: bool = True) -> Verdict:
         """A design that passes is also searched where no limit holds it, for the report."""
         predict, evidence, netlist = self._as_predictor(design), self._confirming, self.goal.netlist
-        if searches and (verdict := self._at_a_glance(predict)) is not None:
-            return verdict
         low, high = self._port_range(design)
         trials = [evidence.rows, evidence.given, *evidence.near, *self._unseen]
         trials += self.trials_in_time(is_long=True) if searches else []

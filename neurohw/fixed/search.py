@@ -136,7 +136,8 @@ def _round_in(job: Task, cost: CostModel, smaller_than: float) -> Candidate | No
         if found is None:
             return None
         price, screened = found
-        verdict, usage = judge.confirm(screened.lowered.design), screened.verdict.usage
+        usage = screened.verdict.usage
+        verdict = screened.verdict if judge.is_slow and usage > 2 else judge.confirm(screened.lowered.design)
         tried.append(Candidate(screened.lowered, verdict))
         if verdict.passes or usage > (2 if len(tried) == 1 else 1):
             break

@@ -1,15 +1,17 @@
 """Choosing the back end, and how far to fold: the fastest design that fits, by estimates alone."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from math import ceil, prod
+from math import ceil, inf, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from neurohw import progress
-from neurohw.errors import CheckError
+from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist
@@ -18,11 +20,13 @@ from neurohw.flow.target import HardwareTarget
 from neurohw.hdl.boards.catalogue import BOARDS, Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.core import Core
+from neurohw.hdl.dataflow import ANY_MULTIPLIERS, DataflowCore, Sizes, why_not
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
+from neurohw.hdl.folded.core import MAX_LANES
 from neurohw.hdl.folded.lower import lower
 from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.parallel import ParallelCore, parallel_cost
-from neurohw.hdl.parallel.core import TooLargeError
+from neurohw.hdl.parallel.core import MAX_STAGES, TooLargeError
 from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.netlist import Distance, Gate, Iterate, Mac, Netlist
 from neurohw.netlist.values import dense
@@ -40,6 +44,12 @@ _FEW_MAGNITUDES = 8
 _LOGIC_GATE_FAN_IN = 16
 _LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
+DEFAULT_DATAFLOW_LANES = 64
+_FEWEST_FOLDED_CYCLES = 12
+"""No core that shares its lanes is quicker than this, since its pipeline empties for each sample."""
+_LOGIC_PER_BLOCK = 100
+"""About the logic that a part has for each of its DSP and RAM blocks, which sets what those count in a size."""
+_MUCH_FASTER = 2
 _AS_FAST = 1.05
 """A smaller design that is slower by less than this is preferred."""
 
@@ -84,8 +94,10 @@ def choose_architecture(
     goal: Goal, quantise: Callable[[CostModel], Quantised], target: HardwareTarget, margin: float = ESTIMATE_MARGIN
 ) -> Choice:
     """Quantise for the back end that suits `target`, and make its core. Raises `FitError` if nothing fits."""
+    if target.arch == "dataflow" and (reason := why_not(goal.netlist)):
+        raise InputError(f"{reason}. Use --arch folded or --arch parallel.")
     if goal.budget.max_logic is not None:
-        return _choose_within(goal.budget.max_logic, margin, quantise, target)
+        return _in_time(_choose_within(goal.budget.max_logic, margin, quantise, target), target)
     board, expected = target.board, expected_cells(goal)
     most = MOST_UNROLLED_CELLS if board is None else _LUCK * board.part.resources.logic
     trade = "loosen the budget" if goal.budget.is_named else "name a budget, such as --agreement 0.99 or --error 0.01"
@@ -94,13 +106,121 @@ def choose_architecture(
             f"the design does not fit {board.name}: a parallel core needs some {expected:,.0f} logic cells, and the "
             f"part has {board.part.resources.logic:,}. Use --arch folded."
         )
-    if target.may_unroll and (expected <= most or not target.may_fold):
+    may_unroll = target.may_unroll and (expected <= most or not target.may_fold)
+    if target.max_interval is not None:
+        return _smallest_in_time(quantise, target, trade, expected if may_unroll else None)
+    if may_unroll:
         try:
             return _unroll(quantise(parallel_cost(target.family)), target, trade)
         except (FitError, TooLargeError):
             if not target.may_fold:
                 raise
-    return _fold(quantise(FOLDED_COST), target, trade)
+    choice = _fold(quantise(FOLDED_COST), target, trade)
+    if board is not None and target.arch == "auto" and target.lanes is None and suits_dataflow(goal.netlist):
+        with suppress(FitError):
+            spread = _spread(choice.quantised, target, trade)
+            return spread if _MUCH_FASTER * spread.core.interval < choice.core.interval else choice
+    return choice
+
+
+def suits_dataflow(netlist: Netlist) -> bool:
+    """Only layers that go through a map place by place can work on one sample together."""
+    maps = [cell for cell in netlist.cells if isinstance(cell, Mac) and netlist.size(cell.name) > cell.weights.shape[0]]
+    return len(maps) > 1 and why_not(netlist) is None
+
+
+def _interval(core: Core, target: HardwareTarget) -> int:
+    return (core if target.bus_width is None else core.on_bus(target.bus_width)).interval
+
+
+def _in_time(choice: Choice, target: HardwareTarget) -> Choice:
+    if target.max_interval is not None and (interval := _interval(choice.core, target)) > target.max_interval:
+        raise FitError(
+            f"no core was found that takes a sample every {target.max_interval:,} cycles. With these options the "
+            f"quickest is {choice.core.architecture}, with --max-interval {interval}."
+        )
+    return choice
+
+
+def _bulk(choice: Choice) -> float:
+    needs = choice.needs or choice.core.resources
+    return needs.logic + _LOGIC_PER_BLOCK * (needs.dsp + needs.block_ram)
+
+
+def _smallest_in_time(
+    quantise: Callable[[CostModel], Quantised], target: HardwareTarget, trade: str, expected: float | None
+) -> Choice:
+    """Of the forms that `target` allows. `expected` is the size of a parallel core, if there may be one."""
+    most, found, refusals = target.max_interval or 1, list[Choice](), list[CheckError]()
+
+    def attempt(make: Callable[..., Choice], *arguments: object) -> None:
+        try:
+            found.append(make(*arguments, trade))
+        except (FitError, TooLargeError) as refusal:
+            refusals.append(refusal)
+
+    def quick_enough() -> list[Choice]:
+        return [each for each in found if _interval(each.core, target) <= most]
+
+    if target.may_fold and (most >= _FEWEST_FOLDED_CYCLES or expected is None):
+        quantised = quantise(FOLDED_COST)
+        if target.arch != "dataflow":
+            attempt(_fold, quantised, replace(target, lanes=_fewest_lanes(quantised.design, target)))
+        if target.arch != "folded" and why_not(quantised.design.netlist) is None:
+            attempt(_spread, quantised, target)
+    if expected is not None and all(expected < _LUCK * _bulk(each) for each in quick_enough()):
+        quantised = quantise(parallel_cost(target.family))
+        attempt(_unroll, quantised, target)
+        if not quick_enough() and target.stages is None and quantised.design.netlist.looped:
+            # A loop that spans fewer stages takes fewer cycles, on a slower clock.
+            attempt(_unroll, quantised, replace(target, stages=min(most, MAX_STAGES)))
+    if not found:
+        raise refusals[0]
+    quickest = min(found, key=lambda each: _interval(each.core, target))
+    return _in_time(min(quick_enough(), key=_bulk, default=quickest), target)
+
+
+def _fewest_lanes(design: IntegerNetlist, target: HardwareTarget) -> int:
+    """With which a folded core keeps the target's interval; the most allowed if none does."""
+
+    def is_quick_enough(lanes: int) -> bool:
+        core = FoldedCore(design, Folding(lanes), family=target.family, bus_width=target.bus_width)
+        return core.interval <= (target.max_interval or 1)
+
+    return 1 + bisect_left(range(1, target.lanes or MAX_LANES), True, key=is_quick_enough)
+
+
+def _spread(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+    """A dataflow core: the smallest for the target's interval, or else the quickest that its lanes or board allow."""
+    design, board, sizes = quantised.design, target.board, Sizes(quantised.design)
+    lanes = target.lanes or (inf if board or target.max_interval else DEFAULT_DATAFLOW_LANES)
+    paces = [pace for pace in sizes.lanes if pace >= sizes.interval_for(lanes)]
+    has = board.part.resources.dsp if board else ANY_MULTIPLIERS * bool(target.family.dsp_widths)
+
+    def made(pace: int) -> Choice:
+        core = DataflowCore(design, pace, has, family=target.family)
+        if board is None:
+            return Choice(quantised, core)
+        # Products and line segments take DSP blocks too.
+        if 0 < (excess := core.resources.dsp - has) <= has:
+            core = DataflowCore(design, pace, has - excess, family=target.family)
+        return Choice(quantised, core, *_with_link(core, board))
+
+    def fits(choice: Choice, share: str = "comfortable_share") -> bool:
+        return board is None or _fits(choice.needs or Resources(), board, getattr(board.part, share))
+
+    with progress.task("Sharing the lanes among the layers"):
+        if target.max_interval is not None:
+            # The paces are close but not exact, so the next quicker ones may be needed.
+            for pace in reversed(paces[: max(bisect_right(paces, target.max_interval), 1)]):
+                if _interval((choice := made(pace)).core, target) <= target.max_interval:
+                    break
+        else:
+            choice = made(paces[bisect_left(paces[:-1], True, key=lambda pace: fits(made(pace)))])
+    if board is not None and not fits(choice, "routable_share"):
+        slower = "allow a longer --max-interval" if target.max_interval else "use --arch folded"
+        raise FitError(f"{_shortfall(choice.needs or Resources(), board)} To make it fit, {slower}, or {trade}.")
+    return choice
 
 
 def _choose_within(
@@ -131,6 +251,8 @@ def _choose_within(
 
 
 def _fold(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
+    if target.arch == "dataflow":
+        return _spread(quantised, target, trade)
     if (board := target.board) is None:
         folding = Folding(target.lanes) if target.lanes else Folding()
         folding = folding if target.family.dsp_widths else replace(folding, multipliers=0)

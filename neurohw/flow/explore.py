@@ -17,7 +17,7 @@ from neurohw.files import PathLike
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.ports import Ports
-from neurohw.flow.architecture import MOST_UNROLLED_CELLS, expected_cells
+from neurohw.flow.architecture import MOST_UNROLLED_CELLS, expected_cells, suits_dataflow
 from neurohw.flow.build import check_options, clocked_form
 from neurohw.flow.coverage import label_notes
 from neurohw.flow.exploration_job import Job, JobResult, Study, run_job
@@ -47,6 +47,7 @@ from neurohw.tools.run import command_line
 FRONT, POINTS = "front.json", "points.csv"
 MOST_POINTS = 10_000
 DEFAULT_AGREEMENTS, DEFAULT_ERRORS = (0.95, 0.98, 0.99, 0.995), (0.05, 0.02, 0.01, 0.005)
+DEFAULT_DATAFLOW_LANES = 16, 64, 256
 DEFAULT_LANES = (1, 4, 16)
 
 Shares = float | Sequence[float] | None
@@ -190,23 +191,28 @@ def _forms(goal: Goal, arch: str, stages: list[Any], lanes: list[Any], *, has_bo
     netlist = goal.netlist
     if not (stages or lanes) and goal.budget.max_logic is not None:
         # The size covers the registers, so each number of stages is a search of its own.
-        return [{"arch": "folded" if arch == "folded" else "parallel"}]
+        return [{"arch": "parallel" if arch == "auto" else arch}]
+    spread = []
     if not (stages or lanes):
+        if arch == "dataflow" or (arch == "auto" and suits_dataflow(netlist)):
+            spread = [_given(arch="dataflow", lanes=count) for count in DEFAULT_DATAFLOW_LANES]
         if arch == "parallel" or (arch == "auto" and expected_cells(goal) <= MOST_UNROLLED_CELLS):
             needs_clock = netlist.has_state or any(isinstance(cell, Iterate) for cell in netlist.cells)
             # A board fixes the clock, which fewer stages are likely to miss.
             stages = [None] if has_board else [None, 1 if needs_clock else 0, 2]
-        lanes = [] if arch == "parallel" else list(DEFAULT_LANES)
+        lanes = [] if arch in ("parallel", "dataflow") else list(DEFAULT_LANES)
     parallel = [_given(arch="parallel", stages=count) for count in stages]
-    return parallel + [_given(arch="folded", lanes=count) for count in lanes]
+    folded = [_given(arch="folded", lanes=count) for count in lanes if arch != "dataflow"]
+    dataflow = [_given(arch="dataflow", lanes=count) for count in lanes if arch == "dataflow"]
+    return parallel + folded + dataflow + spread
 
 
 def _jobs(netlist: Netlist, budgets: list[Options], forms: list[Options]) -> Iterator[Job]:
     """One for each quantisation."""
-    groups: dict[tuple[str, bool], list[Options]] = {}
+    groups: dict[tuple[bool, bool], list[Options]] = {}
     for form in forms:
         drops_delays = form.get("stages") == 0 and netlist.has_state
-        groups.setdefault((form["arch"], drops_delays), []).append(form)
+        groups.setdefault((form["arch"] == "parallel", drops_delays), []).append(form)
     for group in groups.values():
         clocked, _ = clocked_form(netlist, group[0].get("stages"))
         yield from (Job(clocked, budget, group) for budget in budgets)

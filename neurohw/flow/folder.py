@@ -43,7 +43,7 @@ class Interface(Document):
     """As asked for, or as the clock needed; None leaves the number to the back end."""
     joins: bool | None = None
     """Whether a parallel core's adders share carry chains."""
-    folding: dict[Literal["lanes", "word_bits", "multipliers"], int] | None = None
+    folding: dict[Literal["lanes", "word_bits", "multipliers", "pace"], int] | None = None
     """The limits of a folded core."""
     bus: BusLayout | None = None
     """With one, the ports carry beats of arrays, and the `lsb` of an input or output says nothing about them."""

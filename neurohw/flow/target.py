@@ -20,6 +20,7 @@ from neurohw.tools.yosys import full_yosys
 ARCHITECTURES = ("auto", *BACK_ENDS)
 DEFAULT_FAMILY = find_family("ice40")
 
+_SHARING = "folded", "dataflow"
 _FASTEST = 2.5
 """As a multiple of `pipelined_clock`: more than even a stage of one adder has been seen to reach."""
 
@@ -36,18 +37,22 @@ class HardwareTarget:
     clock: float | None = None
     liberty: str | None = None
     bus_width: int | None = None
+    max_interval: int | None = None
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
             raise InputError(f"there is no architecture {self.arch!r}. Use one of {', '.join(ARCHITECTURES)}.")
-        if self.stages is not None and (self.arch == "folded" or self.lanes is not None):
+        if self.stages is not None and (self.arch in _SHARING or self.lanes is not None):
             raise InputError("--stages is for a parallel core, and this one is to be folded. Leave it out.")
         if self.lanes is not None and self.arch == "parallel":
             raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
         check_stages(self.stages)
         check_bus_width(self.bus_width)
         if self.lanes is not None:
-            Folding(lanes=self.lanes)
+            # A dataflow core counts the lanes of all its layers, and so has no upper limit.
+            Folding(lanes=min(self.lanes, 1) if self.arch == "dataflow" else self.lanes)
+        if self.max_interval is not None and self.max_interval < 1:
+            raise InputError(f"no core takes {self.max_interval} cycles a sample. Give --max-interval 1 or more.")
 
     @classmethod
     def of(
@@ -95,7 +100,7 @@ class HardwareTarget:
 
     @property
     def may_unroll(self) -> bool:
-        return self.arch != "folded" and self.lanes is None
+        return self.arch not in _SHARING and self.lanes is None
 
     @property
     def _haste(self) -> float:

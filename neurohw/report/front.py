@@ -26,7 +26,7 @@ class Figures(Value):
     `period` is a rough figure for the shortest clock period on an ECP5, in nanoseconds.
     """
 
-    architecture: Literal["parallel", "folded"]
+    architecture: Literal["parallel", "folded", "dataflow"]
     lanes: int | None
     fidelity: Fidelity
     needs: Resources
@@ -46,7 +46,7 @@ class Figures(Value):
 
     @property
     def form(self) -> str:
-        return "parallel" if self.lanes is None else f"folded/{self.lanes}"
+        return "parallel" if self.lanes is None else f"{self.architecture}/{self.lanes}"
 
     @property
     def kind(self) -> str:
@@ -118,7 +118,7 @@ class Exploration(Document):
         """What the figures are."""
         size = f"on {self.board}, with its link" if self.board else f"in {self.family} {self.logic_name}"
         return (
-            f"Sizes are estimates {size}. folded/N has N lanes. Latency and interval are in cycles.\n"
+            f"Sizes are estimates {size}. folded/N and dataflow/N have N lanes. Latency and interval are in cycles.\n"
             "ns is a rough time from one sample to the next, at the fastest clock on an ECP5 or an Artix-7."
         )
 

@@ -12,7 +12,7 @@ from neurohw.report.front import MEASURES, Exploration, Point, as_flags
 from neurohw.report.page import Page
 from neurohw.report.plots import COLOURS, MUTED, plot
 
-_MARKERS = {"parallel": "o", "folded": "s", "student of adders": "P", "student of LUTs": "^"}
+_MARKERS = {"parallel": "o", "folded": "s", "dataflow": "P", "student of adders": "P", "student of LUTs": "^"}
 _LABEL_ROOM = np.array([0.04, 0.032])
 """The width and the height of a number, as shares of the axes."""
 _LABEL_SIDES = ((0, 1.1), (0, -1.2), (-1.05, 0), (1.05, 0))

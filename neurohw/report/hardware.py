@@ -50,15 +50,25 @@ class UntimedClock(Value):
 
 
 class FoldedFigures(Value):
-    """`utilisation` is the share of the lanes' cycles that do useful work when samples come back to back."""
+    """`utilisation` is the share of the lanes' cycles that do useful work when samples come back to back.
+
+    A dataflow core has `layers`: the name, the lanes and the queued values of each.
+    """
 
     lanes: int
     passes: int
     weight_bits: int
     utilisation: float
+    layers: tuple[tuple[str, int, int], ...] = ()
 
     def facts(self) -> dict[str, str]:
         passes = f"{self.passes:,} {'pass' if self.passes == 1 else 'passes'} a sample"
+        if self.layers:
+            shares = " + ".join(str(lanes) for _, lanes, _ in self.layers if lanes)
+            queued = counted(sum(values for _, _, values in self.layers), "value")
+            passes = (
+                f"{counted(self.passes, 'layer')} at once{f', with {shares} lanes' * bool(shares)}; {queued} in queues"
+            )
         if not self.lanes:
             return {"folding": f"{passes}, with no weights"}
         lanes = f"{counted(self.lanes, 'MAC lane')}, useful in {self.utilisation:.1%} of cycles"

@@ -139,8 +139,8 @@ class Circuit:
                     padding=mac.padding,
                     shape=mac.shape,
                 )
-        scaled = self.add(Mac, x, name=f"{name}_scaled", weights=sparse.diags_array(gain, dtype=np.int64), bias=bias)
-        return replace(scaled, shape=x.shape)
+        weights, shape = sparse.diags_array(gain, dtype=np.int64), x.shape if len(x.shape) > 1 else None
+        return self.add(Mac, x, name=f"{name}_scaled", weights=weights, bias=bias, shape=shape)
 
     def narrow(
         self,

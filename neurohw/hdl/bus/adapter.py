@@ -61,6 +61,10 @@ class BusAdapter(Core):
     def stage_delay(self) -> int:
         return self.core.stage_delay
 
+    @property
+    def folding_figures(self) -> dict[str, Any] | None:
+        return self.core.folding_figures
+
     def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
         return self.core.attach(circuit, inputs, start, weights)
 

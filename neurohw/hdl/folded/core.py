@@ -98,9 +98,7 @@ class FoldedCore(Core):
 
     @property
     def memory_bits(self) -> dict[str, int]:
-        counted = self.counted.memory_bits
-        named = {name: counted[name] for name in ("weights", "activations")}
-        return named | {"tables": counted.total() - sum(named.values())}
+        return named_memory_bits(self.counted)
 
     @property
     def stage_delay(self) -> int:
@@ -159,12 +157,9 @@ class FoldedCore(Core):
     def _build_for_words(self, circuit: RtlBuilder) -> tuple[int, int]:
         count, x, y = max(len(self.design.inputs), 1), self.x, self.y
         takes = circuit.wire("takes", x.valid & x.ready)
-        index, sending = circuit.signal("input_index", range(max(count, 2))), circuit.signal("sending", reset=0)
-        sent = circuit.wire("sent", sending & (index == count - 1))
-        circuit.drive(index, Mux(sending, index + 1, 0))
-        circuit.drive(sending, Mux(sending, ~sent, takes))
+        inputs, sent = codes_in_turn(circuit, self, takes)
         start = circuit.signal("start")
-        engine = self.attach(circuit, Write(sending, index, self._queue(circuit, takes)), start, None)
+        engine = self.attach(circuit, inputs, start, None)
 
         # The engine writes straight into `y`, so a run starts only once the last result has gone.
         circuit.connect(start, _is_loaded(circuit, engine, sent, start) & engine.idle & (~y.valid | y.ready))
@@ -180,19 +175,35 @@ class FoldedCore(Core):
         circuit.connect(x.ready, ~full & self._has_waited(circuit, engine, start, wait))
         return loading + running, loading + wait + 1
 
-    def _queue(self, circuit: RtlBuilder, takes: Value) -> Value:
-        """The codes of the sample that was taken, one in each following cycle."""
-        ports, shape = self.design.inputs, code_shape(self.design.inputs)
-        at_once, behind = MAX_PORT_WIDTH // shape.width, Cat()
-        for first in reversed(range(0, len(ports), at_once)):
-            part = ports[first : first + at_once]
-            codes = self.x.payload[part[0].lsb : part[-1].lsb + part[-1].width]
-            if len(codes) != len(part) * shape.width:
-                codes = Cat(resized(port_code(self.x.payload, port), shape) for port in part)
-            queue = circuit.signal("input_queue", len(codes))
-            circuit.drive(queue, Mux(takes, codes, Cat(queue[shape.width :], behind)))
-            behind = queue[: shape.width]
-        return resized(behind, shape)
+
+def codes_in_turn(circuit: RtlBuilder, core: Core, takes: Value) -> tuple[Write, Value]:
+    """The sample that the core `takes`, as a write in each following cycle; and a pulse with the last of them."""
+    count = max(len(core.design.inputs), 1)
+    index, sending = circuit.signal("input_index", range(max(count, 2))), circuit.signal("sending", reset=0)
+    sent = circuit.wire("sent", sending & (index == count - 1))
+    circuit.drive(index, Mux(sending, index + 1, 0))
+    circuit.drive(sending, Mux(sending, ~sent, takes))
+    return Write(sending, index, _queue(circuit, core, takes)), sent
+
+
+def _queue(circuit: RtlBuilder, core: Core, takes: Value) -> Value:
+    """The codes of the sample that was taken, one in each following cycle."""
+    ports, shape = core.design.inputs, code_shape(core.design.inputs)
+    at_once, behind = MAX_PORT_WIDTH // shape.width, Cat()
+    for first in reversed(range(0, len(ports), at_once)):
+        part = ports[first : first + at_once]
+        codes = core.x.payload[part[0].lsb : part[-1].lsb + part[-1].width]
+        if len(codes) != len(part) * shape.width:
+            codes = Cat(resized(port_code(core.x.payload, port), shape) for port in part)
+        queue = circuit.signal("input_queue", len(codes))
+        circuit.drive(queue, Mux(takes, codes, Cat(queue[shape.width :], behind)))
+        behind = queue[: shape.width]
+    return resized(behind, shape)
+
+
+def named_memory_bits(circuit: RtlBuilder) -> dict[str, int]:
+    named = {name: circuit.memory_bits[name] for name in ("weights", "activations")}
+    return named | {"tables": circuit.memory_bits.total() - sum(named.values())}
 
 
 def _is_loaded(circuit: RtlBuilder, engine: Engine, sent: Value, start: Value) -> Value:

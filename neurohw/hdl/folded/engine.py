@@ -159,6 +159,9 @@ class Engine:
             return circuit.table("weights", words(), address, shape, latency=BLOCK_ROM_LATENCY)
         return circuit.block_rom("weights", depth, shape, words, address)
 
+    def _lanes(self, multipliers: Multipliers, operand: Value, word: Value) -> Lanes:
+        return Lanes(self.circuit, self._settings, self.passes, multipliers, operand, word)
+
     def _compute(
         self, operand: Value, time: int, multipliers: Multipliers, weights: Write | None
     ) -> tuple[Value, "_Captures", int]:
@@ -166,7 +169,7 @@ class Engine:
         circuit, settings, sequencer, passes = self.circuit, self._settings, self._sequencer, self.passes
         lanes, results = None, {}
         if self.program.lanes:
-            lanes = Lanes(circuit, settings, passes, multipliers, operand, self._weight_word(time, weights))
+            lanes = self._lanes(multipliers, operand, self._weight_word(time, weights))
         # A product takes a cycle into its accumulator, and the sum another into the queue that leaves the lanes.
         ready = time + (SCALAR_LATENCY if lanes is None else lanes.latency + _ACCUMULATE + _CAPTURE)
         # The end of a sum is needed early enough to capture it, and to read its channel's parameters before that.

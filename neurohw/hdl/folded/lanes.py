@@ -165,12 +165,13 @@ class Lanes:
         chosen = self.settings.choice("lane_operation", keys, values.__getitem__)
         return chosen if len(own) == 1 else self.circuit.register(f"lane{lane}_term", chosen)
 
-    def accumulate(self, opens: Value, captures: Value) -> Value:
+    def accumulate(self, opens: Value, captures: Value, behind: Value | None = None) -> Value:
         """Sum the products, from each one that `opens` a sum.
 
         In the cycle after a sum's last product, `captures` moves all sums into a queue. Its head is returned.
+        The queue goes on into the head of other lanes' one, if that is `behind` it.
         """
-        circuit, behind = self.circuit, None
+        circuit = self.circuit
         for lane, products in reversed(list(enumerate(self.products))):
             users = self._users(lane, Operation.MAC) + self._users(lane, Operation.XNOR)
             # Partial sums may wrap, since only the whole sum is used.

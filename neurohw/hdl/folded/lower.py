@@ -47,11 +47,11 @@ from neurohw.netlist import (
 from neurohw.netlist.values import Array, dense
 
 
-def _unchanged(span: Span) -> Requantisation:
+def unchanged(span: Span) -> Requantisation:
     return Requantisation({"bias": np.zeros(1, np.int64)}, {"raw": span, "bias": span})
 
 
-def _scalar_pass(
+def scalar_pass(
     operation: Operation,
     addresses: Array,
     operands: Span,
@@ -88,7 +88,7 @@ def _side_by_side(*operands: Array) -> Array:
 
 
 def _copy(addresses: Array, span: Span) -> Pass:
-    return _scalar_pass(Operation.COPY, _side_by_side(addresses), span, _unchanged(span))
+    return scalar_pass(Operation.COPY, _side_by_side(addresses), span, unchanged(span))
 
 
 def _copy_slice(addresses: Array, span: Span) -> Pass:
@@ -101,10 +101,10 @@ def _copy_slice(addresses: Array, span: Span) -> Pass:
     return replace(made, rounds=Loop(len(addresses), {"source": stride}))
 
 
-def _constant(values: Array) -> Pass:
+def constant_pass(values: Array) -> Pass:
     bias = values.ravel()[: 1 if (values == values.flat[0]).all() else None]
     requantisation = Requantisation({"bias": bias}, {"raw": Span(0, 0), "bias": Span.of(bias)})
-    return _scalar_pass(Operation.ZERO, np.zeros((values.size, 1, 1), np.int64), Span(0, 0), requantisation)
+    return scalar_pass(Operation.ZERO, np.zeros((values.size, 1, 1), np.int64), Span(0, 0), requantisation)
 
 
 def _words_for(bits: int) -> int:
@@ -198,7 +198,7 @@ class _Scope:
             case Select() | Join():
                 self.places[cell.name] = cell.evaluate(*(each[None] for each in inputs))[0]
             case Constant():
-                self._keep(_constant(cell.values), Fusion(graph, cell.name, cell.name))
+                self._keep(constant_pass(cell.values), Fusion(graph, cell.name, cell.name))
             case Mac():
                 self._lower_mac(cell, *inputs)
             case Narrow() | Threshold() | Lookup() | Interpolation():
@@ -223,11 +223,11 @@ class _Scope:
 
     def _lower_scalar(self, cell: Step, operation: Operation, inputs: Sequence[Array], fusion: Fusion) -> None:
         requantisation = fusion.requantisation(np.zeros(fusion.rows, np.int64))
-        self._keep(_scalar_pass(operation, _side_by_side(*inputs), self._operands(cell), requantisation), fusion)
+        self._keep(scalar_pass(operation, _side_by_side(*inputs), self._operands(cell), requantisation), fusion)
 
     def _lower_reduction(self, cell: Cell, rivals: Array, reduction: Reduction) -> None:
         span, result = self._operands(cell), self.graph.span(cell.name)
-        made = _scalar_pass(Operation.COPY, rivals[:, :, None], span, _unchanged(span), reduction, result)
+        made = scalar_pass(Operation.COPY, rivals[:, :, None], span, unchanged(span), reduction, result)
         self._keep(made, Fusion(self.graph, cell.name, cell.name))
 
     def _lower_mac(self, cell: Mac, addresses: Array) -> None:
@@ -280,11 +280,11 @@ class _Scope:
                 if np.isin(places[net], state).any():
                     places[net] = machine.store(_copy(places[net], span), len(places[net]))
             machine.write(_copy(places[following], spans[0]), state)
-            plain = _unchanged(spans[1])
+            plain = unchanged(spans[1])
             above_zero = Requantisation(
                 {**plain.columns, "levels": np.array([[1]])}, {**plain.spans, "threshold": Span(0, 1)}
             )
-            test = _scalar_pass(Operation.COPY, _side_by_side(places[stop]), spans[1], above_zero)
+            test = scalar_pass(Operation.COPY, _side_by_side(places[stop]), spans[1], above_zero)
             machine.write(replace(test, repeat=Repeat(len(machine.passes) - first, cell.limit)), settled)
 
     def _lower_scan(self, cell: Scan, inputs: Sequence[Array]) -> None:
@@ -329,8 +329,8 @@ class _Scope:
                 update = _copy(x, span)
                 if enable:
                     operands = Span.covering([span, self._operands(cell)])
-                    update = _scalar_pass(
-                        Operation.CHOOSE, _side_by_side(enable[0], x, state), operands, _unchanged(span)
+                    update = scalar_pass(
+                        Operation.CHOOSE, _side_by_side(enable[0], x, state), operands, unchanged(span)
                     )
                 if np.isin(np.concatenate(inputs), every_state).any():
                     buffers[cell.name] = self.machine.store(update, len(state))
@@ -363,13 +363,13 @@ def lower(design: IntegerNetlist, limits: Limits) -> Microprogram:
         scope.done.update(cell.name for cell in fusion.absorbed)
         scope.packed.update([fusion.end] * packs)
     else:
-        intake, words = _unchanged(Span.of(np.append(port_range(design.inputs), 0))), size
+        intake, words = unchanged(Span.of(np.append(port_range(design.inputs), 0))), size
         scope.places.update(netlist.split_inputs(np.arange(size) - (1 << address_bits(size))))
 
     delays, states = [cell for cell in graph.cells if isinstance(cell, Delay)], dict[str, Array]()
     with machine.holding(states), machine.holding(scope.places):
         for cell in delays:
-            states[cell.name] = scope.places[cell.name] = machine.store(_constant(cell.initial), cell.initial.size)
+            states[cell.name] = scope.places[cell.name] = machine.store(constant_pass(cell.initial), cell.initial.size)
         entry = len(machine.passes)
         scope.lower()
         for net, start in zip(netlist.outputs, starts, strict=True):

@@ -50,7 +50,7 @@ def is_binary(cell: Cell, graph: LiveNetlist) -> bool:
     return low >= 0 and high <= 1 and (abs(cell.weights) == 1).sum() == prod(cell.weights.shape)
 
 
-def _in_blocks(weights: Array, lanes: int) -> Array:
+def in_blocks(weights: Array, lanes: int) -> Array:
     """Words of shape (block and tap, lane). Spare lanes repeat the last row, so that they never win an arg max."""
     rows = np.minimum(np.arange(_rounds(len(weights), lanes) * lanes), len(weights) - 1)
     return weights[rows].reshape(-1, lanes, weights.shape[1]).swapaxes(1, 2).reshape(-1, lanes)
@@ -111,7 +111,7 @@ def dense_pass(cell: Mac, fusion: Fusion, addresses: Array, limits: Limits) -> P
         columns, words = thinned
         useful_macs = int((cell.weights != 0).sum())
     else:
-        columns, words, useful_macs = np.arange(fan_in)[None], _in_blocks(dense(cell.weights), lanes), rows * fan_in
+        columns, words, useful_macs = np.arange(fan_in)[None], in_blocks(dense(cell.weights), lanes), rows * fan_in
     return _dense_pass(fusion, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
 
 
@@ -127,7 +127,7 @@ def binary_pass(cell: Mac, fusion: Fusion, words: Array, limits: Limits) -> Pass
     padded = np.pad(signs, [(0, 0), (0, -signs.shape[1] % PACKED_BITS)], constant_values=True)
     weights = padded.reshape(len(signs), -1, PACKED_BITS) @ (1 << np.arange(PACKED_BITS))
     lanes = limits.lanes_for(len(weights), weights.shape[1], PACKED_BITS)
-    made = _dense_pass(fusion, Operation.XNOR, words[None], _in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
+    made = _dense_pass(fusion, Operation.XNOR, words[None], in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
     return replace(made, operands=PACKED_SPAN)
 
 
@@ -182,7 +182,7 @@ def _pooling(fusion: Fusion, shape: tuple[int, ...]) -> tuple[Window, Reduction]
     return Window(input_shape=shape, kernel=(1,) * (len(shape) - 1), groups=shape[0]), Reduction.NONE
 
 
-def _along(moves: dict[str, int], count: int, step: int, **others: int) -> Loop:
+def along(moves: dict[str, int], count: int, step: int, **others: int) -> Loop:
     return Loop(count, {track: step * move for track, move in moves.items()} | others)
 
 
@@ -217,10 +217,10 @@ def windowed_pass(cell: Mac, window: Window, fusion: Fusion, addresses: Array, l
         if is_padded and (pool.pads[axis] or pool.pads[axes + axis]):
             name = f"pool{axes - 1 - axis}"
             pool_moves[name], starts[name], pool_sizes[name] = 1, -pool.pads[axis], window.positions[axis]
-        taps.append(_along(moves, window.kernel[axis], window.dilations[axis], weight=prod(window.kernel[axis + 1 :])))
-        members.append(_along(pool_moves, pool.kernel[axis], pool.dilations[axis]))
+        taps.append(along(moves, window.kernel[axis], window.dilations[axis], weight=prod(window.kernel[axis + 1 :])))
+        members.append(along(pool_moves, pool.kernel[axis], pool.dilations[axis]))
         positions.append(
-            _along(pool_moves, pool.positions[axis], pool.strides[axis], target=prod(pool.positions[axis + 1 :]))
+            along(pool_moves, pool.positions[axis], pool.strides[axis], target=prod(pool.positions[axis + 1 :]))
         )
     plane, channels, area = prod(window.input_shape[1:]), window.input_shape[0] // window.groups, prod(pool.positions)
     block = {"weight": fan_in, "row": lanes, "target": lanes * area}
@@ -240,7 +240,7 @@ def windowed_pass(cell: Mac, window: Window, fusion: Fusion, addresses: Array, l
         padding=int(cell.padding),
         pool_sizes=pool_sizes,
         pool_padding=pool_padding,
-        weights=_in_blocks(dense(cell.weights), lanes),
+        weights=in_blocks(dense(cell.weights), lanes),
         weight_bits=bits,
         lane_stride=area,
         useful_macs=rows * fan_in * int((pool.taps[0] >= 0).sum()),

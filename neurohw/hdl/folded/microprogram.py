@@ -137,12 +137,13 @@ class Destination(NamedTuple):
 class Repeat(NamedTuple):
     """Go back by `passes` while the last result is zero, for at most `limit` rounds in all.
 
-    One that does not `test` the result always takes them all.
+    One that does not `test` the result always takes them all. Each round ends with a `pause` of so many cycles.
     """
 
     passes: int
     limit: int
     tests: bool = True
+    pause: int = 0
 
 
 @dataclass(frozen=True)

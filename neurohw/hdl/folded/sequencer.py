@@ -39,7 +39,7 @@ class Track(NamedTuple):
 
 
 def _flush_cycles(each: Pass, depth: int) -> int:
-    return depth + each.lanes - 1 + _TO_DECIDE * (each.repeat is not None)
+    return depth + each.lanes - 1 + (0 if each.repeat is None else _TO_DECIDE + each.repeat.pause)
 
 
 def run_cycles(passes: Sequence[Pass], depth: int) -> int:
