@@ -91,7 +91,7 @@ def quantise(
     def search(judge: Judge, exact: Lowered | None = None) -> Candidate:
         job = Task(prepared, settings, policy, judge, np.random.default_rng([seed, 1]))
         student = lut_student(job, sample_shape) if is_teachable else None
-        as_it_is = exact and Candidate(exact, judge.confirm(exact.design, searches=False))
+        as_it_is = Candidate(exact, judge.confirm(exact.design, searches=False)) if exact else None
         if size is not None:
             return best_within(job, size, student, as_it_is)
         best = smallest(job, student, as_it_is)

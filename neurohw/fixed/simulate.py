@@ -69,12 +69,12 @@ class BitExact:
         if self._is_by_definition:
             self._expect_in_range(codes)
             return self.design.reference(codes)
-        steps = codes.reshape(-1, codes.shape[-1]) if codes.size else ()
+        steps = codes.reshape(-1, codes.shape[-1]) if codes.size else codes.ravel()
         if self._memory.ndim > 1 or len(steps) < _FEWEST_PIECES * _PIECE_STEPS[0]:
             return self._run(codes)
         # A single run of a loop would fill one lane of the kernel's vectors.
         length = int(np.clip(-(-len(steps) // self._side_by_side._lanes) - 1, *_PIECE_STEPS))
-        first, self._state[0] = run_in_pieces(self._side_by_side._run_from, self._state[0], np.asarray(steps), length)
+        first, self._state[0] = run_in_pieces(self._side_by_side._run_from, self._state[0], steps, length)
         return np.concatenate([first, self._run(steps[len(first) :])]).reshape(*codes.shape[:-1], -1)
 
     @cached_property

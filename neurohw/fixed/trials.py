@@ -59,7 +59,8 @@ class Trial:
             with np.errstate(all="ignore"):
                 scores = np.nan_to_num(simulate(goal.netlist, runs), posinf=1e100, neginf=-1e100)
             scores = scores.reshape(-1, scores.shape[-1])
-        return cls(place, runs, scores, goal.answers(scores), **{"weights": np.ones(len(scores))} | fields)
+        fields.setdefault("weights", np.ones(len(scores)))
+        return cls(place, runs, scores, goal.answers(scores), **fields)
 
     @property
     def rows(self) -> Array:
@@ -126,8 +127,8 @@ def near_rows(data: Dataset, indices: Array, sampler: Sampler, scarcity: float =
     goal, rng, count = data.goal, sampler.rng, sample_count(data.goal)
 
     def trial(samples: Samples, truth: Array | None = None) -> Trial:
-        fields = {"weights": samples.weights, "parents": samples.parents, "truth": truth, "scarcity": scarcity}
-        return Trial.of(goal, "near the data", samples.rows, **fields)
+        drawn = Trial.of(goal, "near the data", samples.rows, weights=samples.weights, parents=samples.parents)
+        return replace(drawn, truth=truth, scarcity=scarcity)
 
     if data.truth is not None and goal.budget.accuracy_drop is not None:
         # These stay near enough to their first row to have its label.

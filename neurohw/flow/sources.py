@@ -108,7 +108,7 @@ def as_runs(samples: Samples, netlist: Netlist, target: Target = None) -> Array 
     axes = ", ".join(map(str, shape))
     is_turned = array.ndim in (2, 3) and array.shape[-2] == width
     raise InputError(
-        f"{f'{samples}: has' if is_array else 'the data has'} the shape {array.shape}, but the model takes "
+        f"{f'{samples!s}: has' if is_array else 'the data has'} the shape {array.shape}, but the model takes "
         f"{counted(width, 'value')} in each time step. Give the shape (steps, {axes}), or (runs, steps, {axes}) for "
         f"several signals{', as with array.swapaxes(-1, -2)' * is_turned}."
     )

@@ -64,9 +64,9 @@ class Window(Value):
         axes, maps = len(self.kernel), rows.reshape(len(rows), *self.input_shape)
         if any(self.pads):
             sizes = np.add(self.input_shape[1:], self.pads[:axes]) + self.pads[axes:]
-            inner = tuple(slice(pad, pad + size) for pad, size in zip(self.pads, self.input_shape[1:], strict=False))
+            inner = [slice(pad, pad + size) for pad, size in zip(self.pads, self.input_shape[1:], strict=False)]
             maps, unpadded = np.full((*maps.shape[:2], *sizes), padding, rows.dtype), maps
-            maps[(..., *inner)] = unpadded
+            maps[:, :, *inner] = unpadded
         pitches = np.array(maps.strides[2:])
         views = np.lib.stride_tricks.as_strided(
             maps,

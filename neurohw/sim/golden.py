@@ -98,8 +98,9 @@ class Simulator:
                 values[cell.name] = self._compute(cell, [columns[cell.name]], len(rows))
             else:
                 values[cell.name] = self._compute(cell, [values[net] for net in cell.inputs], len(rows))
-        for net, value in values.items() if self._watcher else ():
-            self._watcher(self.netlist.drivers[net], value)
+        if self._watcher:
+            for net, value in values.items():
+                self._watcher(self.netlist.drivers[net], value)
         return values
 
     def _compute(self, cell: Cell, inputs: list[Array], count: int) -> Array:

@@ -36,5 +36,7 @@ def run_in_pieces(advance: Advance, state: Array, rows: Array, length: int) -> t
 
 def _differ(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f":
-        return ~(np.isclose(a, b, rtol=_ROUNDING, atol=_ROUNDING * np.median(np.abs(b), axis=0), equal_nan=True)).all(1)
-    return (a != b).any(axis=1)
+        same = np.isclose(a, b, rtol=_ROUNDING, atol=_ROUNDING * np.median(np.abs(b), axis=0), equal_nan=True)
+    else:
+        same = a == b
+    return np.logical_not(same.all(axis=1))

@@ -51,7 +51,8 @@ def lower_mac(context: Context, cell: Mac) -> Coded:
 
 def _lower_pairs(context: Context, cell: Mac, x: Coded) -> Coded:
     """A sum of two maps. Each channel gets the two whole weights whose ratio is nearest to that of their scales."""
-    weights, bias = _on_codes(cell, x)
+    scaled, bias = _on_codes(cell, x)
+    weights = sparse.csr_array(scaled)
     if (np.diff(weights.indptr) != 2).any():
         return _lower_rounded(context, cell, x)
     pairs, channel_of = np.unique(weights.data.reshape(-1, 2), axis=0, return_inverse=True)

@@ -113,7 +113,7 @@ def tabulate_in_pieces(circuit: Circuit, x: Coded, curve: Curve, name: str, *, s
     pieces = list(_pieces(x, curve, _MOST_SPLITS))
     if len(pieces) == 1:
         return tabulate(circuit, x, curve, name, stored=stored)
-    nets = list[str]()
+    nets = list[Net]()
     for piece in pieces:
         start = np.rint(_held(curve, piece.low[None])[0]) if nets else 0 * piece.low
 

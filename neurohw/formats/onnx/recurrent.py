@@ -99,7 +99,7 @@ def _lstm(layer: _Layer, x: Signal, h: Signal, c: Signal) -> list[Signal]:
 _CELLS: dict[str, Callable[..., list[Signal]]] = {"RNN": _rnn, "GRU": _gru, "LSTM": _lstm}
 
 
-def _apply(node: Node, name: str, parameters: dict[str, float], x: Signal) -> Signal:
+def _apply(node: Node, name: str, parameters: dict[str, Any], x: Signal) -> Signal:
     alpha, beta = parameters.get("alpha", 1.0), parameters.get("beta", float(name == "ScaledTanh"))
     if name == "Affine":
         return x.scaled(alpha, beta)
@@ -131,7 +131,8 @@ def _layers(node: Node) -> list[_Layer]:
             node,
             inputs[way].reshape(rows // size, size, -1),
             recurrent[way].reshape(-1, size, size),
-            *biases[way].reshape(2, -1, size),
+            biases[way, :rows].reshape(-1, size),
+            biases[way, rows:].reshape(-1, size),
             peepholes[way].reshape(3, size),
             functions[way * count :][:count],
         )

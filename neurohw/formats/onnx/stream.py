@@ -124,7 +124,7 @@ class Stream:
         node = Node(proto, [self.long.get(name) for name in proto.input], self.opsets, 1)
         if x.axis is not None and len(varying) == 1:
             if node.op in _MOVES and (node.op == "If" or proto.input[0] in varying):
-                yield from self._moved(node, *varying, wanted)
+                yield from self._moved(node, next(iter(varying)), wanted)
                 return
             if node.op == "Concat" and node.get("axis") % x.signal.ndim == x.axis:
                 yield proto.output[0], self._lengthened(node, x)
@@ -193,13 +193,14 @@ class Stream:
         """Lay the taps of a delay line side by side, so that the window has one position along time."""
         assert x.axis is not None
         kernel = node.get("kernel_shape") or node.constant(1).shape[2:]
-        window, axis = window_of(node, kernel, 1), x.axis - 2
+        window, time = window_of(node, kernel, 1), x.axis
+        axis = time - 2
         pads, dilations = list(window.pads), list(window.dilations)
         x, reach = x.shifted(-pads[axis]), (kernel[axis] - 1) * dilations[axis]
         taps = [x.shifted(offset) for offset in range(0, reach + 1, dilations[axis])]
         late = taps[-1].first
         # All taps share the line of the oldest, whose padding says when it starts to fill.
-        line = concatenate([x.at(late - (tap.late - x.late)) for tap in taps], x.axis)
+        line = concatenate([x.at(late - (tap.late - x.late)) for tap in taps], time)
         pads[axis], pads[len(kernel) + axis], dilations[axis] = 0, 0, 1
         proto = node.without("auto_pad").without("pads").without("dilations").proto
         proto.attribute.append(onnx.helper.make_attribute("pads", pads))

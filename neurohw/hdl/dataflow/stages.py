@@ -167,8 +167,8 @@ class _Lowering:
             Loop(taps, {"weight": 1}),
         ]
         (positions, each, inner), start, gather = sweep(addresses, axes)
-        loops = {"taps": merged(inner), "pool": (), "outer": merged(each + positions), "gather": gather}
-        return Pass(**loops, starts={"source": start}, result=work["requantisation"].result, **work), fields
+        work |= {"taps": merged(inner), "pool": (), "outer": merged(each + positions), "gather": gather}
+        return Pass(starts={"source": start}, result=work["requantisation"].result, **work), fields
 
     def _unit_by_unit(
         self, operation: Operation, inputs: list[Array], span: Span, fusion: Fusion, shape: Sequence[int]

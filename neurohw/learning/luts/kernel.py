@@ -32,7 +32,8 @@ intrinsic: Any = numba.extending.intrinsic
 trailing_zeros: Any = numbers.trailing_zeros
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True, "nogil": True}
 _kernel = numba.njit(cache=True, **_OPTIONS)
-_helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_helper = numba.njit(**_HELPER_OPTIONS)
 
 
 class Wiring(NamedTuple):
