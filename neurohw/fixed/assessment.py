@@ -75,7 +75,7 @@ def measured(judge: Judge, verdict: Verdict) -> dict[str, Any]:
     goal, data = judge.goal, judge.data
     rows, given, *others = verdict.outcomes
     has_state = goal.netlist.has_state
-    near = [each for each in others if each.trial.parents is not None]
+    near = [each for each in others if each.trial.parents is not None and each.trial.classes is None]
     across = next((each for each in others if each.trial.place == "across the ports"), None)
     fields: dict[str, Any] = {
         "method": "later steps" if has_state else "held-back rows" if data.is_split else "fresh blends",

@@ -79,8 +79,9 @@ class Calibration:
             low, high = self._extents[id(cell)]
             self._extents[id(cell)] = np.fmin(low, value.min(axis=0)), np.fmax(high, value.max(axis=0))
 
-        with np.errstate(all="ignore"):
-            simulate(self._netlist, rows, watcher=record)
+        if rows.size:
+            with np.errstate(all="ignore"):
+                simulate(self._netlist, rows, watcher=record)
 
     def widen_to_box(self, low: Array, high: Array) -> None:
         """Cover the corners of the box of inputs that drive each sum furthest, which random points would never reach.

@@ -72,7 +72,7 @@ def on_samples(goal: Goal, scales: Scales, outcome: Outcome) -> Iterator[Finding
             text += f", and perhaps {_percent(bound[worst])}, against a limit of {_percent(allowed)}"
             yield Finding(usage[worst], "agreement", place, text)
     if limits.accuracy_drop is not None and not is_far:
-        yield from _accuracy(goal, outcome, limits.accuracy_drop, is_sure=False)
+        yield from _accuracy(goal, scales, outcome, is_sure=False)
     if scales.rms is not None and not is_far and outcome.trial.classes is None:
         yield _rms(goal, outcome, outcome.rms().bound, scales.rms)
 
@@ -101,7 +101,7 @@ def on_given_rows(goal: Goal, scales: Scales, outcome: Outcome) -> Iterator[Find
                 text = f"{_class_name(goal, worst)} {verb} {counts[worst]:,} of the given rows, and has {rows[worst]:,}"
                 yield Finding(_ROW_MISS, "agreement", "given rows", text, is_count=True)
     if limits.accuracy_drop is not None:
-        findings = _accuracy(goal, outcome, limits.accuracy_drop, is_sure=True)
+        findings = _accuracy(goal, scales, outcome, is_sure=True)
         yield from (each._replace(usage=_ROW_MISS, is_count=True) for each in findings if each.usage > 1 + 1e-9)
     if scales.rms is not None:
         yield _rms(goal, outcome, outcome.rms().value, scales.rms)
@@ -138,29 +138,21 @@ def _rms(goal: Goal, outcome: Outcome, errors: Array, limits: Array) -> Finding:
     return Finding(errors[worst] / limits[worst], "rms", outcome.trial.place, text)
 
 
-def _accuracy(goal: Goal, outcome: Outcome, allowed: float, *, is_sure: bool) -> Iterator[Finding]:
-    place, where = outcome.trial.place, _where(outcome)
-    drops = outcome.accuracy_drop()[not is_sure]
-    text = f"the accuracy{_of(goal, int(drops.argmax()))} may drop by {_percent(drops.max())} {where}"
-    yield Finding(drops.max() / allowed, "accuracy_drop", place, f"{text}, against a limit of {_percent(allowed)}")
+def _accuracy(goal: Goal, scales: Scales, outcome: Outcome, *, is_sure: bool) -> Iterator[Finding]:
+    place, where, allowed = outcome.trial.place, _where(outcome), goal.limits.accuracy_drop
+    assert allowed is not None
+    if outcome.trial.classes is None:
+        drops = outcome.accuracy_drop()[not is_sure]
+        text = f"the accuracy{_of(goal, int(drops.argmax()))} may drop by {_percent(drops.max())} {where}"
+        yield Finding(drops.max() / allowed, "accuracy_drop", place, f"{text}, against a limit of {_percent(allowed)}")
     estimate, samples = outcome.recall_drops()
     allowed *= CLASS_FACTOR
     drops = estimate.value
     if not is_sure:
         # One held-back row of a class may be worth more than its limit. The overall limit guards a common label, so
         # only a sure loss counts there; a rare one must be shown to be kept.
-        counts = [len(each.labels) for each in goal.decisions]
-        is_rare = _label_shares(outcome, counts) * CLASS_FACTOR * np.repeat(counts, counts) < 1
-        drops = np.where(is_rare, estimate.bound, 2 * drops - estimate.bound) * (samples >= _SAMPLES_PER_MISS / allowed)
+        drops = np.where(scales.is_rare, estimate.bound, 2 * drops - estimate.bound)
+        drops *= samples >= _SAMPLES_PER_MISS / allowed
+        drops *= True if outcome.trial.classes is None else outcome.trial.classes
     text = f"the recall of {_class_name(goal, int(drops.argmax()))} may drop by {_percent(drops.max())} {where}"
     yield Finding(drops.max() / allowed, "accuracy_drop", place, f"{text}, against a limit of {_percent(allowed)}")
-
-
-def _label_shares(outcome: Outcome, counts: list[int]) -> Array:
-    """The share of the samples that has each label of each decision."""
-    truth, weights = outcome.trial.truth, outcome.trial.weights
-    assert truth is not None
-    return (
-        np.concatenate([np.bincount(each, weights, size) for each, size in zip(truth.T, counts, strict=True)])
-        / weights.sum()
-    )

@@ -1,12 +1,13 @@
 """The user's rows with the model's answers: which are strays, which are held back, and which deserve more samples."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
-from neurohw.fixed.goal import Goal
+from neurohw.fixed.goal import CLASS_FACTOR, Goal
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
@@ -106,10 +107,26 @@ class Dataset:
         ordinary = rng.permutation(np.flatnonzero(~self.is_stray))
         self.fitting, self.held = self._split(ordinary) if self.is_split else (ordinary, ordinary)
 
+    @cached_property
+    def class_counts(self) -> list[Array]:
+        """For each decision, the rows of each class, or of each label if the budget is in those."""
+        return [
+            np.bincount(column, minlength=len(each.labels))
+            for each, column in zip(self.goal.decisions, self._classes.T, strict=True)
+        ]
+
+    @property
+    def is_rare(self) -> Array:
+        """For each of those classes, whether its share is so small that a limit on the average would not guard it."""
+        return np.concatenate([CLASS_FACTOR * len(counts) * counts < counts.sum() for counts in self.class_counts])
+
+    @property
+    def _classes(self) -> Array:
+        return self.picks if self.goal.budget.accuracy_drop is None or self.truth is None else self.truth
+
     def _class_sizes(self, indices: Array) -> Array:
-        """For each row and decision, how many of these rows have its class, or its label if the budget is in those."""
-        classes = (self.picks if self.goal.budget.accuracy_drop is None or self.truth is None else self.truth)[indices]
-        sizes = [np.bincount(column)[column] for column in classes.T]
+        """For each row and decision, how many of these rows have its class."""
+        sizes = [np.bincount(column)[column] for column in self._classes[indices].T]
         return np.column_stack(sizes or [np.full(len(indices), len(indices))])
 
     def _split(self, indices: Array) -> tuple[Array, Array]:

@@ -55,6 +55,7 @@ class Scales:
         self.worst = None if limits.worst is None else (self._in_units(limits.worst) + rounding) / self.spans
         self._is_absolute = limits.worst is not None and limits.worst.unit == "units"
         self.has_jumps = has_jumps(goal.netlist)
+        self.is_rare = data.is_rare if goal.decisions else np.zeros(0, bool)
 
     def _in_units(self, tolerance: Tolerance) -> Array:
         if tolerance.unit == "dB":

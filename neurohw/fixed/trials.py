@@ -130,14 +130,21 @@ def near_rows(data: Dataset, indices: Array, sampler: Sampler, scarcity: float =
         drawn = Trial.of(goal, "near the data", samples.rows, weights=samples.weights, parents=samples.parents)
         return replace(drawn, truth=truth, scarcity=scarcity)
 
+    labelled = []
     if data.truth is not None and goal.budget.accuracy_drop is not None:
         # These stay near enough to their first row to have its label.
         samples = sampler.mixup(_LABEL_REACH * rng.random(count))
-        return [trial(samples, data.truth[indices][samples.parents[0]])]
+        labelled.append(trial(samples, data.truth[indices][samples.parents[0]]))
+        if not data.is_rare.any():
+            return labelled
     # The model was probably trained on these rows, and is surer of them than it will be of new ones. Mixups that
     # lean to the middle make up for that. Where classes overlap, and for values, the edge of the data is harder.
     shaken = SHAKEN._replace(stretch=EDGES.stretch * (len(goal.value_columns) > 0))
-    return [trial(sampler.mixup(rng.beta(2, 2, count))), trial(sampler.shaken(count // 2, shaken))]
+    near = [trial(sampler.mixup(rng.beta(2, 2, count))), trial(sampler.shaken(count // 2, shaken))]
+    if labelled:
+        # Too few rows of a rare label are held back to vouch for its recall, so the model's class stands for it too.
+        return labelled + [replace(each, truth=each.expected.picks, classes=data.is_rare) for each in near]
+    return near
 
 
 def near_unseen_classes(data: Dataset, sampler: Sampler) -> list[Trial]:
@@ -145,9 +152,7 @@ def near_unseen_classes(data: Dataset, sampler: Sampler) -> list[Trial]:
     goal, rng = data.goal, sampler.rng
     if goal.limits.agreement is None or goal.netlist.has_state:
         return []
-    counts = [
-        np.bincount(picks, minlength=len(each.labels)) for each, picks in zip(goal.decisions, data.picks.T, strict=True)
-    ]
+    counts = data.class_counts
     is_unseen, starts = np.concatenate(counts) < FEWEST_OF_A_CLASS, np.cumsum([0, *map(len, counts)])[:-1]
     if not is_unseen.any():
         return []

@@ -109,6 +109,8 @@ class Steering:
             machine: Machine = self.monitor.start(len(part), start, watch=tuple(self.signals.values()))
             trace = machine.record(signals, self.cycles)
             self.check(Stimulus(part), machine)
+            # Cycles after the last result were not run, and their zeros would seem to meet every goal.
+            trace[machine.cycles :] = trace[min(machine.cycles, self.cycles) - 1]
             parts.append(trace.swapaxes(0, 1))
         signs = np.array([1 << len(self.monitor.circuit.nets[name]) - 1 for name in signals])
         return (np.concatenate(parts) ^ signs) - signs

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def test_build_run_verify_and_show(tmp_path):
         "build trees.json --data trees.csv -o out --agreement 0.95 --input-range=-8:8 --stages 0 --name pick"
     )
     assert built.exit_code == 0, built.stderr
-    assert "(asked: 95%)" in built.stdout and "combinational" in built.stdout
+    assert "95%" in built.stdout and "combinational" in built.stdout
     (tmp_path / "new.csv").write_text("depth,height,width\n4,1,-7\n0,0,99\n")
     ran = neurohw("run out --data new.csv -o classes.csv")
     assert "'width' in 1 row" in ran.stdout
@@ -68,8 +69,9 @@ def test_show_lists_the_cells_and_draws_them(tmp_path):
 def test_demo(tmp_path):
     done = neurohw("demo")
     assert done.exit_code == 0, done.stderr
-    assert "the Verilog is right in 9" in done.stdout
-    assert (tmp_path / "demo/top.v").is_file()
+    assert len(re.findall(r"the Verilog, with .* 9\d\.\d%", done.stdout)) == 2
+    whole, traded = (open_build(folder).report for folder in ("demo", "demo/traded"))
+    assert whole.fidelity.network.fate == "kept" and 3 * traded.size.logic_cells < whole.size.logic_cells
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from neurohw.errors import InputError
-from neurohw.fixed import quantise as quantiser
+from neurohw.fixed import students
 from neurohw.fixed.distil import search, tuning
 from neurohw.fixed.distil.anneal import anneal
 from neurohw.fixed.distil.kernel import BATCH, Moments, Network, train
@@ -131,7 +131,7 @@ def test_coarse_whole_inputs_get_weights_of_several_digits(rng, monkeypatch):
     b = Builder()
     netlist = b.build(b.softmax(rng.normal(size=(3, 8)) @ (b.input("x", 8) - 1.5)))
     rows = rng.integers(0, 4, (4000, 8)).astype(float)
-    monkeypatch.setattr(quantiser, "round_network", lambda *_: None)
+    monkeypatch.setattr(students, "round_network", lambda *_: None)
     design = quantise(netlist, rows[:2000], cost=UNROLLED, agreement=0.99).design
     assert np.mean(design.reference(design.encode(rows[2000:]))[:, 0] == classify(netlist, rows[2000:])) >= 0.98
 

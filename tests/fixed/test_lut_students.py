@@ -156,3 +156,5 @@ def test_optimism_is_found_only_on_the_rows_that_trained_the_model(rng):
     seen, fresh = (optimism(Dataset(goal, rows[None, at::2], labels[at::2, None], rng)) for at in (0, 1))
     assert 0.005 < seen < fitted.score(rows[::2] / 4, labels[::2]) - fitted.score(rows[1::2] / 4, labels[1::2])
     assert fresh == 0
+    blends = (rows[1::2] + rng.permutation(rows[1::2])) / 2
+    assert optimism(Dataset(goal, blends[None], fitted.predict(blends / 4)[:, None], rng)) == 0

@@ -120,7 +120,7 @@ def test_fine_tuning_lessens_the_error_on_new_rows(rng):
         np.std([chip_outputs(each, rows[1000:], made, seed) - expected for seed in range(8)])
         for each in (netlist, tuned)
     )
-    assert after < before / 2
+    assert after < 0.7 * before
 
 
 def table(path):

@@ -73,7 +73,7 @@ def test_the_smallest_core_for_an_interval(images, tmp_path):
     )
     assert (slow.report.architecture, slow.report.folding.lanes) == ("folded", 1)
     assert quick.report.architecture == "dataflow" and quick.interface.interval <= 300
-    assert "layers at once" in str(quick) and quick.core().interval == quick.interface.interval
+    assert "layers at once" in str(quick) and quick.component().interval == quick.interface.interval
     with pytest.raises(CheckError, match=r"the quickest is dataflow, with --max-interval \d+"):
         neurohw.build(model, tmp_path / "out", data=rows, error=0.02, arch="dataflow", max_interval=20)
 

@@ -104,7 +104,8 @@ def convert_node(
         raise InputError(
             f"{describe(proto)}: has inputs or attributes that do not fit ({error}). Export the model again."
         ) from error
-    return dict(zip(proto.output, results if isinstance(results, list) else [results], strict=False))
+    outputs = zip(proto.output, results if isinstance(results, list) else [results], strict=False)
+    return {name: result for name, result in outputs if name}
 
 
 def _look_up(graph: onnx.GraphProto, tensors: dict[str, Any], name: str) -> Any:

@@ -218,3 +218,10 @@ def test_the_shapes_of_a_signal(tmp_path):
         np.save(tmp_path / "x.npy", data)
         with pytest.raises(InputError, match=r"x.npy: has the shape .* Give the shape \(steps, 3\).*swapaxes"):
             neurohw.run(netlist, tmp_path / "x.npy")
+
+
+def test_a_whole_sequence_is_reversed():
+    model = graph(
+        "float[1, 3, 2] x", "n = Constant<value_ints=[3]>()  y = ReverseSequence<batch_axis=0, time_axis=1>(x, n)"
+    )
+    assert simulate(convert_onnx(model), [range(6)]).tolist() == [[4, 5, 2, 3, 0, 1]]
