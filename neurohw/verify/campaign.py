@@ -115,7 +115,10 @@ class Campaign:
         if spec.has_state:
             runs = as_runs(chosen.made, int(np.clip(len(chosen.made) // 8, 1, _RUNS)), rng)
             total, half = runs.shape[0] * runs.shape[1] + len(chosen.data), (len(runs) + 1) // 2
-            steady, rough = [chosen.data[None], runs[:half]], runs[-half:]
+            # One lane costs as much as many, so data that would take long as a single run is cut into several.
+            pieces = int(np.clip(_RUNS * len(chosen.data) // (_DATA_EFFORT * bench.affordable), 1, _RUNS))
+            steps = -(-len(chosen.data) // pieces)
+            steady, rough = [np.resize(chosen.data, (pieces, steps, len(spec.inputs))), runs[:half]], runs[-half:]
         else:
             total, least = chosen.total, min(bench.affordable, _LEAST_TRAFFIC)
             rows = chosen.made if chosen.is_exhaustive else np.vstack([chosen.data, chosen.made])

@@ -69,6 +69,12 @@ class Steering:
     def _targets_of(self, cell: RtlCell) -> Iterator[Target]:
         if _is_comparison(cell) and (signal := self._difference(cell)):
             yield from (Target(signal, value) for value in ((-1, 0, 1) if cell.kind in ORDERINGS else (0,)))
+        if cell.kind in ("$shr", "$sshr") and set(amount := cell.inputs["B"]) <= {"0", "1"}:
+            dropped = cell.inputs["A"][: int("".join(map(str, reversed(amount))), 2)]
+            if len(dropped) >= _LEAST_SUM_WIDTH and (signal := self._watched(dropped)):
+                # A rounding decides where the bits that it drops wrap round, or pass a half.
+                half = 1 << len(dropped) - 1
+                yield from (Target(signal, value) for value in (-1, 0, half - 1, -half))
         wires = cell.outputs["Y"] if cell.kind in ("$add", "$sub", "$mul", "$neg") else []
         if len(wires) >= _LEAST_SUM_WIDTH and (signal := self._watched(wires)):
             # Just past its ends a sum overflows, if it can get there; if not, this finds its extremes.
@@ -141,7 +147,8 @@ class Steering:
     def pursue(self, is_late: Callable[[], bool]) -> Array:
         """Work on the goals that have been tried least. Gives their cases, with the shape (case, step, column)."""
         rng, chosen = self.rng, np.argsort(np.where(self.tries < 1, -1, self.tries / self.haste))[:_BATCH]
-        chosen = np.resize(chosen, max(len(chosen), _BATCH // 2))
+        # In a small module a call costs more than its cases, so each goal gets several starts.
+        chosen = np.resize(chosen, max(len(chosen), int(np.clip(self.bench.affordable >> 12, _BATCH // 2, 8 * _BATCH))))
         goals = [[goal[index] for index in rng.permutation(len(goal))] for goal in (self.goals[n] for n in chosen)]
         signals = list(dict.fromkeys(target.signal for goal in goals for target in goal))
         pool = self._pool()
@@ -152,7 +159,9 @@ class Steering:
             # A term that the samples cannot move, such as a count of beats, rules out the cycles in which it fails.
             is_hopeless = ((misses == misses[:, :1]) & (misses > 0)).all(axis=1).any(axis=0)
             cost = np.log2(1 + misses).sum(axis=0) + 1e6 * is_hopeless
-            cost += rng.gumbel(size=cost.shape) * rng.choice([0.1, 1, 8]) + 4 * rng.gumbel(size=cost.shape[1])
+            # The nearest cycle is often an idle one, in which the goal has no effect, so at times any cycle will do.
+            cost += rng.gumbel(size=cost.shape) * rng.choice([0.1, 1, 8])
+            cost += rng.gumbel(size=cost.shape[1]) * rng.choice([4, 64])
             start, cycles[number] = np.unravel_index(cost.argmin(), cost.shape)
             cases[number] = pool[start]
         is_met = np.ones(len(goals), bool)

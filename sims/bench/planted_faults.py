@@ -36,7 +36,13 @@ EDITS = {
     r"\b\w+ <= \w+;": lambda text: ["begin end"],
 }
 """Constants off by one or doubled, swapped operators, narrowed nets, and a lost sign, negation, term or assignment."""
-HARMLESS = {}
+_ROOM = "the queue takes one or two samples fewer, and every result is the same"
+HARMLESS = {
+    "queued 9:27 '256' to '255'": _ROOM,
+    "queued 18:50 '0' to '1'": _ROOM,
+    "queued 18:50 '0' to '2'": _ROOM,
+    "winner 7:75 '40000' to '40001'": "its score differs from the others by an even number, and wins ties already",
+}
 DRIVER = """
 #include <cstdio>
 #include <cstdlib>

@@ -83,6 +83,19 @@ def test_coverage_steers_into_a_rare_branch(verilog_file, tmp_path):
     assert row[3] == 17 and 12345 in 128 * WEIGHTS[:, :3] @ row[:3]
 
 
+def test_a_rounding_that_is_off_for_one_input_in_millions_is_aimed_at(verilog_file, tmp_path):
+    path = verilog_file("""module m(input signed [19:0] a, b, c, output signed [15:0] y);
+      wire signed [41:0] sum = a * 42'sd11573 - b * 42'sd19711 + c * 42'sd26113 + 42'sd987654321;
+      assign y = (sum + 42'sd33554431) >>> 26;
+    endmodule""")
+
+    def neuron(x):
+        return np.floor((x @ [11573, -19711, 26113] + 987654321) / 2**26 + 0.5)
+
+    with pytest.raises(Mismatch):
+        assert_close(neuron, path, inputs=dict.fromkeys("abc", "s20"), outputs={"y": "s16"}, atol=0, debug=tmp_path)
+
+
 def test_holes_are_named_by_line(verilog_file):
     path = verilog_file("""module m(input [7:0] x, output reg [8:0] y);
   always @* begin
