@@ -46,9 +46,14 @@ def cheapest_digits(
     return best
 
 
-def round_with_feedback(weights: Array, covariance: Array, snap: Snap) -> tuple[Array, Array]:
-    """Round rows of weights on inputs with this covariance. Gives them, and the error variance of each row's sum."""
-    order = np.argsort(-np.diag(covariance), kind="stable")
+def round_with_feedback(
+    weights: Array, covariance: Array, snap: Snap, order: Array | None = None
+) -> tuple[Array, Array]:
+    """Round rows of weights on inputs with this covariance. Gives them, and the error variance of each row's sum.
+
+    The columns are taken in `order`, or else by falling variance.
+    """
+    order = np.argsort(-np.diag(covariance), kind="stable") if order is None else order
     backwards = order[::-1]
     # Row j of this factor of the inverse says how the later weights best make up for an error in weight j.
     lower = linalg.cholesky(covariance[np.ix_(backwards, backwards)], lower=True, check_finite=False)

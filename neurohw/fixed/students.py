@@ -15,6 +15,7 @@ from neurohw.fixed.luts.emit import Trained, with_limits
 from neurohw.fixed.luts.sums import TableStudent
 from neurohw.fixed.luts.votes import VotingStudent
 from neurohw.fixed.search import Candidate, Task, round_network
+from neurohw.fixed.through_time import tuned_through_time
 from neurohw.netlist import Mac
 from neurohw.netlist.values import Shape
 
@@ -74,6 +75,8 @@ def smallest(
     offer(exact)
     if goal.may_retrain and settings.cost.unrolled and not settings.binary_steps and goal.limits.agreement != 1:
         offer(distil(job, below))
+    if goal.may_retrain and settings.cost.unrolled and job.netlist.has_state and not settings.pinned:
+        offer(tuned_through_time(job, below))
     if student:
         offer(student.smallest(below))
     offer(rounded := exact or round_network(job, below))

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from neurohw.errors import InputError
-from neurohw.netlist import Activation, Cell, Join, Mac, Netlist, Scale, Select
+from neurohw.learning.gradients import back_through, passes_gradient
+from neurohw.netlist import Cell, Mac, Netlist
 from neurohw.netlist.values import Array, dense, per_unit
 from neurohw.networks.crossbar.mapping import choose_dacs, even_spans, find_layers
 from neurohw.networks.crossbar.technology import Technology
@@ -93,24 +94,11 @@ def trained_cells(netlist: Netlist, goals: list[str]) -> list[Cell]:
         raise InputError("a model with state cannot be fine-tuned. Leave --fine-tune out.")
     for cell in netlist.order:
         if cell.name in needed and (cell.name in after or after.intersection(cell.inputs)):
-            if not isinstance(cell, Mac | Scale | Activation | Select | Join) or getattr(cell, "window", None):
+            if not passes_gradient(cell):
                 raise cell.fault("follows a dense layer, and no gradient passes it. Leave --fine-tune out.")
             after.add(cell.name)
             cells.append(cell)
     return cells
-
-
-def _back_through(cell: Cell, inputs: list[Array], gradient: Array) -> list[Array]:
-    if isinstance(cell, Join):
-        return np.split(gradient, np.cumsum([x.shape[1] for x in inputs])[:-1], axis=1)
-    if isinstance(cell, Mac):
-        return [gradient @ cell.weights]
-    if isinstance(cell, Select):
-        total = np.zeros(inputs[0].shape)
-        np.add.at(total.T, cell.indices.ravel(), gradient.T)
-        return [total]
-    x = inputs[0].astype(float)
-    return [gradient * (cell.evaluate(x + 1e-4) - cell.evaluate(x - 1e-4)) / 2e-4]
 
 
 def _probabilities(scores: Array) -> Array:
@@ -146,7 +134,7 @@ def fine_tune(netlist: Netlist, goals: list[str], rows: Array, technology: Techn
                     [values[net] for net in cell.inputs],
                     layers.get(cell.name),
                 )
-                passed = [layer.backward(gradient, rate, step + 1)] if layer else _back_through(cell, inputs, gradient)
+                passed = [layer.backward(gradient, rate, step + 1)] if layer else back_through(cell, inputs, gradient)
                 for net, part in zip(cell.inputs, passed, strict=True):
                     gradients[net] = gradients.get(net, 0) + part
             advance(1)
