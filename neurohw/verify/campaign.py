@@ -110,7 +110,12 @@ class Campaign:
         most = _FIRST_VECTORS if self.seconds else _MOST_VECTORS
         is_few = spec.input_count <= min(bench.affordable, most if self.seconds else _MOST_INPUTS)
         count = vectors or (spec.input_count if is_few and not spec.has_state else min(bench.affordable, most))
-        chosen = choose_vectors(spec, codes, count, vectors or _DATA_EFFORT * bench.affordable, rng)
+        # Where one sample takes seconds, a quick pass has no time for waits as long as that.
+        is_frugal = (
+            not (self.seconds or vectors or spec.has_state) and bench.operations * self.contract.interval > EFFORT
+        )
+        most_data = LEAST_VECTORS if is_frugal else vectors or _DATA_EFFORT * bench.affordable
+        chosen = choose_vectors(spec, codes, count, most_data, rng)
         self.data, self.is_exhaustive = chosen.data, chosen.is_exhaustive
         if spec.has_state:
             runs = as_runs(chosen.made, int(np.clip(len(chosen.made) // 8, 1, _RUNS)), rng)
@@ -125,12 +130,15 @@ class Campaign:
             # However few the inputs are, the handshake needs some traffic.
             rows = rows if len(rows) >= least else np.resize(rows, (least, rows.shape[1]))
             steady, rough = [bench.in_lanes(rows[::2])], bench.in_lanes(rows[1::2])
+            if is_frugal:
+                steady, rough = [bench.in_lanes(rows[np.arange(len(rows)) % 3 > 0])], rows[::3, None]
         with task("Checking the Verilog", total) as advance:
             bench.advance = advance
             for part in steady:
                 if part.shape[1]:
                     self.check(Stimulus(part))
-            self.check(traffic.rough(self.contract, rough, rng))
+            longest = EFFORT // (8 * bench.operations) if is_frugal else None
+            self.check(traffic.rough(self.contract, rough, rng, most=longest))
         bench.advance, self.vectors = lambda results: None, total
 
     def _search(self) -> None:

@@ -7,29 +7,33 @@ from neurohw.verify.bench import Stimulus
 from neurohw.verify.contract import Contract
 
 
-def rough(contract: Contract, runs: Array, rng: np.random.Generator, longest: int = 0) -> Stimulus:
+def rough(
+    contract: Contract, runs: Array, rng: np.random.Generator, longest: int = 0, most: int | None = None
+) -> Stimulus:
     """Start on other samples, reset in mid-stream, and then run with gaps and back-pressure.
 
-    In each lane one wait of either kind lasts up to `longest` cycles.
+    In each lane one wait of either kind lasts up to `longest` cycles. No other, nor the run before the reset, lasts
+    more than `most`.
     """
     if not contract.is_clocked:
         return Stimulus(runs)
-    stimulus = _with_waits(contract, runs, rng)
+    most = most or contract.latency + contract.interval + 16
+    stimulus = _with_waits(contract, runs, rng, most)
     for waits, is_allowed in ((stimulus.gaps, contract.can_wait), (stimulus.stalls, contract.can_stall)):
         if longest and is_allowed and waits is not None:
             lanes, beats = waits.shape
             waits[np.arange(lanes), rng.integers(beats, size=lanes)] = longest ** rng.random(lanes)
     if not contract.has_reset:
         return stimulus
-    cut = contract.latency + int(rng.integers(contract.interval + 16))
+    cut = min(contract.latency + int(rng.integers(contract.interval + 16)), most)
     earlier = runs[:, -1 - np.arange(cut // contract.interval + 2) % runs.shape[1]]
-    return stimulus._replace(earlier=_with_waits(contract, earlier, rng), cut=cut)
+    return stimulus._replace(earlier=_with_waits(contract, earlier, rng, most), cut=cut)
 
 
-def _with_waits(contract: Contract, runs: Array, rng: np.random.Generator) -> Stimulus:
+def _with_waits(contract: Contract, runs: Array, rng: np.random.Generator, most: int) -> Stimulus:
     """Each lane waits with its own frequency, mostly briefly, and at times until the core has filled or drained."""
     lanes, steps, _ = runs.shape
-    longest = contract.latency + 2
+    longest = min(contract.latency + 2, most)
 
     def waits(beats: int, is_allowed: bool, habits: Array) -> Array:
         shape = lanes, steps * beats
