@@ -1,6 +1,6 @@
 """The figures of a finished design, from the judge's last verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.measures import Outcome
 from neurohw.fixed.optimism import optimism
 from neurohw.fixed.search import Candidate
-from neurohw.netlist import Mac, Netlist, Quantise, Select, TruthTable
+from neurohw.netlist import Iterate, Mac, Netlist, Quantise, Select, TruthTable
 from neurohw.netlist.values import Array
 from neurohw.proportions import binomial_interval
 from neurohw.sim.golden import probe
@@ -29,13 +29,12 @@ def structure(best: Candidate | Lowered, netlist: Netlist, goal: Goal) -> dict[s
     lowered, replacement = (best.lowered, best.replacement) if isinstance(best, Candidate) else (best, None)
     design, live = lowered.design, live_units(lowered.design)
     ignored = np.flatnonzero(~np.concatenate([np.zeros(0, bool), *(live[cell.name] for cell in design.netlist.inputs)]))
-    # Sums with no weights of their own, such as residual additions, are no layers.
-    layers = {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and _has_weights(cell)}
-    before = np.sum([(0, 0), *(_count(cell.weights, np.ones(1, bool)) for cell in layers.values())], axis=0).tolist()
+    layers, inner = _layers(netlist), _inner_layers(netlist)
     built = (design.netlist.drivers[net] for net, layer in lowered.layers.items() if layer in layers)
-    after = np.sum(
-        [(0, 0), *(_count(_by_source(cell, design.netlist), live[cell.name]) for cell in built)], axis=0
-    ).tolist()
+    given = [_count(cell.weights) for cell in (*layers.values(), *inner.values())]
+    left = [_count(_by_source(cell, design.netlist), live[cell.name]) for cell in built]
+    left += [_count(cell.weights) for cell in _inner_layers(design.netlist, inner).values()]
+    before, after = (np.sum([(0, 0), *counts], axis=0).tolist() for counts in (given, left))
     if replacement or (isinstance(best, Candidate) and best.is_table):
         has_luts = any(isinstance(cell, TruthTable) for cell in design.netlist.cells)
         fate = "replaced" if replacement else "tabulated"
@@ -43,10 +42,22 @@ def structure(best: Candidate | Lowered, netlist: Netlist, goal: Goal) -> dict[s
             fate=fate, neurons=(before[0], 0), weights=(before[1], 0), replacement=replacement, has_luts=has_luts
         )
     else:
-        neurons, weights = ((count, min(count, left)) for count, left in zip(before, after, strict=True))
+        neurons, weights = ((count, min(count, kept)) for count, kept in zip(before, after, strict=True))
         is_pruned = goal.budget.is_named and weights[1] < weights[0]
         network = Network(fate="pruned" if is_pruned else "kept", neurons=neurons, weights=weights)
     return {"roles": [head.role for head in goal.heads], "network": network, "ignored_inputs": ignored.tolist()}
+
+
+def _layers(netlist: Netlist) -> dict[str, Mac]:
+    """Sums with no weights of their own, such as residual additions, are no layers."""
+    return {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and _has_weights(cell)}
+
+
+def _inner_layers(netlist: Netlist, among: Container[str] | None = None) -> dict[str, Mac]:
+    """Those in the bodies of its loops, by their paths."""
+    loops = [cell for cell in netlist.cells if isinstance(cell, Iterate)]
+    found = {f"{loop.name}/{name}": cell for loop in loops for name, cell in _layers(loop.body).items()}
+    return {path: cell for path, cell in found.items() if among is None or path in among}
 
 
 def _has_weights(cell: Mac) -> bool:
@@ -63,9 +74,9 @@ def _by_source(cell: Any, netlist: Netlist) -> Any:
     return abs(cell.weights) @ sparse.csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources)))
 
 
-def _count(weights: Any, is_live: Array) -> tuple[int, int]:
+def _count(weights: Any, is_live: Array | None = None) -> tuple[int, int]:
     """The neurons, or channels, and the weights."""
-    rows = weights.shape[0]
+    rows, is_live = weights.shape[0], np.ones(1, bool) if is_live is None else is_live
     live_rows = np.resize(is_live, max(len(is_live), rows)).reshape(rows, -1).any(axis=1)
     return int(live_rows.sum()), int((weights != 0).sum(axis=1) @ live_rows)
 

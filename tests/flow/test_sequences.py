@@ -51,6 +51,7 @@ def test_a_sequence_is_one_copy_of_the_weights(options, tmp_path, rng):
     model, rows = convert_onnx(layer("RNN", ', direction="bidirectional"', 4, 2)), rng.normal(size=(200, 4, 3))
     built = neurohw.build(model, tmp_path / "out", data=rows, **options)
     assert not built.interface.variable_latency
+    assert built.report.fidelity.network.neurons == (8, 8)
     found = neurohw.run(built, rows[:8], engine="verilog").values
     assert share_of_range(found, neurohw.simulate(model, rows[:8].reshape(8, -1))) < (
         0.01 if "lanes" in options else 0.1
