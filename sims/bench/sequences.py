@@ -84,9 +84,7 @@ def spoken_gru(folder):
 
 
 def spoken_dscnn(folder):
-    built = build("spoken_dscnn", folder, arch="dataflow", family="ecp5", max_interval=21_000)
-    print_accuracy("spoken_dscnn", built)
-    print("=>", *neurohw.verify_build(built, seconds=0, synthesized=True), flush=True)
+    print_accuracy("spoken_dscnn", build("spoken_dscnn", folder, board="ulx3s-85f", max_interval=21_000))
 
 
 def resnet8(folder):
