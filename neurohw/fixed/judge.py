@@ -37,8 +37,6 @@ _VALUES_PER_CHUNK = 1 << 20
 _MOST_SCREENED_ROWS, _MOST_EVALUATIONS = 20_000, 40_000
 _MOST_STEPS_ACROSS = 16_384
 _FEWEST_AFFORDABLE, _GLANCE = 500, 128
-_NEAR = 0.1
-"""How far the search near the data may leave a sample, as a share of each column's spread."""
 _HARD_USAGE, _MOST_HARD_SAMPLES = 0.6, 200
 """Inputs that use more of a limit than this are fed back into the fit."""
 
@@ -284,12 +282,6 @@ class Judge:
         # Bits may spell codes that a format lacks, and the core treats those as the nearest that it has.
         return np.where(self._policy.is_set, least, low), np.where(self._policy.is_set, most, high)
 
-    def _badness(self, outcome: Outcome, of_values: bool) -> Array:
-        """For each sample, its worst error or lead as a share of the limit, or of the range where there is none."""
-        if of_values:
-            return (outcome.errors / (1 if self.scales.worst is None else self.scales.worst)).max(axis=1)
-        return outcome.leads.max(axis=1) / checks.DEFAULT_LEAD
-
     def is_held(self, place: Place, of_values: bool) -> bool:
         """Whether a limit applies there to the worst error, or else to the clearest change of class."""
         limits = self.goal.limits
@@ -325,37 +317,18 @@ class Judge:
                 if (self.is_held(place, of_values) and self.is_smooth(place)) != is_held:
                     continue
                 own = [each for each in starts if place == "across the ports" or each.trial.place != "across the ports"]
-                seeds = self._worst_samples(own, of_values, worst_case.SEEDS)[0]
-                least, most = low, high
+                seeds = worst_case.worst_samples(own, of_values, worst_case.SEEDS)[0]
                 if place == "near the data":
-                    least, most = (
-                        np.clip(
-                            seeds + side * _NEAR * sampler.spread,
-                            np.minimum(sampler.low, seeds),
-                            np.maximum(sampler.high, seeds),
-                        )
-                        for side in (-1, 1)
-                    )
+                    least, most = worst_case.neighbourhoods(seeds, sampler)
                 else:
-                    seeds = np.clip(seeds, low, high)
+                    seeds, least, most = np.clip(seeds, low, high), low, high
 
                 def badness(rows: Array, place: Place = place, of_values: bool = of_values) -> Array:
-                    return self._badness(outcome_of(place, rows), of_values)
+                    return worst_case.badness_of(outcome_of(place, rows), of_values)
 
                 rows = worst_case.climb(badness, seeds, least, most, self._policy.whole, evaluations, self._rng)
                 found.append(outcome_of(place, rows))
         return found
-
-    def _worst_samples(self, outcomes: list[Outcome], of_values: bool, count: int) -> tuple[Array, Array]:
-        """The inputs and their badness."""
-        rows, scores = [], []
-        for outcome in outcomes:
-            badness = self._badness(outcome, of_values)
-            top = np.argpartition(-badness, min(count, len(badness) - 1))[:count]
-            rows.append(outcome.trial.rows[top])
-            scores.append(badness[top])
-        top = np.argsort(-np.concatenate(scores), kind="stable")[:count]
-        return np.concatenate(rows)[top], np.concatenate(scores)[top]
 
     def _keep(self, outcomes: list[Outcome], found: list[Outcome]) -> None:
         """Later designs are screened on what the search found, and fitted to all that came near a limit."""
@@ -364,5 +337,5 @@ class Judge:
         self._found += [each.trial for each in found]
         for of_values in self.kinds:
             if held := [each for each in (*outcomes, *found) if self.is_held(each.trial.place, of_values)]:
-                rows, badness = self._worst_samples(held, of_values, _MOST_HARD_SAMPLES)
+                rows, badness = worst_case.worst_samples(held, of_values, _MOST_HARD_SAMPLES)
                 self.sampler.remember(rows[badness > _HARD_USAGE])

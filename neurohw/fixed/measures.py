@@ -101,16 +101,16 @@ class Outcome:
     """What a design gave on a trial."""
 
     def __init__(self, trial: Trial, given: Answers, scales: Scales) -> None:
-        self.trial, self.given, self._scales = trial, given, scales
+        self.trial, self.given, self.scales = trial, given, scales
 
     @cached_property
     def errors(self) -> Array:
-        errors = self._scales.errors(self.trial.expected.values, self.given.values)
+        errors = self.scales.errors(self.trial.expected.values, self.given.values)
         return errors if self.trial.excused is None else errors * ~self.trial.excused[:, None]
 
     @cached_property
     def leads(self) -> Array:
-        return self._scales.leads(self.trial.scores, self.trial.expected.picks, self.given.picks)
+        return self.scales.leads(self.trial.scores, self.trial.expected.picks, self.given.picks)
 
     @cached_property
     def differs(self) -> Array:
@@ -119,7 +119,7 @@ class Outcome:
     @cached_property
     def held_errors(self) -> Array:
         """The errors that the limits apply to. Of made samples, a few may lie on the wrong side of a jump."""
-        if not self._scales.has_jumps or self.trial.place == "given rows":
+        if not self.scales.has_jumps or self.trial.place == "given rows":
             return self.errors
         return np.minimum(self.errors, np.quantile(self.errors, 1 - _EXCUSED_JUMPS, axis=0))
 
@@ -131,7 +131,7 @@ class Outcome:
 
     def _by_class(self, classes: Array, values: Array | float = 1.0) -> Any:
         """A column for each class of each decision, which holds `values` in the rows of that class."""
-        starts = np.cumsum([0, *(len(each.labels) for each in self._scales.goal.decisions)])
+        starts = np.cumsum([0, *(len(each.labels) for each in self.scales.goal.decisions)])
         values = np.broadcast_to(values, classes.shape).astype(float)
         samples, decisions = np.nonzero(values)
         entries = values[samples, decisions], (samples, classes[samples, decisions] + starts[decisions])

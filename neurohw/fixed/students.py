@@ -88,6 +88,14 @@ def best_within(job: Task, size: int, student: LutStudent | None, exact: Candida
     judge = job.judge
     if exact and job.size(exact.lowered) <= size:
         return exact
+    if (
+        not np.ptp(judge.data.picks, axis=0).any()
+        and not np.ptp(judge.data.scores[:, judge.goal.value_columns], 0).any()
+    ):
+        raise BudgetError(
+            "the model gives every row of the data the same result, so the best core would be a constant. "
+            "Add rows on which it gives others."
+        )
     weights = sum(int((cell.weights != 0).sum()) for cell in job.netlist.cells if isinstance(cell, Mac))
     if not exact and _ROUNDED_WEIGHT * job.settings.cost.adder_bit * weights < size:
         faithful = round_network(_held_to(job, 0), size)

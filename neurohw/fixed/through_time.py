@@ -39,7 +39,7 @@ def tuned_through_time(job: Task, smaller_than: float) -> Candidate | None:
         return None
     with task("Fine-tuning through time"), np.errstate(all="ignore"):
         tuned = _Tuning(job, layers).run()
-    found = tuned and round_network(replace(job, netlist=tuned), smaller_than)
+    found = round_network(replace(job, netlist=tuned), smaller_than) if tuned else None
     return found and replace(found, replacement="the same layers, pruned and fine-tuned through time")
 
 

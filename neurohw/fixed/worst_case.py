@@ -7,10 +7,40 @@ from collections.abc import Callable
 
 import numpy as np
 
+from neurohw.fixed.goal import DEFAULT_LEAD
+from neurohw.fixed.measures import Outcome
+from neurohw.fixed.sampling import Sampler
 from neurohw.netlist.values import Array
 
 SEEDS = 48
 _ROUNDS, _HALVINGS = 18, (6, 12)
+_NEAR = 0.1
+"""How far the search near the data may leave a sample, as a share of each column's spread."""
+
+
+def badness_of(outcome: Outcome, of_values: bool) -> Array:
+    """For each sample, its worst error or lead as a share of the limit, or of the range where there is none."""
+    if of_values:
+        return (outcome.errors / (1 if outcome.scales.worst is None else outcome.scales.worst)).max(axis=1)
+    return outcome.leads.max(axis=1) / DEFAULT_LEAD
+
+
+def worst_samples(outcomes: list[Outcome], of_values: bool, count: int) -> tuple[Array, Array]:
+    """The inputs and their badness."""
+    rows, scores = [], []
+    for outcome in outcomes:
+        badness = badness_of(outcome, of_values)
+        top = np.argpartition(-badness, min(count, len(badness) - 1))[:count]
+        rows.append(outcome.trial.rows[top])
+        scores.append(badness[top])
+    top = np.argsort(-np.concatenate(scores), kind="stable")[:count]
+    return np.concatenate(rows)[top], np.concatenate(scores)[top]
+
+
+def neighbourhoods(seeds: Array, sampler: Sampler) -> tuple[Array, Array]:
+    """A box about each seed, which reaches no further beyond the data than the seed does."""
+    low, high, reach = np.minimum(sampler.low, seeds), np.maximum(sampler.high, seeds), _NEAR * sampler.spread
+    return np.clip(seeds - reach, low, high), np.clip(seeds + reach, low, high)
 
 
 def climb(

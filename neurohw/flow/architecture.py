@@ -1,10 +1,9 @@
-"""Choosing the back end, and how far to fold: the fastest design that fits, by estimates alone."""
+"""Choosing the back end: the fastest design that fits, by estimates alone."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 from math import ceil, inf, prod
 from typing import NamedTuple
 
@@ -16,18 +15,16 @@ from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.quantise import Quantised
+from neurohw.flow.board_fit import LANE_COUNTS, FitError, fits_board, fold_for, shortfall, with_link
 from neurohw.flow.target import HardwareTarget
-from neurohw.hdl.boards.catalogue import BOARDS, Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.core import Core
 from neurohw.hdl.dataflow import ANY_MULTIPLIERS, DataflowCore, Sizes, why_not
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
 from neurohw.hdl.folded.core import MAX_LANES
-from neurohw.hdl.folded.lower import lower
-from neurohw.hdl.folded.macs import Limits
 from neurohw.hdl.parallel import ParallelCore, parallel_cost
 from neurohw.hdl.parallel.core import MAX_STAGES, TooLargeError
-from neurohw.hdl.resources import RESOURCE_NAMES, Resources
+from neurohw.hdl.resources import Resources
 from neurohw.netlist import Distance, Gate, Iterate, Mac, Netlist
 from neurohw.netlist.values import dense
 
@@ -42,20 +39,12 @@ _LUCK = 5
 """No network has been seen to come out smaller than expected by more than this."""
 _FEW_MAGNITUDES = 8
 _LOGIC_GATE_FAN_IN = 16
-_LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
-_WORD_BITS = (256, 128, 64, 48, 32, 16)
 DEFAULT_DATAFLOW_LANES = 64
 _FEWEST_FOLDED_CYCLES = 12
 """No core that shares its lanes is quicker than this, since its pipeline empties for each sample."""
 _LOGIC_PER_BLOCK = 100
 """About the logic that a part has for each of its DSP and RAM blocks, which sets what those count in a size."""
 _MUCH_FASTER = 2
-_AS_FAST = 1.05
-"""A smaller design that is slower by less than this is preferred."""
-
-
-class FitError(CheckError):
-    """The design needs more than the board's FPGA has."""
 
 
 class Choice(NamedTuple):
@@ -204,10 +193,10 @@ def _spread(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
         # Products and line segments take DSP blocks too.
         if 0 < (excess := core.resources.dsp - has) <= has:
             core = DataflowCore(design, pace, has - excess, family=target.family)
-        return Choice(quantised, core, *_with_link(core, board))
+        return Choice(quantised, core, *with_link(core, board))
 
     def fits(choice: Choice, share: str = "comfortable_share") -> bool:
-        return board is None or _fits(choice.needs or Resources(), board, getattr(board.part, share))
+        return board is None or fits_board(choice.needs or Resources(), board, getattr(board.part, share))
 
     with progress.task("Sharing the lanes among the layers"):
         if target.max_interval is not None:
@@ -219,7 +208,7 @@ def _spread(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
             choice = made(paces[bisect_left(paces[:-1], True, key=lambda pace: fits(made(pace)))])
     if board is not None and not fits(choice, "routable_share"):
         slower = "allow a longer --max-interval" if target.max_interval else "use --arch folded"
-        raise FitError(f"{_shortfall(choice.needs or Resources(), board)} To make it fit, {slower}, or {trade}.")
+        raise FitError(f"{shortfall(choice.needs or Resources(), board)} To make it fit, {slower}, or {trade}.")
     return choice
 
 
@@ -240,7 +229,7 @@ def _choose_within(
         choice = _unroll(quantise(replace(cost, size=pipelined_size)), target, trade)
     else:
         quantised = quantise(FOLDED_COST)
-        for lanes in [target.lanes] if target.lanes else _LANE_COUNTS:
+        for lanes in [target.lanes] if target.lanes else LANE_COUNTS:
             if promised((choice := _fold(quantised, replace(target, lanes=lanes), trade)).core) <= size:
                 break
     if (needed := promised(choice.core)) > size:
@@ -275,85 +264,8 @@ def _unroll(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
     core = _parallel_core(quantised.design, target)
     if (board := target.board) is None:
         return Choice(quantised, core)
-    device, needs = _with_link(core, board)
-    if not _fits(needs, board, board.part.comfortable_share if target.may_fold else board.part.routable_share):
+    device, needs = with_link(core, board)
+    if not fits_board(needs, board, board.part.comfortable_share if target.may_fold else board.part.routable_share):
         slower = ", use a slower --clock" if core.set_stages != target.stages else ""
-        raise FitError(f"{_shortfall(needs, board)} Use --arch folded{slower}, or {trade}.")
+        raise FitError(f"{shortfall(needs, board)} Use --arch folded{slower}, or {trade}.")
     return Choice(quantised, core, device, needs)
-
-
-def _with_link(core: Core, board: Board, *, loads_weights: bool = False) -> tuple[Device, Resources]:
-    """The link has its buffer, unless that takes one block RAM too many."""
-    device = Device(core, loads_weights=loads_weights)
-    if (needs := device.estimate(board.part)).block_ram == board.part.resources.block_ram + 1:
-        device = Device(core, loads_weights=loads_weights, buffered=False)
-        needs = device.estimate(board.part)
-    return device, needs
-
-
-def _overused(needs: Resources, board: Board, share: float) -> list[str]:
-    """The resources that the board is short of. Only `share` of its fabric may be filled."""
-    limits = {name: most * (share if name in ("logic", "registers") else 1) for name, most in board.part.resources}
-    return [name for name, most in limits.items() if getattr(needs, name) > most]
-
-
-def _fits(needs: Resources, board: Board, share: float) -> bool:
-    return not _overused(needs, board, share)
-
-
-def _shortfall(needs: Resources, board: Board) -> str:
-    has, names = board.part.resources, RESOURCE_NAMES | {"logic": board.part.family.logic_name}
-    counts = [
-        f"about {getattr(needs, name):,} {names[name]} where the part has {getattr(has, name):,}"
-        + f" and can be filled to {board.part.routable_share:.0%}" * (getattr(needs, name) <= getattr(has, name))
-        for name in _overused(needs, board, board.part.routable_share)
-    ]
-    return f"the design does not fit {board.name}: it needs {', and '.join(counts)}."
-
-
-def _foldings(design: IntegerNetlist, board: Board, lanes: int | None) -> list[Folding]:
-    """One folding for each different program, those with the fewest taps first."""
-    found = {}
-    for limits in map(Limits._make, product([lanes] if lanes else _LANE_COUNTS, _WORD_BITS)):
-        passes = lower(design, limits).passes
-        found[tuple(each.lanes for each in passes)] = sum(each.cycles for each in passes), limits
-    return [Folding(*limits, board.part.resources.dsp) for _, limits in sorted(found.values())]
-
-
-def _devices(design: IntegerNetlist, board: Board, folding: Folding) -> Iterator[tuple[Device, Resources]]:
-    """The folding with its weights in the bitstream, and in SPRAM where there is any."""
-    core, has = FoldedCore(design, folding, family=board.part.family), board.part.resources
-    device, needs = _with_link(core, board)
-    while needs.dsp > has.dsp and core.folding.multipliers:
-        fewer = replace(folding, multipliers=min(core.lanes, core.folding.multipliers) - 1)
-        device, needs = _with_link(core := FoldedCore(design, fewer, family=core.family), board)
-    yield device, needs
-    if has.spram and core.lanes and needs.block_ram > has.block_ram:
-        yield _with_link(core, board, loads_weights=True)
-
-
-def fold_for(
-    design: IntegerNetlist, board: Board, lanes: int | None = None, trade: str = "loosen the budget"
-) -> tuple[Device, Resources]:
-    """The fastest folded design that fits `board`, with at most `lanes`, and what it needs. `trade` is advice."""
-    options = [option for folding in _foldings(design, board, lanes) for option in _devices(design, board, folding)]
-    for share in (board.part.comfortable_share, board.part.routable_share):
-        if fitting := [(device, needs) for device, needs in options if _fits(needs, board, share)]:
-            least = min(device.core.interval for device, _ in fitting)
-            fast = [(device, needs) for device, needs in fitting if device.core.interval <= _AS_FAST * least]
-            return min(fast, key=lambda option: (option[0].loads_weights, not option[0].buffered, option[1].logic))
-
-    def overuse(needs: Resources) -> float:
-        return sum(max(getattr(needs, name) / max(most, 1), 1) for name, most in board.part.resources)
-
-    smallest = min((needs for _, needs in options), key=overuse)
-    remedies = [trade, *["use fewer --lanes"] * bool(lanes)]
-    # One lane needs the least logic, but its bytes fill only half of each row of block RAM.
-    narrow = [Device(FoldedCore(design, Folding(count, multipliers=0))) for count in (1, 2)]
-    for other in sorted(BOARDS.values(), key=lambda each: each.part.resources.logic):
-        if other.part != board.part and any(
-            _fits(each.estimate(other.part), other, other.part.routable_share) for each in narrow
-        ):
-            remedies.insert(0, f"use --board {other.name}")
-            break
-    raise FitError(f"{_shortfall(smallest, board)} To make it fit, {', or '.join(remedies)}.")

@@ -10,7 +10,7 @@ import numpy as np
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.flow import bitstream
-from neurohw.flow.architecture import FitError
+from neurohw.flow.board_fit import FitError
 from neurohw.flow.driver import Connection, Driver, connect
 from neurohw.flow.link_check import LANES, check_link
 from neurohw.hdl.boards.catalogue import Board

@@ -158,3 +158,10 @@ def test_optimism_is_found_only_on_the_rows_that_trained_the_model(rng):
     assert fresh == 0
     blends = (rows[1::2] + rng.permutation(rows[1::2])) / 2
     assert optimism(Dataset(goal, blends[None], fitted.predict(blends / 4)[:, None], rng)) == 0
+
+
+def test_a_constant_core_is_no_result(rng):
+    builder = neurohw.Builder()
+    model = builder.build(builder.softmax(builder.mac(builder.input("x", 2), [[0.1, 0.3], [0.2, 0.1]], [5, 0])))
+    with pytest.raises(neurohw.BudgetError, match="every row of the data the same result"):
+        quantise(model, rng.random((100, 2)), cost=XILINX, budget=Budget(max_logic=50))

@@ -6,7 +6,7 @@ import pytest
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.cells import Lookup, Threshold
 from neurohw.fixed.integer import IntegerNetlist
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.lowering.tables import Curve, changing_part, tabulate
 from neurohw.fixed.lowering.whole_function import as_one_function
@@ -30,7 +30,7 @@ FUNCTIONS = {
 
 def curve_design(function, bits, *, stored, gains=(1.0,), offsets=(0.0,)):
     """The design, and the exact codes for rows of its input codes."""
-    circuit, port, size, top = Circuit(), Format.parse("s18.14"), len(gains), 2 ** (bits - 1)
+    circuit, port, size, top = IntegerBuilder(), Format.parse("s18.14"), len(gains), 2 ** (bits - 1)
     codes = Range(np.full(size, port.low), np.full(size, port.high))
     x = Coded(
         circuit.add(Input, name="x", codes=codes, shape=(size,)), port.scale * np.array(gains), np.array(offsets), False

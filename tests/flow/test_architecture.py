@@ -4,7 +4,8 @@ import pytest
 
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.budget import Budget
-from neurohw.flow.architecture import FitError, choose_architecture, fold_for
+from neurohw.flow.architecture import choose_architecture
+from neurohw.flow.board_fit import FitError, fold_for
 from neurohw.flow.target import HardwareTarget
 from neurohw.hdl.boards.catalogue import find_board
 from neurohw.hdl.families import FAMILY_NAMES

@@ -5,7 +5,7 @@ import numpy as np
 from neurohw.fixed.distil.ports import Windows, free_windows
 from neurohw.fixed.distil.student import Student
 from neurohw.fixed.lowering.chains import Chain
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Settings
 from neurohw.fixed.lowering.design import Lowered, add_input, finish
 from neurohw.fixed.lowering.exact_functions import lower_formatted
@@ -18,7 +18,7 @@ from neurohw.netlist.values import Array
 
 def emit(student: Student, windows: Windows | None, netlist: Netlist, settings: Settings) -> Lowered:
     """`windows` is None if the ports are free. `netlist` is the teacher, which names the ports."""
-    net, circuit = student.net, Circuit()
+    net, circuit = student.net, IntegerBuilder()
     widths = np.zeros(len(net.biases), np.int64)
     np.maximum.at(widths, net.sources, integers(np.log2(net.levels)))
     count = net.input_count
@@ -73,7 +73,7 @@ def emit(student: Student, windows: Windows | None, netlist: Netlist, settings: 
 
 
 def _sums(
-    circuit: Circuit,
+    circuit: IntegerBuilder,
     student: Student,
     units: Array,
     layers: list[Net],

@@ -8,14 +8,14 @@ from scipy import sparse
 
 from neurohw.fixed.cells import Threshold
 from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.exact_functions import first_reaching, lower_formatted
 from neurohw.fixed.lowering.functions import lower_activation
 from neurohw.fixed.lowering.macs import lower_mac
 from neurohw.fixed.lowering.regrid import aligned, joined, operand, without_offset
 from neurohw.fixed.lowering.scan import lower_scan
-from neurohw.fixed.lowering.state import Layout, close_loop
+from neurohw.fixed.lowering.state import Coding, close_loop
 from neurohw.netlist import (
     BIPOLAR,
     BIT,
@@ -71,7 +71,7 @@ def _lower(context: Context, cell: Cell) -> Coded:
     inputs = [context.values[net] for net in cell.inputs]
     match cell:
         case Constant():
-            return Layout.of_constant(cell.values).on(circuit.constant(np.zeros(cell.values.shape, np.int64), name))
+            return Coding.of_constant(cell.values).on(circuit.constant(np.zeros(cell.values.shape, np.int64), name))
         case Mac():
             return lower_mac(context, cell)
         case Gate():
@@ -101,14 +101,14 @@ def _lower(context: Context, cell: Cell) -> Coded:
             return winner(circuit, inputs[0], name)
         case Choose():
             options = [_trimmed(context, net) for net in cell.inputs[1:]]
-            layout = Layout.of(circuit, options[0]).merged(Layout.of(circuit, options[1]))
+            layout = Coding.of(circuit, options[0]).merged(Coding.of(circuit, options[1]))
             nets = [layout._replace(exact=True).receive(circuit, option, name) for option in options]
             return layout.on(circuit.add(Choose, condition(circuit, inputs[0], name), *nets, name=name))
         case Delay():
             # A delay line keeps the format that its first register has.
             is_line = isinstance(context.netlist.drivers[cell.inputs[0]], Delay)
             x = inputs[0] if is_line else _trimmed(context, cell.inputs[0])
-            layout = Layout.of(circuit, x).merged(Layout.of_constant(cell.initial))
+            layout = Coding.of(circuit, x).merged(Coding.of_constant(cell.initial))
             held = _open_delay(context, cell, layout)
             _feed_delay(context, cell, held, layout._replace(exact=True).receive(circuit, x, name))
             return held
@@ -123,17 +123,17 @@ def _trimmed(context: Context, net: str) -> Coded:
     return context.values[net] if context.values[net].exact else operand(context, net)
 
 
-def _least_code(circuit: Circuit, x: Coded, *, above: bool) -> Array:
+def _least_code(circuit: IntegerBuilder, x: Coded, *, above: bool) -> Array:
     """The least code whose value is at or `above` zero. The scale must not be negative."""
     compare = np.greater if above else np.greater_equal
     return first_reaching(lambda codes: compare(codes * x.scale + x.offset, 0), circuit.range(x), np.ones(1))[0]
 
 
-def _with_positive_scale(circuit: Circuit, x: Coded, name: str) -> Coded:
+def _with_positive_scale(circuit: IntegerBuilder, x: Coded, name: str) -> Coded:
     return replace(x, net=circuit.affine(x.net, np.where(x.scale < 0, -1, 1), 0, name), scale=np.abs(x.scale))
 
 
-def is_positive(circuit: Circuit, x: Coded, name: str, inclusive: Array | None = None) -> Net:
+def is_positive(circuit: IntegerBuilder, x: Coded, name: str, inclusive: Array | None = None) -> Net:
     """1 where `x` is above zero, or at zero in the units that are `inclusive`; else 0."""
     x = _with_positive_scale(circuit, x, name)
     levels, codes = _least_code(circuit, x, above=True), circuit.range(x)
@@ -144,11 +144,11 @@ def is_positive(circuit: Circuit, x: Coded, name: str, inclusive: Array | None =
     return circuit.add(Threshold, x.net, name=name, levels=levels[:, None])
 
 
-def condition(circuit: Circuit, x: Coded, name: str) -> Net:
+def condition(circuit: IntegerBuilder, x: Coded, name: str) -> Net:
     return is_positive(circuit, x, f"{name}_condition")
 
 
-def winner(circuit: Circuit, x: Coded, name: str) -> Coded:
+def winner(circuit: IntegerBuilder, x: Coded, name: str) -> Coded:
     net = circuit.add(ArgMax, aligned(circuit, x, 1, name).net, name=name)
     return Coded(net, np.ones(1), np.zeros(1), True)
 
@@ -178,7 +178,7 @@ def _lower_extremum(context: Context, cell: Extremum) -> Coded:
     return Coded(net, x.scale[first], x.offset[first], x.exact)
 
 
-def _open_delay(context: Context, cell: Delay, layout: Layout) -> Coded:
+def _open_delay(context: Context, cell: Delay, layout: Coding) -> Coded:
     steps = np.divide(cell.initial.ravel() - layout.offset, layout.scale, out=0 * layout.scale, where=layout.scale != 0)
     initial = np.clip(np.rint(steps), *layout.codes).astype(np.int64).reshape(cell.initial.shape)
     held = layout.on(
@@ -197,13 +197,13 @@ def _lower_loop(context: Context, group: Sequence[Cell]) -> None:
     circuit = context.circuit
     delays = [cell for cell in group if isinstance(cell, Delay)]
 
-    def lower_pass(layouts: Mapping[str, Layout]) -> dict[str, Coded]:
+    def lower_pass(layouts: Mapping[str, Coding]) -> dict[str, Coded]:
         context.values |= {cell.name: _open_delay(context, cell, layouts[cell.name]) for cell in delays}
         circuit.in_loop = True
         _lower_in_turn(context, [cell for cell in group if not isinstance(cell, Delay)])
         return {cell.name: context.values[cell.inputs[0]] for cell in delays}
 
-    layouts, feeds = close_loop(context, {cell.name: Layout.of_constant(cell.initial) for cell in delays}, lower_pass)
+    layouts, feeds = close_loop(context, {cell.name: Coding.of_constant(cell.initial) for cell in delays}, lower_pass)
     for cell in delays:
         codes = layouts[cell.name].receive(circuit, feeds[cell.name], f"{cell.name}_next")
         _feed_delay(context, cell, context.values[cell.name], codes)
@@ -218,10 +218,10 @@ def _lower_iterate(context: Context, cell: Iterate) -> Coded:
     circuit, body, name = context.circuit, cell.body, cell.name
     initial, *fixed = (_trimmed(context, net) for net in cell.inputs)
     state, *constants = (port.name for port in body.inputs)
-    inner = Context(body, replace(context.settings, pinned=frozenset(), heads=()), Circuit(in_loop=True))
-    fixed_layouts = {port: Layout.of(circuit, x) for port, x in zip(constants, fixed, strict=True)}
+    inner = Context(body, replace(context.settings, pinned=frozenset(), heads=()), IntegerBuilder(in_loop=True))
+    fixed_layouts = {port: Coding.of(circuit, x) for port, x in zip(constants, fixed, strict=True)}
 
-    def lower_pass(layouts: Mapping[str, Layout]) -> dict[str, Coded]:
+    def lower_pass(layouts: Mapping[str, Coding]) -> dict[str, Coded]:
         for port, layout in {**layouts, **fixed_layouts}.items():
             inner.values[port] = layout.on(
                 inner.circuit.add(Input, name=port, codes=layout.codes, shape=body.shapes[port])
@@ -230,7 +230,7 @@ def _lower_iterate(context: Context, cell: Iterate) -> Coded:
         lower_cells(inner)
         return {state: inner.values[body.outputs[0]]}
 
-    layouts, feeds = close_loop(inner, {state: Layout.of(circuit, initial)}, lower_pass)
+    layouts, feeds = close_loop(inner, {state: Coding.of(circuit, initial)}, lower_pass)
     layout = layouts[state]
     following = layout.receive(inner.circuit, feeds[state], f"{state}_next")
     lowered = inner.circuit.finish([following, condition(inner.circuit, inner.values[body.outputs[1]], name)]).netlist

@@ -52,7 +52,7 @@ def compact(parameter: Array, shape: Shape) -> Array:
     return parameter
 
 
-class Circuit:
+class IntegerBuilder:
     """Adds integer cells. A `name` is only a wish: `finish` numbers the cells that share one."""
 
     def __init__(self, *, in_loop: bool = False) -> None:

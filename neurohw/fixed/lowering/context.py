@@ -11,7 +11,7 @@ from neurohw.fixed.calibration import Calibration, by_channel
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.netlist import Activation, Cell, Extremum, Gate, Join, Mac, Netlist, Product, Quantise, Select
 from neurohw.netlist.values import Array
 
@@ -62,7 +62,7 @@ class Settings:
 class Context:
     netlist: Netlist
     settings: Settings
-    circuit: Circuit = field(default_factory=Circuit)
+    circuit: IntegerBuilder = field(default_factory=IntegerBuilder)
     values: dict[str, Coded] = field(default_factory=dict)
     operands: dict[str, Coded] = field(default_factory=dict)
     """Narrowed copies of `values`, shared by all that read them."""

@@ -8,7 +8,7 @@ import numpy as np
 from neurohw.fixed.heads import Head
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.fixed.lowering.cells import is_positive, lower_cells, winner
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context, Settings
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.inputs import InputPolicy, input_formats
@@ -44,7 +44,7 @@ def lower(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered:
     return finish(context.circuit, netlist, settings, formats, sources)
 
 
-def add_input(circuit: Circuit, cell: Input, formats: Sequence[Format], exact: bool) -> Coded:
+def add_input(circuit: IntegerBuilder, cell: Input, formats: Sequence[Format], exact: bool) -> Coded:
     """A port's bits can spell more codes than its format has, and the core must be right for them too."""
     codes = Range(*np.array([code_range(each.width, each.low < 0) for each in formats]).T)
     net = circuit.add(Input, name=cell.name, codes=codes, shape=cell.shape, columns=cell.columns)
@@ -92,7 +92,7 @@ def _scores(context: Context, head: Head) -> Coded:
 
 
 def finish(
-    circuit: Circuit, netlist: Netlist, settings: Settings, formats: Sequence[Format], sources: Sequence[Coded]
+    circuit: IntegerBuilder, netlist: Netlist, settings: Settings, formats: Sequence[Format], sources: Sequence[Coded]
 ) -> Lowered:
     """The design whose ports have these input `formats`, and give each head from its entry in `sources`."""
     outputs, output_formats = [], list[Format | None]()
@@ -133,14 +133,14 @@ def _column_names(heads: Sequence[Head], sizes: Sequence[int]) -> tuple[str, ...
     )
 
 
-def _decision(circuit: Circuit, head: Head, x: Coded, name: str) -> Coded:
+def _decision(circuit: IntegerBuilder, head: Head, x: Coded, name: str) -> Coded:
     if head.kind == "class" and x.net.size > 1:
         return winner(circuit, x, name)
     no, yes = np.array([[0.0], [1.0]]) if head.levels is None else head.levels
     return Coded(is_positive(circuit, x, name, head.inclusive), yes - no, no, True)
 
 
-def _numbers(circuit: Circuit, head: Head, x: Coded, settings: Settings) -> Coded:
+def _numbers(circuit: IntegerBuilder, head: Head, x: Coded, settings: Settings) -> Coded:
     """Values or scores, as fixed point unless they are exact or may be free."""
     name = head.source if head.kind == "values" else "scores"
     if head.kind == "class":

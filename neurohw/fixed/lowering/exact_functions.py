@@ -7,7 +7,7 @@ import numpy as np
 
 from neurohw.fixed.cells import Threshold
 from neurohw.fixed.lowering.chains import Chain, Clamp
-from neurohw.fixed.lowering.circuit import Circuit, Coded, compact
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder, compact
 from neurohw.fixed.lowering.functions import as_function, value_range
 from neurohw.fixed.lowering.grids import (
     LARGE_MULTIPLE,
@@ -31,7 +31,7 @@ _FINE_BITS = 13
 Codes = Callable[[Array], Array]
 
 
-def lower_formatted(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Coded:
+def lower_formatted(circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format) -> Coded:
     if format.high - format.low > _FEW_LEVELS or not chain.is_monotonic:
         x = _on_one_scale(circuit, x)
     codes_at = _codes_at(chain, x, format)
@@ -54,7 +54,7 @@ def _in_codes(clamp: Clamp, x: Coded, format: Format) -> Clamp:
     return Clamp(x.scale * clamp.gain / format.scale, offset, format.encode(clamp.low), format.encode(clamp.high))
 
 
-def _by_shift(circuit: Circuit, x: Net, line: Clamp, rounding: Rounding, name: str) -> Net | None:
+def _by_shift(circuit: IntegerBuilder, x: Net, line: Clamp, rounding: Rounding, name: str) -> Net | None:
     """Possible when the line's coefficients are short binary fractions."""
     steps = common_steps(np.column_stack([line.gain, line.offset, np.ones(x.size)]), LARGE_MULTIPLE)
     if steps is None or (power_of_two(steps) != steps).any() or (np.abs(line.gain) / steps).max() >= 1 << 20:
@@ -75,7 +75,7 @@ def first_reaching(codes_at: Codes, reach: Range, levels: Array) -> Array:
 
 
 def _by_thresholds(
-    circuit: Circuit, x: Net, codes_at: Codes, format: Format, name: str, reach: Range | None = None
+    circuit: IntegerBuilder, x: Net, codes_at: Codes, format: Format, name: str, reach: Range | None = None
 ) -> Net:
     """Units with the same function share their levels if they are given one `reach`."""
     ends = np.stack(reach or circuit.range(x))
@@ -91,7 +91,7 @@ def _by_thresholds(
     return circuit.affine(counts, 1, format.low, name)
 
 
-def _by_multiplier(circuit: Circuit, x: Coded, line: Clamp, codes_at: Codes, format: Format, name: str) -> Net:
+def _by_multiplier(circuit: IntegerBuilder, x: Coded, line: Clamp, codes_at: Codes, format: Format, name: str) -> Net:
     """The shortest multiplier that puts every step of the line in its right place."""
     if not x.exact:
         unrounded = Coded(x.net, line.gain, line.offset + _nudge(format.rounding) - 0.5, False)
@@ -138,7 +138,7 @@ def _entries(window: Range) -> int:
     return int((window.high - window.low).max()) + 1
 
 
-def _on_one_scale(circuit: Circuit, x: Coded) -> Coded:
+def _on_one_scale(circuit: IntegerBuilder, x: Coded) -> Coded:
     """A sum whose rows were each divided by their common factor gets it back, if the weights grow no wider."""
     mac, scales = circuit.builder.driver(x.net), np.abs(x.scale)
     step = common_steps(scales[None], SMALL_MULTIPLE)
@@ -156,7 +156,7 @@ def _on_one_scale(circuit: Circuit, x: Coded) -> Coded:
     return replace(x, net=replace(net, shape=x.net.shape), scale=np.where(x.scale < 0, -step, step))
 
 
-def _on_one_grid(circuit: Circuit, x: Coded, name: str) -> Coded | None:
+def _on_one_grid(circuit: IntegerBuilder, x: Coded, name: str) -> Coded | None:
     """`x` with one scale and no offset but a common one, if that changes no exact value and takes few more bits."""
     scales = np.abs(x.scale)
     if not scales.any():
@@ -169,7 +169,7 @@ def _on_one_grid(circuit: Circuit, x: Coded, name: str) -> Coded | None:
     return onto(circuit, x, step[0], x.offset[0] % step[0], name)
 
 
-def _by_table(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Net:
+def _by_table(circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format) -> Net:
     name, reach = chain.name, circuit.range(x)
     window = _window(chain, x, reach, format)
     fits = _entries(window) <= 1 << _MOST_TABLE_BITS
@@ -190,7 +190,7 @@ def _by_table(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Net:
     return lookup(circuit, circuit.narrow(x.net, 0, *window, f"{name}_index"), codes_at(inputs), name, window.low)
 
 
-def _by_segments(circuit: Circuit, chain: Chain, x: Coded, format: Format) -> Net:
+def _by_segments(circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format) -> Net:
     """No table or comparator bank of a sane size is exact here. One set of segments serves all the units."""
     x, function, columns = as_function(Chain(chain.source, chain.cells[:-1]), x, shared=True)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurohw.fixed.calibration import by_channel
 from neurohw.fixed.lowering.chains import Chain, Clamp
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers, power_of_two
 from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto
@@ -69,7 +69,7 @@ def as_function(chain: Chain, x: Coded, *, shared: bool) -> tuple[Coded, Functio
     return x, Chain(chain.source, tuple(cells)).apply, 1 if shared and not differs else size
 
 
-def value_range(circuit: Circuit, x: Coded) -> Array:
+def value_range(circuit: IntegerBuilder, x: Coded) -> Array:
     """The least and the greatest value of each unit, as two rows."""
     return np.sort(np.stack(circuit.range(x)) * x.scale + x.offset, axis=0)
 

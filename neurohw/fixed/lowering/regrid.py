@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import SMALL_MULTIPLE, WIDE_MULTIPLE, common_steps, integers, power_of_two
 from neurohw.netlist import Join, Product, Quantise
@@ -17,7 +17,7 @@ _FINE_DIVISION = 4096
 
 
 def onto(
-    circuit: Circuit,
+    circuit: IntegerBuilder,
     x: Coded,
     step: ArrayLike,
     base: ArrayLike,
@@ -93,7 +93,7 @@ def _narrowed(context: Context, net: str, x: Coded) -> Coded:
     return Coded(circuit.narrow(x.net, shift, None, None, name), x.scale * 2.0**shift, offset, False)
 
 
-def joined(circuit: Circuit, parts: Sequence[Coded], name: str) -> Coded:
+def joined(circuit: IntegerBuilder, parts: Sequence[Coded], name: str) -> Coded:
     return Coded(
         circuit.join([part.net for part in parts], name),
         np.concatenate([part.scale for part in parts]),
@@ -123,13 +123,13 @@ def _near_steps(scales: Array, offsets: Array, exact: bool) -> Array:
     return finest / (_FINE_DIVISION if exact else np.where(needs_only_shifts, 1, 4))
 
 
-def aligned(circuit: Circuit, x: Coded, groups: int, name: str) -> Coded:
+def aligned(circuit: IntegerBuilder, x: Coded, groups: int, name: str) -> Coded:
     """`x` with one positive scale and one offset in each of `groups` equal runs of units."""
     step, base = shared_grid(x.scale.reshape(groups, -1), x.offset.reshape(groups, -1), x.exact)
     return onto(circuit, x, np.repeat(step, x.net.size // groups), np.repeat(base, x.net.size // groups), name)
 
 
-def without_offset(circuit: Circuit, x: Coded, name: str) -> Coded:
+def without_offset(circuit: IntegerBuilder, x: Coded, name: str) -> Coded:
     """`x` with the code 0 standing for the value 0."""
     if not x.offset.any():
         return x

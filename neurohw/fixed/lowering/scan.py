@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.regrid import onto, operand, shared_grid
-from neurohw.fixed.lowering.state import Layout, close_loop
+from neurohw.fixed.lowering.state import Coding, close_loop
 from neurohw.fixed.prepare import pinned_within
 from neurohw.fixed.ranges import Range
 from neurohw.netlist import Input, Scan
@@ -19,11 +19,11 @@ def lower_scan(context: Context, cell: Scan, inputs: list[Coded], lower_cells: C
     initial, sequence, *fixed = inputs
     sequence, slice_layout = _in_slices(circuit, sequence, cell.limit, f"{name}_sequence")
     state, *others = (port.name for port in body.inputs)
-    given = dict(zip(others, [slice_layout, *(Layout.of(circuit, x) for x in fixed)], strict=True))
+    given = dict(zip(others, [slice_layout, *(Coding.of(circuit, x) for x in fixed)], strict=True))
     pinned = pinned_within(cell, context.settings.pinned)
-    inner = Context(body, replace(context.settings, pinned=pinned, heads=()), Circuit(in_loop=True))
+    inner = Context(body, replace(context.settings, pinned=pinned, heads=()), IntegerBuilder(in_loop=True))
 
-    def lower_pass(layouts: Mapping[str, Layout]) -> dict[str, Coded]:
+    def lower_pass(layouts: Mapping[str, Coding]) -> dict[str, Coded]:
         for port, layout in {**layouts, **given}.items():
             net = inner.circuit.add(Input, name=port, codes=layout.codes, shape=body.shapes[port])
             inner.values[port] = layout.on(net)
@@ -31,7 +31,7 @@ def lower_scan(context: Context, cell: Scan, inputs: list[Coded], lower_cells: C
         lower_cells(inner)
         return {state: inner.values[body.outputs[0]]}
 
-    layouts, feeds = close_loop(inner, {state: Layout.of(circuit, initial)}, lower_pass)
+    layouts, feeds = close_loop(inner, {state: Coding.of(circuit, initial)}, lower_pass)
     layout = layouts[state]
     following = layout.on(layout.receive(inner.circuit, feeds[state], f"{state}_next"))
     collected = [
@@ -48,9 +48,9 @@ def lower_scan(context: Context, cell: Scan, inputs: list[Coded], lower_cells: C
     return result
 
 
-def _in_slices(circuit: Circuit, x: Coded, count: int, name: str) -> tuple[Coded, Layout]:
+def _in_slices(circuit: IntegerBuilder, x: Coded, count: int, name: str) -> tuple[Coded, Coding]:
     """The sequence with all its slices on one grid, and the layout that holds any of them."""
     step, base = shared_grid(x.scale.reshape(count, -1).T, x.offset.reshape(count, -1).T, x.exact)
     x = onto(circuit, x, np.tile(step, count), np.tile(base, count), name)
     low, high = (end.reshape(count, -1) for end in circuit.range(x))
-    return x, Layout(step, base, Range(low.min(axis=0), high.max(axis=0)), x.exact)
+    return x, Coding(step, base, Range(low.min(axis=0), high.max(axis=0)), x.exact)

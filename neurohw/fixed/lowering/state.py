@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context, NeedsDataError
 from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.lowering.regrid import full_limits, onto, shared_grid
@@ -17,7 +17,7 @@ from neurohw.netlist.values import Array
 _MOST_STATE_BITS = 40
 
 
-class Layout(NamedTuple):
+class Coding(NamedTuple):
     """How a net's values are coded, apart from any net."""
 
     scale: Array
@@ -26,18 +26,18 @@ class Layout(NamedTuple):
     exact: bool
 
     @classmethod
-    def of(cls, circuit: Circuit, x: Coded) -> "Layout":
+    def of(cls, circuit: IntegerBuilder, x: Coded) -> "Coding":
         return cls(x.scale, x.offset, circuit.range(x), x.exact)
 
     @classmethod
-    def of_constant(cls, values: Array) -> "Layout":
+    def of_constant(cls, values: Array) -> "Coding":
         zeros = np.zeros(values.size, np.int64)
         return cls(zeros.astype(float), values.ravel().astype(float), Range(zeros, zeros), True)
 
     def on(self, net: Net) -> Coded:
         return Coded(net, self.scale, self.offset, self.exact)
 
-    def merged(self, other: "Layout") -> "Layout":
+    def merged(self, other: "Coding") -> "Coding":
         """A layout that holds the values of both."""
         exact = self.exact and other.exact
         scales, offsets = np.column_stack([self.scale, other.scale]), np.column_stack([self.offset, other.offset])
@@ -46,13 +46,13 @@ class Layout(NamedTuple):
         codes = np.rint((ends - base) / step).astype(np.int64)
         # A unit that is still one constant stays free to take the grid of whatever reaches it later.
         is_constant = ~scales.any(axis=1) & (self.offset == other.offset)
-        return Layout(np.where(is_constant, 0, step), base, Range(codes.min(axis=0), codes.max(axis=0)), exact)
+        return Coding(np.where(is_constant, 0, step), base, Range(codes.min(axis=0), codes.max(axis=0)), exact)
 
-    def equals(self, other: "Layout") -> bool:
+    def equals(self, other: "Coding") -> bool:
         same_grid = np.array_equal(self.scale, other.scale) and np.array_equal(self.offset, other.offset)
         return same_grid and self.codes.covers(other.codes)
 
-    def receive(self, circuit: Circuit, x: Coded, name: str) -> Net:
+    def receive(self, circuit: IntegerBuilder, x: Coded, name: str) -> Net:
         """The codes of `x` in this layout, saturated if the quantiser chose it."""
         limits = (None, None) if self.exact else self.codes
         if not (self.exact or x.scale.any() or circuit.in_loop):
@@ -60,17 +60,17 @@ class Layout(NamedTuple):
         return onto(circuit, x, np.where(self.scale != 0, self.scale, 1), self.offset, name, limits, (True, True)).net
 
 
-def _chosen_layout(context: Context, net: str, finest: float = 0.0) -> Layout:
+def _chosen_layout(context: Context, net: str, finest: float = 0.0) -> Coding:
     """One step for all units, so that values can move between them without rounding again."""
     low, high = context.bounds(net)
     step = max(finest, context.step(net).min(), np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
     steps = power_of_two(np.full(len(low), step))
-    return Layout(steps, np.zeros(len(low)), Range(*full_limits(low, high, steps)), False)
+    return Coding(steps, np.zeros(len(low)), Range(*full_limits(low, high, steps)), False)
 
 
 def close_loop(
-    context: Context, starts: Mapping[str, Layout], lower_pass: Callable[[Mapping[str, Layout]], Mapping[str, Coded]]
-) -> tuple[Mapping[str, Layout], Mapping[str, Coded]]:
+    context: Context, starts: Mapping[str, Coding], lower_pass: Callable[[Mapping[str, Coding]], Mapping[str, Coded]]
+) -> tuple[Mapping[str, Coding], Mapping[str, Coded]]:
     """Find a layout for each state in `starts` that holds what the loop feeds it, and lower the loop with it.
 
     `lower_pass` lowers the loop once for some layouts, and gives the value that feeds each state.
@@ -78,7 +78,7 @@ def close_loop(
     circuit = context.circuit
     snapshot, operands = circuit.snapshot(), dict(context.operands)
 
-    def attempt(layouts: Mapping[str, Layout]) -> Mapping[str, Coded]:
+    def attempt(layouts: Mapping[str, Coding]) -> Mapping[str, Coded]:
         circuit.restore(snapshot)
         context.operands = dict(operands)
         return lower_pass(layouts)
@@ -96,7 +96,7 @@ def close_loop(
                 raise
             changed = dict.fromkeys(starts.keys() - chosen)
         else:
-            merged = {net: layouts[net].merged(Layout.of(circuit, feeds[net])) for net in starts if net not in chosen}
+            merged = {net: layouts[net].merged(Coding.of(circuit, feeds[net])) for net in starts if net not in chosen}
             changed = {
                 net: layout for net, layout in merged.items() if not (layouts[net].equals(layout) and layout.exact)
             }

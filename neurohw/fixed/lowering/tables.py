@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from neurohw.fixed.cells import Lookup
-from neurohw.fixed.lowering.circuit import Circuit, Coded, compact
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder, compact
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.regrid import onto
 from neurohw.fixed.lowering.segments import Mirror, Segments
@@ -54,7 +54,7 @@ class _Grid(NamedTuple):
     last: Array
 
 
-def lookup(circuit: Circuit, x: Net, table: Array, name: str, first: Array) -> Net:
+def lookup(circuit: IntegerBuilder, x: Net, table: Array, name: str, first: Array) -> Net:
     """`table` has a row for each entry and a column for each unit."""
     return circuit.add(Lookup, x, name=name, table=compact(integers(table).T, x.shape), first=compact(first, x.shape))
 
@@ -84,7 +84,7 @@ def is_worth_mirroring(function: Function, low: Array, high: Array, slack: float
     return bool((np.abs(sums - sums[0]) <= slack).all())
 
 
-def tabulate(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
+def tabulate(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
     """The curve of the values `x`, in the form with the fewest logic cells, or the fewest bits if it is `stored`."""
     grid, form = min(_forms(x, curve, stored), key=lambda each: _size(each[1], stored))
     size, shape = x.net.size, x.net.shape
@@ -105,7 +105,7 @@ def tabulate(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: boo
     return replace(nets[cells[-1].name], shape=shape)
 
 
-def tabulate_in_pieces(circuit: Circuit, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
+def tabulate_in_pieces(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
     """As `tabulate`, but where the curve bends too sharply for equal segments, as near a pole, that part gets its own.
 
     Each piece is level beyond its ends, so the curve is their sum.
@@ -152,7 +152,7 @@ def _pieces(x: Coded, curve: Curve, splits: int) -> Iterator[Curve]:
         yield replace(curve, low=right)
 
 
-def _shortened(circuit: Circuit, x: Coded, grid: _Grid, name: str) -> Coded:
+def _shortened(circuit: IntegerBuilder, x: Coded, grid: _Grid, name: str) -> Coded:
     """`x` with only the bits that the grid can tell apart, for a multiplier that brings it onto the grid."""
     unit = np.where(x.scale != 0, np.abs(x.scale), grid.step)
     step = unit * np.maximum(power_of_two(grid.step / unit / 8), 1)

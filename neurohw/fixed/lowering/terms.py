@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from neurohw.fixed.lowering.circuit import Circuit
+from neurohw.fixed.lowering.circuit import IntegerBuilder
 from neurohw.netlist import Net, Select
 from neurohw.netlist.values import Array
 
@@ -28,7 +28,7 @@ def term_cost(places: Array, widths: Array | int, harm: Array) -> Array:
 
 
 def truncated(
-    circuit: Circuit, x: Net, weights: sparse.csr_array, harm: Array, name: str
+    circuit: IntegerBuilder, x: Net, weights: sparse.csr_array, harm: Array, name: str
 ) -> tuple[Net, sparse.csr_array]:
     """The inputs without their dropped bits, and the weights on those that give about the same sums."""
     entries, widths = weights.tocoo(), np.maximum(circuit.range(x).widths(), 1)
@@ -43,7 +43,7 @@ def truncated(
 
 
 def read_terms(
-    circuit: Circuit, x: Net, values: Array, rows: Array, sources: Array, dropped: Array, count: int, name: str
+    circuit: IntegerBuilder, x: Net, values: Array, rows: Array, sources: Array, dropped: Array, count: int, name: str
 ) -> tuple[Net, sparse.csr_array]:
     """A net with each source of `x` as often as it is shortened differently, and the `count` rows of weights on it."""
     (picks, shifts), columns = np.unique([sources, dropped], axis=1, return_inverse=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from neurohw.fixed.integer import IntegerNetlist, port_range
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.lowering.grids import integers
 from neurohw.fixed.lowering.tables import Curve, lookup, tabulate
@@ -77,9 +77,9 @@ def _wanted_codes(netlist: Netlist, design: IntegerNetlist, codes: Array) -> Arr
     return np.clip(steps, *port_range(design.outputs)) if np.isfinite(steps).all() else None
 
 
-def _with_address(design: IntegerNetlist) -> tuple[Circuit, Net]:
+def _with_address(design: IntegerNetlist) -> tuple[IntegerBuilder, Net]:
     """A circuit with the design's inputs, and the row of `_every_input` that they spell."""
-    circuit, places, low = Circuit(), _places(design), port_range(design.inputs).low
+    circuit, places, low = IntegerBuilder(), _places(design), port_range(design.inputs).low
     inputs = [
         circuit.add(Input, name=cell.name, codes=design.ranges[cell.name], shape=cell.shape, columns=cell.columns)
         for cell in design.netlist.inputs
@@ -87,7 +87,9 @@ def _with_address(design: IntegerNetlist) -> tuple[Circuit, Net]:
     return circuit, circuit.mac(circuit.join(inputs, "inputs"), places[None], "address", bias=-places @ low)
 
 
-def _curve(circuit: Circuit, address: Net, wanted: Array, errors: Array, seen: Array, stored: bool) -> Net | None:
+def _curve(
+    circuit: IntegerBuilder, address: Net, wanted: Array, errors: Array, seen: Array, stored: bool
+) -> Net | None:
     """The coarsest curve through the `wanted` codes that is no worse than a design with these `errors`."""
 
     def measures(errors: Array) -> Array:
@@ -121,7 +123,7 @@ def _curve(circuit: Circuit, address: Net, wanted: Array, errors: Array, seen: A
     return None
 
 
-def _finished(circuit: Circuit, outputs: list[Net], design: IntegerNetlist) -> Lowered:
+def _finished(circuit: IntegerBuilder, outputs: list[Net], design: IntegerNetlist) -> Lowered:
     old = design.netlist
     netlist = circuit.finish(
         [circuit.join(outputs, "outputs")], name=old.name, output_columns=old.output_columns

@@ -11,7 +11,7 @@ from neurohw.fixed.cells import Threshold
 from neurohw.fixed.goal import Limits
 from neurohw.fixed.judge import Judge
 from neurohw.fixed.lowering.chains import Chain
-from neurohw.fixed.lowering.circuit import Circuit, Coded
+from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.design import Lowered, add_input, finish
 from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.grids import power_of_two
@@ -67,7 +67,7 @@ def features_of(job: Task, rows: Array, bits: int, most_raw_bits: int) -> Featur
 
 
 def emit(job: Task, student: VotingNetwork | TableSum) -> Lowered:
-    circuit, features, used, netlist = Circuit(), student.features, student.inputs, job.netlist
+    circuit, features, used, netlist = IntegerBuilder(), student.features, student.inputs, job.netlist
     is_kept = np.isin(np.arange(netlist.input_size), features.sources[used]) | job.policy.is_set
     formats = [each if kept else Format(low=0, high=0) for each, kept in zip(features.formats, is_kept, strict=True)]
     columns = netlist.split_inputs(np.arange(netlist.input_size))
@@ -89,7 +89,7 @@ def emit(job: Task, student: VotingNetwork | TableSum) -> Lowered:
     return finish(circuit, netlist, job.settings, formats, sources)
 
 
-def _bits(circuit: Circuit, codes: Net, features: Features, used: Array) -> tuple[Net, Array]:
+def _bits(circuit: IntegerBuilder, codes: Net, features: Features, used: Array) -> tuple[Net, Array]:
     """A net of the features in use, and which feature each of its units is."""
     compared, raw = used[features.is_comparison[used]], used[~features.is_comparison[used]]
     parts = []

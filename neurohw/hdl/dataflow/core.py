@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Self
 
-from amaranth.hdl import Cat, Module, Mux, Value
+from amaranth.hdl import Cat, Mux, Value
 
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.bus.adapter import BusAdapter
@@ -12,17 +12,15 @@ from neurohw.hdl.core import Core
 from neurohw.hdl.dataflow.datapath import OneAtATime, Pipeline, Producer, StageEngine
 from neurohw.hdl.dataflow.schedule import schedule
 from neurohw.hdl.dataflow.stages import lower
-from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
-from neurohw.hdl.folded.core import codes_in_turn, named_memory_bits
+from neurohw.hdl.folded.core import EngineCore, codes_in_turn
 from neurohw.hdl.folded.lanes import Multipliers
-from neurohw.hdl.resources import Resources
 
 ANY_MULTIPLIERS = 1 << 20
 
 
-class DataflowCore(Core):
+class DataflowCore(EngineCore):
     """Each layer has the fewest lanes that keep it near the `pace`, in cycles a sample, and all work at once.
 
     At most `multipliers` lanes get a DSP block. Several samples are under way, and a queue has room for the result
@@ -65,22 +63,9 @@ class DataflowCore(Core):
         return BusAdapter(self, width)
 
     @cached_property
-    def counted(self) -> RtlBuilder:
+    def counted(self) -> RtlBuilder:  # type: ignore[override]  # Many are made in a search, and few are counted.
         self._build(circuit := RtlBuilder(None))
         return circuit
-
-    @cached_property
-    def resources(self) -> Resources:
-        return priced(*count_parts(self.counted, self.family), self.family)
-
-    @property
-    def memory_bits(self) -> dict[str, int]:
-        return named_memory_bits(self.counted)
-
-    @property
-    def stage_delay(self) -> int:
-        """As in a folded core, whose parts these are."""
-        return self.family.stage_delays[0]
 
     @property
     def folding_figures(self) -> dict[str, Any]:
@@ -99,11 +84,6 @@ class DataflowCore(Core):
 
     def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> OneAtATime:
         return OneAtATime(circuit, self._pipeline(circuit, inputs, start), start, self.interval)
-
-    def elaborate(self, platform: Any) -> Module:
-        module = Module()
-        self._build(RtlBuilder(module))
-        return module
 
     def _build(self, circuit: RtlBuilder) -> None:
         x, y, room = self.x, self.y, self.latency // self.interval + 1

@@ -41,7 +41,36 @@ class Folding:
                 raise InputError(f"a core cannot have {count} {name}. Use {least} to {most} {name}.")
 
 
-class FoldedCore(Core):
+class EngineCore(Core):
+    """A core made of folded engines. Its size is counted by building it without a module."""
+
+    counted: RtlBuilder
+
+    @cached_property
+    def resources(self) -> Resources:
+        return priced(*count_parts(self.counted, self.family), self.family)
+
+    @property
+    def memory_bits(self) -> dict[str, int]:
+        counts = self.counted.memory_bits
+        named = {name: counts[name] for name in ("weights", "activations")}
+        return named | {"tables": counts.total() - sum(named.values())}
+
+    @property
+    def stage_delay(self) -> int:
+        """The fixed pipeline has no model of delay, and is taken to match a parallel core's default one."""
+        return self.family.stage_delays[0]
+
+    def elaborate(self, platform: Any) -> Module:
+        module = Module()
+        self._build(RtlBuilder(module))
+        return module
+
+    def _build(self, circuit: RtlBuilder) -> Any:
+        raise NotImplementedError
+
+
+class FoldedCore(EngineCore):
     """An integer netlist on a few MAC lanes that are shared over time, with weights and activations in memory.
 
     A sample is moved into memory, one value a cycle, while the one before it is being computed. With a
@@ -92,19 +121,6 @@ class FoldedCore(Core):
             return self
         return FoldedCore(self.design, self.folding, family=self.family, bus_width=width)
 
-    @cached_property
-    def resources(self) -> Resources:
-        return priced(*count_parts(self.counted, self.family), self.family)
-
-    @property
-    def memory_bits(self) -> dict[str, int]:
-        return named_memory_bits(self.counted)
-
-    @property
-    def stage_delay(self) -> int:
-        """The fixed pipeline has no model of delay, and is taken to match a parallel core's default one."""
-        return self.family.stage_delays[0]
-
     @property
     def folding_figures(self) -> dict[str, Any]:
         program = self.program
@@ -122,11 +138,6 @@ class FoldedCore(Core):
     def weight_memory(self) -> WeightMemory:
         program = self.program
         return WeightMemory(program.weight_words, program.word_bits, program.weight_image[:, ::-1].tobytes())
-
-    def elaborate(self, platform: Any) -> Module:
-        module = Module()
-        self._build(RtlBuilder(module))
-        return module
 
     def _build(self, circuit: RtlBuilder) -> tuple[int, int]:
         """Returns the latency and the interval."""
@@ -199,11 +210,6 @@ def _queue(circuit: RtlBuilder, core: Core, takes: Value) -> Value:
         circuit.drive(queue, Mux(takes, codes, Cat(queue[shape.width :], behind)))
         behind = queue[: shape.width]
     return resized(behind, shape)
-
-
-def named_memory_bits(circuit: RtlBuilder) -> dict[str, int]:
-    named = {name: circuit.memory_bits[name] for name in ("weights", "activations")}
-    return named | {"tables": circuit.memory_bits.total() - sum(named.values())}
 
 
 def _is_loaded(circuit: RtlBuilder, engine: Engine, sent: Value, start: Value) -> Value:

@@ -9,6 +9,7 @@ from sklearn import base, datasets, ensemble, pipeline, preprocessing, tree
 from neurohw.errors import InputError
 from neurohw.formats.onnx import convert_onnx, trees
 from neurohw.sim.golden import classify, simulate
+from tests.fixed.costs import UNROLLED, quantise
 from tests.onnx_graphs import names, runtime_outputs
 
 X, NUMBERS = datasets.load_iris(return_X_y=True)
@@ -149,3 +150,13 @@ def test_the_check_of_an_import_sees_a_comparison_that_is_off_by_one_step(monkey
     monkeypatch.setattr(trees, "_edge", lambda value, is_strict, is_double: edge(value, not is_strict, is_double))
     with pytest.raises(InputError, match="gives other values in onnxruntime"):
         convert_onnx(by_hand([("BRANCH_LEQ", 1234.5, 1, 2)]))
+
+
+def test_a_forests_tied_votes_go_to_the_first_class_in_the_hardware_too(rng):
+    rows, labels = datasets.load_wine(return_X_y=True)
+    forest = ensemble.RandomForestClassifier(10, max_depth=4, random_state=0).fit(rows[::2], labels[::2])
+    netlist = convert_onnx(to_onnx(forest, rows[:1].astype(np.float32)))
+    design = quantise(netlist, rows[::2], cost=UNROLLED).design
+    fresh = rng.uniform(rows.min(axis=0), rows.max(axis=0), (3000, 13))
+    tied = fresh[np.diff(np.sort(forest.predict_proba(fresh))[:, -2:]).ravel() == 0]
+    assert len(tied) > 30 and np.mean(design.reference(design.encode(tied))[:, 0] == forest.predict(tied)) > 0.95
