@@ -53,7 +53,7 @@ def lower_mac(context: Context, cell: Mac) -> Coded:
 
 def _is_ballot(context: Context, cell: Mac, x: Coded) -> bool:
     """Whether the cell adds up a forest's votes for classes, most of which are alike."""
-    is_on_bits = x.exact and (context.circuit.range(x).widths() <= 1).all() and not context.settings.binary_steps
+    is_on_bits = x.exact and (context.circuit.range(x).widths() <= 1).all() and not context.circuit.in_loop
     if not (is_on_bits and sparse.issparse(cell.weights) and _shares_scale(context, cell)):
         return False
     sizes = np.abs(sparse.csr_array(cell.weights).data)
