@@ -1,6 +1,7 @@
 """The kinds of student, and the choice among them: the smallest within a budget, or the best within a size."""
 
 from dataclasses import replace
+from functools import cache
 from math import ceil, inf
 from typing import Protocol
 
@@ -72,15 +73,24 @@ def smallest(
         if found and found.verdict.passes and (size := job.size(found.lowered)) <= below:
             best, below = found, size
 
+    @cache
+    def rounded() -> Candidate | None:
+        offer(found := exact or round_network(job, below))
+        return found
+
+    def rival() -> float:
+        rounded()
+        return below
+
     offer(exact)
     if goal.may_retrain and settings.cost.unrolled and not settings.binary_steps and goal.limits.agreement != 1:
-        offer(distil(job, below))
+        offer(distil(job, below, rival))
     if goal.may_retrain and settings.cost.unrolled and job.netlist.has_state and not settings.pinned:
         offer(tuned_through_time(job, below))
     if student:
         offer(student.smallest(below))
-    offer(rounded := exact or round_network(job, below))
-    return best or rounded
+    closest = rounded()
+    return best or closest
 
 
 def best_within(job: Task, size: int, student: LutStudent | None, exact: Candidate | None) -> Candidate:

@@ -229,10 +229,13 @@ class _Search:
             if not near.origin.is_large:
                 self.cuts += self.run(self._polishing(near, near.price_at(each * limit)) for each in (0.9, 1.02))
 
-    def confirmed(self) -> Candidate | None:
+    def confirmed(self, rival: Callable[[], float]) -> Candidate | None:
         """The smallest cut that the judge confirms. Each failure lowers the limit, and more cuts are made for it."""
         for attempt in range(tuning.CONFIRMATIONS):
             if attempt:
+                # A retreat only makes students larger.
+                if min((self.job.size(each.lowered) for each in self.cuts), default=0) > rival():
+                    break
                 low, high = (self.limit * each for each in tuning.GOOD_FLOAT_USAGES)
                 if self.judge.goal.limits.worst or not any(low < each.usage < high for each in self.pruned):
                     self._learn_from_worst_inputs()
@@ -252,8 +255,11 @@ class _Search:
         return None
 
 
-def distil(job: Task, smaller_than: float) -> Candidate | None:
-    """A sparse network of clamps whose weights are shifts; None unless the netlist is a dense network."""
+def distil(job: Task, smaller_than: float, rival: Callable[[], float]) -> Candidate | None:
+    """A sparse network of clamps whose weights are shifts; None unless the netlist is a dense network.
+
+    `rival` gives the size to beat. It takes time, so it is asked only once the first students have failed.
+    """
     judge, teacher = job.judge, without_output_formats(job.netlist)[0]
     rows = labelled_samples(judge, WIDE if is_ranking(judge) else EDGES, _STARTING_SAMPLES)[0]
     copy = as_clamps(teacher, Calibration(teacher, rows[:, None], judge.harm, job.rng))
@@ -273,4 +279,4 @@ def distil(job: Task, smaller_than: float) -> Candidate | None:
         if not search.prune(smaller_than):
             return None
         search.cut(tuning.CUTTING_ROUNDS - 1, tuning.POLISHING_ROUNDS)
-        return search.confirmed()
+        return search.confirmed(rival)
