@@ -121,7 +121,7 @@ def test_a_model_that_will_not_shrink_is_also_fine_tuned_on_its_own_connections(
     for name, value in {"PRUNING_EPOCHS": 6, "COOLING_EPOCHS": 2, "PRUNING_ROUNDS": 2}.items():
         monkeypatch.setattr(tuning, name, value)
     monkeypatch.setattr(search._Search, "cut", lambda *_: None)
-    monkeypatch.setattr(search._Search, "confirmed", lambda own: searches.append(own))
+    monkeypatch.setattr(search._Search, "confirmed", lambda own, _: searches.append(own))
     quantise(netlist, rows, cost=UNROLLED, agreement=0.98)
     student = searches[0].pruned[-1].student
     assert (student.layer_of[student.edge_units] - student.layer_of[student.net.sources] == 1).all()
