@@ -235,6 +235,18 @@ def test_a_score_that_rests_on_its_threshold_costs_no_precision(rng):
     assert max(port.width for port in design.inputs) <= 14
 
 
+@both_back_ends
+def test_scores_that_rest_on_a_tie_give_the_first_class(cost, rng):
+    b = Builder()
+    scores = rng.normal(size=(6, 3)) @ b.activation(rng.normal(size=(3, 4)) @ b.input("x", 4), "relu")
+    model, rows, fresh = b.build(b.softmax(scores)), rng.normal(size=(500, 4)), rng.normal(size=(5000, 4))
+    tied = fresh[~simulate(b.build(scores), fresh).any(axis=1)]
+    assert len(tied) > 150
+    design = quantise(model, rows, cost=cost).design
+    assert np.mean(run(design, tied) == 0) >= 0.97
+    assert max(port.width for port in design.inputs) <= 14
+
+
 def test_budgets_in_units_and_decibels(rng):
     model, rows = regressor(rng), rng.normal(size=(1000, 4))
     expected = simulate(model, rows)

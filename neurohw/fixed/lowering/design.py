@@ -16,6 +16,7 @@ from neurohw.fixed.lowering.regrid import aligned, onto, without_offset
 from neurohw.fixed.ranges import Range
 from neurohw.netlist import Format, Input, Netlist, Quantise
 from neurohw.netlist.number_format import code_range
+from neurohw.netlist.values import Array
 
 _PLATEAU_SHARE = 0.002
 
@@ -75,20 +76,32 @@ def _output(context: Context, net: str) -> Coded:
 
 
 def _scores(context: Context, head: Head) -> Coded:
-    """A score that rests on one value near zero, as when all its ReLUs are off, is moved to that value's own side."""
+    """Scores rest on one value when all their ReLUs are off. If that is near a tie, they move to the model's side."""
     x = context.values[head.source]
-    if x.exact or (head.kind == "class" and head.size > 1) or context.settings.output == "scores":
+    if x.exact or context.settings.output == "scores":
         return x
     given = context.circuit.samples[x.net.name] * x.scale + x.offset
-    says_yes, offset = head.decide(context.samples(head.source)) > 0, x.offset.copy()
-    for unit in range(head.size):
-        is_wrong = (given[:, unit] > 0) != says_yes[:, unit]
-        values, counts = np.unique(given[is_wrong, unit], return_counts=True)
-        if counts.max(initial=0) > _PLATEAU_SHARE * len(given):
-            plateau = values[counts.argmax()]
-            moved = plateau + np.abs(x.scale[unit]) * (0.5 if plateau > 0 else -0.5)
-            offset[unit] -= moved * (((given[:, unit] > moved) != says_yes[:, unit]).sum() < is_wrong.sum())
-    return replace(x, offset=offset)
+    expected, step = head.decide(context.samples(head.source)), np.abs(x.scale)
+    if head.kind == "class" and head.size > 1:
+        return replace(x, offset=x.offset + _lift_on_plateau(given, expected[:, 0], step.max()))
+    # A single score competes with zero.
+    rivals = np.stack([np.zeros_like(given), given], axis=-1)
+    lifts = [_lift_on_plateau(rivals[:, unit], expected[:, unit] > 0, step[unit] / 2) for unit in range(head.size)]
+    return replace(x, offset=x.offset + np.diff(lifts).ravel())
+
+
+def _lift_on_plateau(scores: Array, expected: Array, lead: float) -> Array:
+    """What to add to the scores so that the expected class wins by `lead` on the largest plateau where it does not."""
+    expected, lift = expected.astype(np.int64), np.zeros(scores.shape[1])
+    is_own = np.arange(scores.shape[1]) == expected[:, None]
+    shortfalls = np.where(is_own, -np.inf, scores).max(axis=1) + lead - scores[is_own]
+    cases = np.column_stack([expected, shortfalls, scores])[shortfalls > 0]
+    plateaus, counts = np.unique(cases, axis=0, return_counts=True)
+    if counts.max(initial=0) <= _PLATEAU_SHARE * len(scores):
+        return lift
+    own, shortfall = plateaus[counts.argmax(), :2]
+    lift[int(own)] = shortfall
+    return lift * (((scores + lift).argmax(axis=1) != expected).sum() < (shortfalls > 0).sum())
 
 
 def finish(
