@@ -90,7 +90,7 @@ def refit(context: Context, cell: Mac, x: Coded, weights: Array, bias: Array) ->
             variances = np.diag(covariance)
             unseen = np.where(variances > 0, 0, 4.0**bits / 200)
             covariance += np.diag(doubt * (variances + unseen / doubt) + 0.01)
-            repair = linalg.solve(covariance, centred.T @ misses, assume_a="pos", check_finite=False)
+            repair = linalg.cho_solve(linalg.cho_factor(covariance), centred.T @ misses, check_finite=False)
             misses = misses - centred @ repair
             both = np.stack([given[:, part] + repair.T, given[:, part]])
             if context.is_only_ranked(cell.name) and len(rows) == len(bias) > 1 and context.settings.cost.unrolled:
