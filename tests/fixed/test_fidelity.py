@@ -247,6 +247,23 @@ def test_scores_that_rest_on_a_tie_give_the_first_class(cost, rng):
     assert max(port.width for port in design.inputs) <= 14
 
 
+@both_back_ends
+def test_a_relu_bends_between_the_codes_of_a_coarse_sum(cost, rng):
+    b = Builder()
+    signs = rng.choice([-1.37, 1.37], (4, 16))
+    hidden = b.activation(b.mac(b.input("x", 16), signs, rng.normal(size=4)), "relu")
+    model, rows = b.build(dense(b, hidden, 1, rng)), rng.integers(2, size=(500, 16))
+    expected = simulate(model, rows)
+    assert np.abs(run(quantise(model, rows, cost=cost).design, rows) - expected).max() < 0.01 * np.ptp(expected)
+
+
+def test_a_budget_for_a_model_that_needs_no_logic():
+    b = Builder()
+    model, rows = b.build(b.softmax(np.array([[-0.7], [1.1]]) @ b.input("x", 1) + [0.2, 0])), np.arange(30)[:, None] % 2
+    design = quantise(model, rows, cost=replace(UNROLLED, size=lambda design: 0), agreement=0.99).design
+    assert (run(design, rows).ravel() == classify(model, rows)).all()
+
+
 def test_budgets_in_units_and_decibels(rng):
     model, rows = regressor(rng), rng.normal(size=(1000, 4))
     expected = simulate(model, rows)

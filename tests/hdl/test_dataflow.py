@@ -11,7 +11,7 @@ from neurohw.fixed.cells import Narrow
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.dataflow import DataflowCore, Sizes
 from neurohw.hdl.verilog import emit_verilog
-from neurohw.netlist import Builder, Extremum, Format, Mac, Window
+from neurohw.netlist import ArgMax, Builder, Extremum, Format, Mac, Window
 from neurohw.verify.check import check_verilog
 from tests.random_netlists import random_design
 
@@ -54,6 +54,14 @@ def residual_network(height=24):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_netlists(seed, checked):
     checked(DataflowCore(random_design(seed, cells=5), [1, 1000][seed % 2], multipliers=seed % 3))
+
+
+@pytest.mark.parametrize("pace", [1, 1000])
+def test_a_sparse_layer_before_the_class(pace, checked, rng):
+    builder = Builder()
+    scores = builder.mac(builder.input("x", 12), rng.integers(-3, 4, (4, 12)) * (rng.random((4, 12)) < 0.3))
+    netlist = builder.build(builder.add(ArgMax, scores))
+    checked(DataflowCore(IntegerNetlist.assemble(netlist, [Format.parse("s4")] * 12), pace))
 
 
 @pytest.mark.parametrize("pace", [2000, 15_000])

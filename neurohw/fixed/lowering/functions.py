@@ -49,7 +49,9 @@ def _rounded_clamp(context: Context, name: str, x: Coded, clamp: Clamp) -> Coded
     low, high = np.clip(context.clipped_bounds(name) if is_cut else context.bounds(name), clamp.low, clamp.high)
     step = cheap_step(context, x, context.step(name), np.where(low < 0, 2, 1) * np.maximum(high, -low))
     if context.circuit.is_sum(x.net):
-        step = np.maximum(step, cheap_step(context, x, np.maximum(np.abs(x.scale), step), high - low))
+        # A step finer than the sum's own adds nothing, unless the bias lies so far off that grid as to move the bend.
+        coarse = np.maximum(step, cheap_step(context, x, np.maximum(np.abs(x.scale), step), high - low))
+        step = np.where(np.abs(x.offset - np.rint(x.offset / coarse) * coarse) > step, step, coarse)
     filled = np.stack(full_limits(low, high, step))
     least, most = integers(np.clip(filled, np.rint(clamp.low / step), np.rint(clamp.high / step)))
     clips = bool(np.isinf(clamp.low).all()), bool(np.isinf(clamp.high).all())

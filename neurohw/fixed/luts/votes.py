@@ -139,7 +139,7 @@ class VotingStudent:
 
     def smallest(self, below: float) -> Candidate | None:
         judge, below = self.job.judge, min(below, self.largest)
-        if not len(self._features):
+        if not len(self._features) or below < len(self._teacher.classes):
             return None
         size = min(_FIRST_SIZE_PER_CLASS * len(self._teacher.classes), below / 2)
         if (drop := judge.goal.limits.accuracy_drop) is not None:

@@ -212,20 +212,21 @@ class _Lowering:
             return
         # Taps in the order of their arrival let the sums start before the last operand has come.
         order = np.argsort(places, kind="stable")
-        (addresses, fields), fusion = self._local(places[order]), Fusion.after(self.graph, cell.name, rows=rows)
-        reordered = cell.replace(weights=cell.weights[:, order])
+        (addresses, fields), reordered = self._local(places[order]), cell.replace(weights=cell.weights[:, order])
 
-        def made(lanes: int) -> Pass:
-            return macs.dense_pass(reordered, fusion, addresses, macs.Limits(lanes, MAX_WORD_BITS))
+        def made(lanes: int) -> tuple[Pass, Fusion]:
+            # The pass takes an arg max into its fusion, so each needs its own.
+            fusion = Fusion.after(self.graph, cell.name, rows=rows)
+            return macs.dense_pass(reordered, fusion, addresses, macs.Limits(lanes, MAX_WORD_BITS)), fusion
 
         most = max(min(rows, fan_in, MAX_LANES, MAX_WORD_BITS // bits), 1)
         if 2 * cell.products > rows * fan_in:
             cycles = {lanes: -(-rows // lanes) * fan_in for lanes in range(1, most + 1)}
         else:
             # A sparse pass skips the operands that no lane of a block reads, so its cycles must be counted.
-            cycles = {1 << power: made(1 << power).cycles for power in range(most.bit_length())}
+            cycles = {1 << power: made(1 << power)[0].cycles for power in range(most.bit_length())}
         lanes, choices = self._choose(cycles)
-        work = made(lanes)
+        work, fusion = made(lanes)
         self._keep(fusion, work, (self.graph.netlist.size(fusion.end),), choices=choices, **fields)
 
     def _slide(
