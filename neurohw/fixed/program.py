@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.integer import IntegerNetlist, port_range
 from neurohw.fixed.kernel import Op
+from neurohw.fixed.lowering.segments import with_whole_tables
 from neurohw.fixed.ranges import Range, body_ranges
 from neurohw.netlist import (
     ArgMax,
@@ -261,7 +262,7 @@ def _assign_rows(banks: Sequence[_Bank], count: int, fixed: int, registers: int,
 
 def lower(design: IntegerNetlist, dtype: np.dtype, *, lanes_are_steps: bool) -> Program:
     """The program for one step. If `lanes_are_steps`, which needs a netlist without loops, it takes many."""
-    netlist, lowering = design.netlist, _Lowering(dtype)
+    netlist, lowering = with_whole_tables(design.netlist, design.ranges), _Lowering(dtype)
     delays = [cell for cell in netlist.cells if isinstance(cell, Delay)]
     registers = {cell.name: lowering.fresh(cell.initial.size) for cell in delays}
     first_input = lowering.count

@@ -1,6 +1,6 @@
 """Do real models reach a bitstream, how fast do they run, and how good was the estimate?
 
-python sims/bench/boards.py [mlp] [mnist-8] [TFC_1W1A] [TFC_2W2A] [mnist-8-gowin]
+python sims/bench/boards.py [mlp] [mnist-8] [TFC_1W1A] [TFC_2W2A] [mnist-8-gowin] [mlp-traded] [mnist-8-traded]
 
 Each build is one run of the command line, on four fifths of 5,000 MNIST digits. Accuracy is that of the written
 Verilog on the other fifth. Each takes about a minute of CPU time.
@@ -24,6 +24,8 @@ BUILDS = {
     "TFC_1W1A": (PUBLIC / "qonnx/TFC_1W1A.onnx", "icebreaker", "36MHz"),
     "TFC_2W2A": (PUBLIC / "qonnx/TFC_2W2A.onnx", "ulx3s", "100MHz"),
     "mnist-8-gowin": (PUBLIC / "onnx/mnist-8.onnx", "tang-nano-9k", "54MHz"),
+    "mlp-traded": (None, "icebreaker", "36MHz", "--agreement", 0.99),
+    "mnist-8-traded": (PUBLIC / "onnx/mnist-8.onnx", "icebreaker", "30MHz", "--agreement", 0.99),
 }
 
 
@@ -52,12 +54,12 @@ def main() -> None:
     table = np.loadtxt(PUBLIC / "mnist/mnist_5k.csv.gz", delimiter=",")
     rows, labels, is_test = table[:, :-1] / 255, table[:, -1].astype(int), np.arange(len(table)) % 5 == 0
     for name in sys.argv[1:] or BUILDS:
-        model, board, clock = BUILDS[name]
+        model, board, clock, *budget = BUILDS[name]
         with work_folder() as folder:
             model = model or train_perceptron(rows[~is_test], labels[~is_test], folder / "mlp.onnx")
             np.save(folder / "digits.npy", rows[~is_test])
             options = ["--data", folder / "digits.npy", "--output", "class", "--board", board, "--clock", clock]
-            cost = timed_build([model, *options, "-o", folder / "out"])
+            cost = timed_build([model, *options, *budget, "-o", folder / "out"])
             built = neurohw.open_build(folder / "out")
             floating, verilog = (
                 neurohw.run(built, rows[is_test], engine=each).classes for each in ("golden", "verilog")

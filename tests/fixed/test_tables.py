@@ -12,6 +12,7 @@ from neurohw.fixed.lowering.tables import Curve, changing_part, tabulate
 from neurohw.fixed.lowering.whole_function import as_one_function
 from neurohw.fixed.quantise import quantise
 from neurohw.fixed.ranges import Range
+from neurohw.fixed.simulate import BitExact
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
 from neurohw.hdl.parallel import PARALLEL_COST
 from neurohw.hdl.verilog import emit_verilog
@@ -72,6 +73,7 @@ def test_a_curve_is_right_to_two_codes_whatever_the_scales(name, bits, stored):
     design, exact = curve_design(FUNCTIONS[name], bits, stored=stored, gains=(1, -0.5, 0.83), offsets=(0, 0.3, -1.7))
     rows = np.repeat(np.arange(-(2**17), 2**17, 23)[:, None], 3, axis=1)
     errors = design.reference(rows) - exact(rows)
+    assert (BitExact(design).run(rows) == design.reference(rows)).all()
     assert np.abs(errors).max() < 2 and np.sqrt(np.mean(errors**2)) < 0.55
     assert not stored or all(len(cell.table) == 1 for cell in design.netlist.cells if isinstance(cell, Lookup))
 

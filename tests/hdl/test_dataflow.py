@@ -10,6 +10,7 @@ from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cells import Narrow
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.hdl.dataflow import DataflowCore, Sizes
+from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.netlist import ArgMax, Builder, Extremum, Format, Mac, Window
 from neurohw.verify.check import check_verilog
@@ -54,6 +55,14 @@ def residual_network(height=24):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_netlists(seed, checked):
     checked(DataflowCore(random_design(seed, cells=5), [1, 1000][seed % 2], multipliers=seed % 3))
+
+
+def test_a_folded_core_stores_a_residual_sum_once_for_each_channel(checked):
+    low, tall = (FoldedCore(residual_network(height), Folding(4)) for height in (6, 12))
+    assert [len(each.weights) for each in low.program.lane_passes[:-1]] == [
+        len(each.weights) for each in tall.program.lane_passes[:-1]
+    ]
+    checked(low, vectors=12)
 
 
 @pytest.mark.parametrize("pace", [1, 1000])

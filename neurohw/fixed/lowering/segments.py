@@ -1,6 +1,7 @@
 """Piecewise-linear interpolation as integer cells, and finding it again in a netlist."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
-from neurohw.netlist import Cell, Choose, Join, Mac, Netlist, Product
+from neurohw.fixed.ranges import Range, body_ranges
+from neurohw.netlist import Cell, Choose, Iterate, Join, Mac, Netlist, Product
 from neurohw.netlist.values import Array, per_unit
+
+_MOST_TABLE_ENTRIES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Segments:
     low: Array
     high: Array
     mirror: Mirror | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all units have the same parameters."""
+        parameters = [*vars(self).values(), *(vars(self.mirror).values() if self.mirror else ())]
+        return all(len(each) == 1 for each in parameters if isinstance(each, np.ndarray))
 
     def cells(self, size: int) -> list[Cell]:
         """Cells that read the net `index`, in order. The last gives the result."""
@@ -117,6 +127,35 @@ def find_segments(
     inner = {nets[cell.name] for cell in expected[:-1]}
     seen_outside = {reader.name for net in inner for reader in readers[net]} - inner - {end.name}
     return None if seen_outside or inner & set(netlist.outputs) else (found, nets)
+
+
+def with_whole_tables(netlist: Netlist, ranges: Mapping[str, Range]) -> Netlist:
+    """The same netlist with shared segments as one lookup of all their results, which is quicker to simulate."""
+    readers, replaced = readers_of(netlist.cells), dict[str, Cell | None]()
+    for cell in netlist.cells:
+        if isinstance(cell, Iterate):
+            inner = body_ranges(cell, [ranges[net] for net in cell.inputs])
+            if (body := with_whole_tables(cell.body, inner)) is not cell.body:
+                replaced[cell.name] = cell.replace(body=body)
+        elif isinstance(cell, Product) and (found := find_segments(netlist, readers, cell)) and found[0].is_shared:
+            (segments, nets), index = found, found[1].pop("index")
+            first, last = ranges[index].low.min(), ranges[index].high.max()
+            if last - first < _MOST_TABLE_ENTRIES:
+                values = {"index": np.arange(first, last + 1)[:, None]}
+                for step in segments.cells(1):
+                    values[step.name] = step.evaluate(*(values[net] for net in step.inputs))
+                table = Lookup(name=nets[step.name], inputs=[index], table=values[step.name].T, first=first)
+                replaced |= dict.fromkeys(nets.values()) | {table.name: table}
+    cells = [kept for cell in netlist.cells if (kept := replaced.get(cell.name, cell)) is not None]
+    return netlist.replace(cells=cells) if replaced else netlist
+
+
+def readers_of(cells: Iterable[Any]) -> dict[str, list[Any]]:
+    readers = defaultdict(list)
+    for cell in cells:
+        for net in cell.inputs:
+            readers[net].append(cell)
+    return readers
 
 
 def _computes_alike(a: Cell, b: Cell) -> bool:

@@ -6,7 +6,6 @@ from math import inf, prod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.errors import InputError
 from neurohw.fixed.cells import with_lookups
@@ -194,7 +193,7 @@ class _Lowering:
 
     def _weigh(self, cell: Mac, places: Array) -> None:
         (rows, fan_in), bits = cell.weights.shape, macs.weight_bits(cell)
-        if (terms := _terms_by_channel(cell)) is not None:
+        if (terms := macs.terms_by_channel(cell)) is not None:
             columns, weights, bias = terms
             fusion = Fusion.after(self.graph, cell.name, rows=len(bias))
             work, fields = self._sweep(
@@ -315,20 +314,6 @@ class _Lowering:
 
 def _reduction(cell: Extremum | ArgMax) -> Reduction:
     return Reduction.ARGMAX if isinstance(cell, ArgMax) else Reduction.MAX if cell.largest else Reduction.MIN
-
-
-def _terms_by_channel(cell: Mac) -> tuple[Array, Array, Array] | None:
-    """For a sum of maps, such as a residual: the columns of each unit, and the weights and the bias of each channel."""
-    if cell.shape is None or not sparse.issparse(cell.weights):
-        return None
-    matrix, channels = sparse.csr_array(cell.weights).sorted_indices(), cell.shape[0]
-    counts = np.diff(matrix.indptr)
-    if not counts.all() or np.ptp(counts):
-        return None
-    weights, bias = matrix.data.reshape(channels, -1, counts[0]), per_unit(cell.bias, len(counts)).reshape(channels, -1)
-    if np.ptp(weights, axis=1).any() or np.ptp(bias, axis=1).any():
-        return None
-    return matrix.indices.reshape(len(counts), -1), weights[:, 0], bias[:, 0]
 
 
 class Sizes:

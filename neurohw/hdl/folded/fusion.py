@@ -1,15 +1,13 @@
 """Operator fusion: the cells after a result that are computed in its pass, so that nothing between is stored."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import lcm
-from typing import Any
 
 import numpy as np
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
-from neurohw.fixed.lowering.segments import Segments, find_segments
+from neurohw.fixed.lowering.segments import Segments, find_segments, readers_of
 from neurohw.fixed.ranges import Range
 from neurohw.hdl.folded.microprogram import Requantisation, Span
 from neurohw.netlist import Cell, Join, Mac, Netlist, Product, Rounding, Select
@@ -29,14 +27,6 @@ Step = Cell | Interpolation
 _ORDER = (Narrow, Threshold, Lookup, Interpolation)
 
 
-def _readers(cells: Iterable[Step]) -> dict[str, list[Any]]:
-    readers = defaultdict(list)
-    for cell in cells:
-        for net in cell.inputs:
-            readers[net].append(cell)
-    return readers
-
-
 class LiveNetlist:
     """The live cells of a netlist, with the range and the readers of each net."""
 
@@ -44,7 +34,7 @@ class LiveNetlist:
         self.netlist, self.ranges = netlist, ranges
         live = netlist.cone(netlist.outputs)
         self.cells: list[Step] = [cell for cell in netlist.order if cell.name in live]
-        self.readers = _readers(self.cells)
+        self.readers = readers_of(self.cells)
         replaced: dict[str, Step | None] = {}
         for product in (cell for cell in self.cells if isinstance(cell, Product)):
             if (found := find_segments(netlist, self.readers, product)) and self._fits_a_stage(*found):
@@ -52,12 +42,11 @@ class LiveNetlist:
                 index, end = nets.pop("index"), nets.get("unfolded", nets["value"])
                 replaced |= dict.fromkeys(nets.values()) | {end: Interpolation(end, (index,), segments)}
         self.cells = [step for cell in self.cells if (step := replaced.get(cell.name, cell)) is not None]
-        self.readers = _readers(self.cells)
+        self.readers = readers_of(self.cells)
 
     def _fits_a_stage(self, segments: Segments, nets: Mapping[str, str]) -> bool:
         """The stage has one set of parameters, and clamps nothing but its result."""
-        parameters = [*vars(segments).values(), *(vars(segments.mirror).values() if segments.mirror else ())]
-        if any(len(each) > 1 for each in parameters if isinstance(each, np.ndarray)):
+        if not segments.is_shared:
             return False
         low, high = self.span(nets["index"])
         if segments.mirror is not None:

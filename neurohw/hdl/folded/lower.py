@@ -245,6 +245,10 @@ class _Scope:
                 addresses = machine.store_packed(_copy(addresses, Span(0, 1)), len(addresses))
             with machine.holding({"operands": addresses}):
                 self._keep(macs.binary_pass(cell, fusion, addresses, machine.limits), fusion)
+        elif (terms := macs.terms_by_channel(cell)) is not None:
+            columns, weights, bias = terms
+            fusion = Fusion.after(self.graph, cell.name, rows=len(bias))
+            self._keep(macs.summing_pass(cell, fusion, addresses[columns], weights, bias), fusion)
         else:
             self._keep(macs.dense_pass(cell, fusion, addresses, machine.limits), fusion)
 

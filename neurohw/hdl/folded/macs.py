@@ -115,6 +115,46 @@ def dense_pass(cell: Mac, fusion: Fusion, addresses: Array, limits: Limits) -> P
     return _dense_pass(fusion, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
 
 
+def terms_by_channel(cell: Mac) -> tuple[Array, Array, Array] | None:
+    """For a sum of maps, such as a residual: the columns of each unit, and the weights and the bias of each channel."""
+    if cell.shape is None or not sparse.issparse(cell.weights):
+        return None
+    matrix, channels = sparse.csr_array(cell.weights).sorted_indices(), cell.shape[0]
+    counts = np.diff(matrix.indptr)
+    if not counts.all() or np.ptp(counts):
+        return None
+    weights, bias = matrix.data.reshape(channels, -1, counts[0]), per_unit(cell.bias, len(counts)).reshape(channels, -1)
+    if np.ptp(weights, axis=1).any() or np.ptp(bias, axis=1).any():
+        return None
+    return matrix.indices.reshape(len(counts), -1), weights[:, 0], bias[:, 0]
+
+
+def summing_pass(cell: Mac, fusion: Fusion, addresses: Array, weights: Array, bias: Array) -> Pass:
+    """A sum of maps on one lane, which stores each channel's weights once. `addresses` has the shape (unit, term)."""
+    channels, taps = weights.shape
+    places, requantisation = len(addresses) // channels, fusion.requantisation(bias)
+    axes = [
+        Loop(channels, {"weight": taps, "row": 1, "target": places}),
+        Loop(places, {"target": 1}),
+        Loop(taps, {"weight": 1}),
+    ]
+    (each, positions, inner), start, gather = sweep(addresses.reshape(channels, places, taps), axes)
+    return Pass(
+        Operation.MAC,
+        taps=merged(inner),
+        pool=(),
+        outer=merged(positions + each),
+        starts={"source": start},
+        operands=fusion.graph.span(cell.inputs[0]),
+        requantisation=requantisation,
+        result=requantisation.result,
+        gather=gather,
+        weights=weights.reshape(-1, 1),
+        weight_bits=weight_bits(cell),
+        useful_macs=addresses.size,
+    )
+
+
 def _as_matches(cell: Mac) -> tuple[Array, Array]:
     """With bits x and signs w, the sum of w x is the count of places where x = [w > 0], less that of negative w."""
     signs = dense(cell.weights) > 0
