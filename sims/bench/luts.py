@@ -101,7 +101,7 @@ def compare(ours, peer):
 
 def satimage(folder, seeds=3):
     model, data = SHARED / "models/satimage_mlp.onnx", shared("satimage")
-    ours = [point(model, data, folder, size, int(seeds), stages=0) for size in (70, 140, 300)]
+    ours = [point(model, data, folder, size, int(seeds), stages=0) for size in (70, 140, 300, 700)]
     peer = json.loads((SHARED / "models/satimage.trees.json").read_text())
     compare(ours, [(each["luts"], each["accuracy"]) for each in peer])
 
