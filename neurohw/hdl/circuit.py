@@ -79,6 +79,12 @@ class RtlBuilder:
             self.module.d.sync += register.eq(value)
         return register
 
+    def drive_through_luts(self, register: Signal, value: Value, when: Value) -> None:
+        """As `drive` with `when`, but in a form from which synthesis infers no clock enable."""
+        self.logic["mux"] += len(register)
+        mask = when.replicate(len(register))
+        self.drive(register, mask & value | ~mask & register)
+
     def register(
         self, name: str, value: Any, shape: Any = None, *, when: Any = None, reset: int | None = None
     ) -> Signal:

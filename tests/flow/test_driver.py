@@ -6,14 +6,18 @@ import numpy as np
 import pytest
 
 from neurohw.errors import CheckError, InputError
+from neurohw.fixed.cells import Narrow
+from neurohw.fixed.integer import IntegerNetlist
 from neurohw.flow.bitstream import link_verilog
 from neurohw.flow.driver import BoardError, Connection, Driver, connect
 from neurohw.flow.link_check import check_link
 from neurohw.hdl.boards import protocol
+from neurohw.hdl.boards.catalogue import BOARDS
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.boards.protocol import Command
 from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.parallel import ParallelCore
+from neurohw.netlist import Builder, Format
 from neurohw.verify.circuit import read_verilog
 from tests.folded_designs import accumulator, binary_network, perceptron
 from tests.random_netlists import random_codes, random_design
@@ -171,9 +175,26 @@ def test_the_uart_takes_a_baud_rate_that_is_a_little_off(counting, rate):
     assert protocol.parse_reply(data.strip(b"\xc0")) == (21, True, counting.connection.layout.identity, b"")
 
 
+def reader_of_high_bits(inputs=70):
+    """The sum of the top two bits of every third byte."""
+    b = Builder()
+    high = b.add(Narrow, b.input("x", inputs), shift=6, low=0, high=3)
+    netlist = b.build(b.mac(high, 1 * (np.arange(inputs)[None] % 3 == 0)))
+    return IntegerNetlist.assemble(netlist, [Format.parse("u8")] * inputs)
+
+
+def test_a_link_keeps_only_the_bits_that_a_parallel_core_reads():
+    def registers(inputs):
+        core = ParallelCore(reader_of_high_bits(inputs), stages=0)
+        return Device(core).estimate(BOARDS["icebreaker"].part).registers
+
+    assert 2 * 100 <= registers(600) - registers(300) < 2 * 100 + 10
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        lambda: ParallelCore(reader_of_high_bits()),
         lambda: FoldedCore(binary_network()),
         lambda: ParallelCore(random_design(1, state=True, iterate=True)),
         lambda: ParallelCore(random_design(2), stages=0),

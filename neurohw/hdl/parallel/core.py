@@ -119,7 +119,8 @@ class ParallelCore(Core):
         return [f"use more than {self.stages} --stages"]
 
     def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
-        return PackedPorts(circuit, self, inputs, start)
+        is_read = [[bit in self.plan.live.wires for bit in source.outputs] for source in self.plan.graph.sources]
+        return PackedPorts(circuit, self, inputs, start, is_read)
 
     @property
     def attached_resources(self) -> Resources:

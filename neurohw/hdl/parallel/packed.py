@@ -1,23 +1,56 @@
 """A core with packed ports, behind a link that moves one value at a time."""
 
+from collections.abc import Sequence
+from functools import cache
+
 from amaranth.hdl import Cat, Const, Mux, Value
 
 from neurohw.hdl.circuit import RtlBuilder, Write
 from neurohw.hdl.core import Core, code_shape, port_code
 
+_FEWEST_BITS_TO_ENABLE = 4
+"""The eight cells of an iCE40 tile share one clock enable, so many narrow registers with their own would not place."""
+
+
+def _gathered(circuit: RtlBuilder, inputs: Write, is_read: Sequence[Sequence[bool]]) -> Value:
+    """The word `x`, with a flip-flop for each bit that is read. Ports share a decoder of rows and one of columns."""
+    low_bits = len(inputs.address) // 2
+
+    @cache
+    def row(index: int) -> Value:
+        return circuit.wire(f"x_row{index}", inputs.enable & (inputs.address[low_bits:] == index))
+
+    @cache
+    def column(index: int) -> Value:
+        return circuit.wire(f"x_column{index}", inputs.address[:low_bits] == index)
+
+    bits = list[Value]()
+    for place, own in enumerate(is_read):
+        value = Cat(inputs.value[bit] for bit, is_kept in enumerate(own) if is_kept)
+        kept = circuit.signal(f"x{place}", len(value))
+        if len(kept):
+            is_written = row(place >> low_bits) & column(place % (1 << low_bits))
+            if len(kept) >= _FEWEST_BITS_TO_ENABLE:
+                circuit.drive(kept, value, when=is_written)
+            else:
+                circuit.drive_through_luts(kept, value, is_written)
+        bits += [kept[sum(own[:bit])] if is_kept else Const(0) for bit, is_kept in enumerate(own)]
+    return Cat(bits)
+
 
 class PackedPorts:
-    """Gathers inputs into the word `x` of a core, and gives out its word `y` one port at a time."""
+    """Gathers inputs into the word `x` of a core, and gives out its word `y` one port at a time.
+
+    `is_read` says for each bit of each input port whether the core reads it.
+    """
 
     intake_cycles = 0
 
-    def __init__(self, circuit: RtlBuilder, core: Core, inputs: Write, start: Value) -> None:
+    def __init__(
+        self, circuit: RtlBuilder, core: Core, inputs: Write, start: Value, is_read: Sequence[Sequence[bool]]
+    ) -> None:
         design, count = core.design, len(core.design.outputs)
-        x = Cat(
-            circuit.register(f"x{place}", inputs.value, port.width, when=inputs.enable & (inputs.address == place))
-            for place, port in enumerate(design.inputs)
-            if port.width
-        )
+        x = _gathered(circuit, inputs, is_read)
         busy, index = circuit.signal("busy", reset=0), circuit.signal("output_index", range(max(count, 2)), reset=0)
         if circuit.module is not None:
             circuit.module.submodules.core = core
