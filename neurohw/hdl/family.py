@@ -31,6 +31,8 @@ class Family(ABC):
     """Whether independent adders may share a carry chain: see `Plan.adders`."""
     registers_take_logic = False
     """Whether a flip-flop uses up a unit of logic, unless it follows a LUT that feeds nothing else."""
+    shared_carry_price = 0
+    """What each further chain pays that takes its carry from the same wire."""
     logic_per_lut, logic_per_chain = 1.0, 0.0
     """What synthesis makes of each LUT or carry column of a parallel core, and of the ends of each chain."""
 

@@ -19,6 +19,8 @@ byte of a factor, with the block's adder included; the rest is for the lower byt
 class Ice40(BoardFamily):
     name, title, logic_name = "ice40", "iCE40", "logic cells"
     registers_take_logic = True
+    # nextpnr pairs a first column's carry with its LUT by that wire, and finds only one of the LUTs.
+    shared_carry_price = 1
     pipelined_clock = 36e6
 
     block_shapes = (256, 16), (512, 8), (1024, 4), (2048, 2)

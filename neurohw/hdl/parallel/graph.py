@@ -190,6 +190,7 @@ class Graph:
         self._luts: dict[tuple[int, ...], Bit] = {}
         self._chains: dict[tuple[Bit, ...], Sequence[Bit]] = {}
         self._wired: set[Bit] = set()
+        self._carries: set[Bit] = set()
 
     def add(self, node: AnyNode, width: int) -> AnyNode:
         first = 2 * len(self._depths)
@@ -219,8 +220,18 @@ class Graph:
         # Synthesis would merge equal adders, and so could make such a column itself.
         if (key := tuple(inputs)) not in self._chains:
             self._wired.update(bit for bit in inputs if bit > TRUE)
-            self._chains[key] = self.add(CarryChain(self.name, inputs), len(inputs) // 2 + 1).outputs
+            chain = CarryChain(self.name, self._with_own_carry(inputs))
+            self._chains[key] = self.add(chain, len(inputs) // 2 + 1).outputs
         return self._chains[key]
+
+    def _with_own_carry(self, inputs: list[Bit]) -> list[Bit]:
+        """Any bit of the first column can be its carry, so it takes one that no other chain has, if that pays."""
+        first = inputs[:3]
+        if not self.family.shared_carry_price or min(first) <= TRUE or len(set(first)) < 3:
+            return inputs
+        first.sort(key=self._carries.__contains__)
+        self._carries.add(first[0])
+        return [*first, *inputs[3:]]
 
     def lut(self, table: int, *inputs: Bit, spare: int = 0) -> Bit:
         """A function of a few bits, built only once. It swallows the LUTs before it where they fit.

@@ -38,10 +38,10 @@ def _count(plan: Plan) -> Resources:
 
 def _adder_cells(plan: Plan) -> int:
     ternary = (node.columns(bits) for node, bits in plan.live.inputs.items() if isinstance(node, TernaryAdder))
-    return sum(map(len, ternary)) + sum(
-        plan.takes_carry(adder[0]) + sum(plan.columns(chain) + plan.gives_carry(chain) for chain in adder)
-        for adder in plan.adders
-    )
+    carries = [(first.inputs[0], plan.stage(first)) for first, *_ in plan.adders if plan.takes_carry(first)]
+    columns = sum(plan.columns(chain) + plan.gives_carry(chain) for adder in plan.adders for chain in adder)
+    shared = plan.graph.family.shared_carry_price * (len(carries) - len(set(carries)))
+    return sum(map(len, ternary)) + columns + len(carries) + shared
 
 
 def _lut_cells(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) -> int:
@@ -77,5 +77,7 @@ def _registers(plan: Plan, readers: dict[Bit, list[tuple[int, Node | None]]]) ->
         total += last - own_stage + isinstance(driver, State)
         direct = [reader for stage, reader in readers[wire] if stage == own_stage]
         feeds_one_register = len(direct) + (last > own_stage) == 1 and all(isinstance(node, State) for node in direct)
-        paired += isinstance(driver, Lut | CarryChain) and feeds_one_register
+        # The cell that lets a carry out is added after flip-flops have been packed.
+        is_sum = isinstance(driver, CarryChain) and wire != driver.outputs[-1]
+        paired += (is_sum or isinstance(driver, Lut)) and feeds_one_register
     return total, total - paired
