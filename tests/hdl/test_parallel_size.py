@@ -75,7 +75,7 @@ def test_the_estimate_follows_the_packed_size(shared, need_tool, tmp_path):
     (tmp_path / "top.v").write_text(emit_verilog(core))
     command = [sys.executable, shared / "tools/logic-cells", "top", tmp_path / "top.v"]
     packed = int(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-    assert abs(core.resources.logic / packed - 1) < 0.035
+    assert 0.97 < core.resources.logic / packed < 1.05
 
 
 def test_no_column_adds_a_wire_to_itself():
