@@ -126,12 +126,16 @@ class Campaign:
             steady, rough = [np.resize(chosen.data, (pieces, steps, len(spec.inputs))), runs[:half]], runs[-half:]
         else:
             total, least = chosen.total, min(bench.affordable, _LEAST_TRAFFIC)
-            rows = chosen.made if chosen.is_exhaustive else np.vstack([chosen.data, chosen.made])
-            # However few the inputs are, the handshake needs some traffic.
-            rows = rows if len(rows) >= least else np.resize(rows, (least, rows.shape[1]))
-            steady, rough = [bench.in_lanes(rows[::2])], bench.in_lanes(rows[1::2])
+            parts = [chosen.made] if chosen.is_exhaustive else [chosen.data, chosen.made]
+            if sum(map(len, parts)) < least:
+                # However few the inputs are, the handshake needs some traffic.
+                parts = [np.resize(np.vstack(parts), (least, len(spec.inputs)))]
             if is_frugal:
+                rows = np.vstack(parts)
                 steady, rough = [bench.in_lanes(rows[np.arange(len(rows)) % 3 > 0])], rows[::3, None]
+            else:
+                even, rough = (bench.in_lanes(np.vstack([part[first::2] for part in parts])) for first in (0, 1))
+                steady = [even]
         with task("Checking the Verilog", total) as advance:
             bench.advance = advance
             for part in steady:
