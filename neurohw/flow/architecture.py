@@ -264,7 +264,7 @@ def _unroll(quantised: Quantised, target: HardwareTarget, trade: str) -> Choice:
     core = _parallel_core(quantised.design, target)
     if (board := target.board) is None:
         return Choice(quantised, core)
-    device, needs = with_link(core, board)
+    device, needs = with_link(core, board, target.clock or 0)
     if not fits_board(needs, board, board.part.comfortable_share if target.may_fold else board.part.routable_share):
         slower = ", use a slower --clock" if core.set_stages != target.stages else ""
         raise FitError(f"{shortfall(needs, board)} Use --arch folded{slower}, or {trade}.")

@@ -24,9 +24,9 @@ class FitError(CheckError):
     """The design needs more than the board's FPGA has."""
 
 
-def with_link(core: Core, board: Board, *, loads_weights: bool = False) -> tuple[Device, Resources]:
-    """The link has its buffer, unless that takes one block RAM too many."""
-    device = Device(core, loads_weights=loads_weights)
+def with_link(core: Core, board: Board, clock: float = 0, *, loads_weights: bool = False) -> tuple[Device, Resources]:
+    """The link has its buffer, unless that is too slow for the clock or takes one block RAM too many."""
+    device = Device(core, loads_weights=loads_weights, buffered=clock <= board.part.family.block_ram_clock)
     if (needs := device.estimate(board.part)).block_ram == board.part.resources.block_ram + 1:
         device = Device(core, loads_weights=loads_weights, buffered=False)
         needs = device.estimate(board.part)

@@ -44,6 +44,8 @@ class Family(ABC):
     pipelined_clock: float
     """The highest clock that a large parallel core is sure to meet with its default stages, on a slow part."""
 
+    block_ram_clock = inf
+    """The highest clock that a read of block RAM is sure to meet, where a deep pipeline could go faster."""
     block_shapes: Sequence[tuple[int, int]] = SHAPES_OF_18_KBIT
     """The depths and widths that one block RAM can take."""
     masked_width: int | None = None

@@ -9,6 +9,7 @@ from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cells import Narrow
 from neurohw.fixed.integer import IntegerNetlist
 from neurohw.flow.bitstream import link_verilog
+from neurohw.flow.board_fit import with_link
 from neurohw.flow.driver import BoardError, Connection, Driver, connect
 from neurohw.flow.link_check import check_link
 from neurohw.hdl.boards import protocol
@@ -181,6 +182,11 @@ def reader_of_high_bits(inputs=70):
     high = b.add(Narrow, b.input("x", inputs), shift=6, low=0, high=3)
     netlist = b.build(b.mac(high, 1 * (np.arange(inputs)[None] % 3 == 0)))
     return IntegerNetlist.assemble(netlist, [Format.parse("u8")] * inputs)
+
+
+def test_a_link_has_no_buffer_at_a_clock_that_block_ram_cannot_meet():
+    core = ParallelCore(reader_of_high_bits(), family="ecp5")
+    assert [with_link(core, BOARDS["ulx3s"], clock)[1].block_ram for clock in (100e6, 150e6)] == [1, 0]
 
 
 def test_a_link_keeps_only_the_bits_that_a_parallel_core_reads():

@@ -13,7 +13,7 @@ class Ecp5(BoardFamily):
     name, title = "ecp5", "ECP5"
     joins_chains = True
     logic_per_lut, logic_per_chain = 1.3, 3.57
-    pipelined_clock = 80e6
+    pipelined_clock, block_ram_clock = 80e6, 120e6
 
     dsp_widths, least_dsp_product = (18, 18), 4
     prices = {
