@@ -28,7 +28,7 @@ class Job(NamedTuple):
 
 JOBS = {
     "help": Job("--help", "", ""),
-    "demo": Job("demo", "demo()", "64-32-10 digits"),
+    "demo": Job("demo", "demo()", "64-32-10 digits: two builds, or one in Python"),
     "build": Job(
         "build small{n}.onnx --data small{n}.csv -o out",
         "build('small{n}.onnx', 'out', data='small{n}.csv')",
