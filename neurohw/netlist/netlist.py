@@ -1,6 +1,6 @@
 """The netlist: cells, how they connect, and which nets are outputs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -187,6 +187,15 @@ class Netlist(Document):
         return f"<Netlist {self.name!r}: {self.input_size} inputs, {len(self.cells)} cells, {self.output_size} outputs>"
 
     __str__ = __repr__
+
+
+def readers_of(cells: Iterable[Any]) -> dict[str, list[Any]]:
+    """For each net, those of the cells that read it, in their order."""
+    readers = defaultdict(list)
+    for cell in cells:
+        for net in cell.inputs:
+            readers[net].append(cell)
+    return readers
 
 
 def pick_class(scores: Array) -> Array:

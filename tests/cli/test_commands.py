@@ -42,7 +42,7 @@ def test_build_run_verify_and_show(tmp_path):
         "build trees.json --data trees.csv -o out --agreement 0.95 --input-range=-8:8 --stages 0 --name pick"
     )
     assert built.exit_code == 0, built.stderr
-    assert "95%" in built.stdout and "combinational" in built.stdout
+    assert "(limit: 95%)" in built.stdout and "combinational" in built.stdout
     (tmp_path / "new.csv").write_text("depth,height,width\n4,1,-7\n0,0,99\n")
     ran = neurohw("run out --data new.csv -o classes.csv")
     assert "'width' in 1 row" in ran.stdout

@@ -1,6 +1,5 @@
 """The state of one lowering, and the questions that it asks of the calibration data."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,6 +12,7 @@ from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.netlist import Activation, Cell, Extremum, Gate, Join, Mac, Netlist, Product, Quantise, Select
+from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array
 
 HEADROOM = 0.25
@@ -71,11 +71,7 @@ class Context:
 
     @cached_property
     def readers(self) -> dict[str, list[Cell]]:
-        readers = defaultdict(list)
-        for cell in self.netlist.cells:
-            for net in cell.inputs:
-                readers[net].append(cell)
-        return readers
+        return readers_of(self.netlist.cells)
 
     @property
     def truncates(self) -> bool:

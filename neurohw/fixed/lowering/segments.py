@@ -1,7 +1,6 @@
 """Piecewise-linear interpolation as integer cells, and finding it again in a netlist."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from scipy import sparse
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
 from neurohw.fixed.ranges import Range, body_ranges
 from neurohw.netlist import Cell, Choose, Iterate, Join, Mac, Netlist, Product
+from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array, per_unit
 
 _MOST_TABLE_ENTRIES = 1 << 16
@@ -148,14 +148,6 @@ def with_whole_tables(netlist: Netlist, ranges: Mapping[str, Range]) -> Netlist:
                 replaced |= dict.fromkeys(nets.values()) | {table.name: table}
     cells = [kept for cell in netlist.cells if (kept := replaced.get(cell.name, cell)) is not None]
     return netlist.replace(cells=cells) if replaced else netlist
-
-
-def readers_of(cells: Iterable[Any]) -> dict[str, list[Any]]:
-    readers = defaultdict(list)
-    for cell in cells:
-        for net in cell.inputs:
-            readers[net].append(cell)
-    return readers
 
 
 def _computes_alike(a: Cell, b: Cell) -> bool:

@@ -7,10 +7,11 @@ from math import lcm
 import numpy as np
 
 from neurohw.fixed.cells import Lookup, Narrow, Threshold
-from neurohw.fixed.lowering.segments import Segments, find_segments, readers_of
+from neurohw.fixed.lowering.segments import Segments, find_segments
 from neurohw.fixed.ranges import Range
 from neurohw.hdl.folded.microprogram import Requantisation, Span
 from neurohw.netlist import Cell, Join, Mac, Netlist, Product, Rounding, Select
+from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array, per_unit
 
 
