@@ -3,7 +3,6 @@
 The same code fills an Amaranth module or, with no module, only takes the count that an estimate needs.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib.memory import Memory
 
+from neurohw.hdl.scope import BlockMemory, Charge, Scope, Tally
 from neurohw.netlist.number_format import code_range
 
 _LOGIC_ROM_WORDS = 128
@@ -25,17 +25,6 @@ _FREE_OPERATORS = "u", "s", "~"
 MULTIPLY_LATENCY = 2
 BLOCK_ROM_LATENCY = 2
 """Block RAM answers late in its cycle, so a register always follows it."""
-
-
-class BlockMemory(NamedTuple):
-    """A memory that belongs in block RAM, or in single-port RAM if `huge`."""
-
-    depth: int
-    width: int
-    writable: bool = False
-    huge: bool = False
-    spare_bits: int = 0
-    """The part of the width that nothing reads."""
 
 
 def shape_of(low: int, high: int) -> Shape:
@@ -64,21 +53,72 @@ def _with_every_bit_defined(words: Sequence[int], varying: int, block: BlockMemo
     return [word & varying | (others if word & lowest_varying else 0) for word in padded]
 
 
-class RtlBuilder:
-    """A circuit under construction in the `sync` domain.
+class RtlBuilder(Tally):
+    """A circuit under construction in the `sync` domain. Only registers made with `reset` obey the reset.
 
-    `logic` counts bits by what they cost: `flop`, `bare` (a flop with no logic before it), `add`, `compare`,
-    `mux`, `gate` and `table` (LUTs of a ROM). Only registers made with `reset` obey the reset.
+    Logic goes into the `current` scope. Signals cross freely between scopes, and become ports in the Verilog.
     """
 
     def __init__(self, module: Module | None) -> None:
-        self.module = module
-        self.logic: Counter[str] = Counter()
-        self.blocks: list[BlockMemory] = []
-        self.multipliers: list[tuple[int, int]] = []
-        self.memory_bits: Counter[str] = Counter()
-        """By the name of each ROM, and for all RAMs as `activations`."""
-        self._memories = 0
+        super().__init__()
+        self.current = Scope("", None, None, self._switch)
+        self.current.module = module
+        self.charges: list[Charge] = []
+        self._scopes = [self.current]
+        self._booked = Tally()
+        self._note = ""
+
+    @property
+    def module(self) -> Module | None:
+        """That of the current scope."""
+        return self.current.module
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Every scope, from the outermost, with its tally up to date."""
+        self._book()
+        return self._scopes
+
+    def scope(self, name: str, comment: str = "", *, cell: str | None = None) -> Scope:
+        """A new module within the current one, under a `comment` that gives its job, formats and latency.
+
+        The layer that holds `cell` pays for it, and for the scopes within it. Any text will do as a name or comment.
+        """
+        scope = Scope(name, self.current, cell, self._switch)
+        scope.comment = comment
+        if self.module is not None:
+            scope.module = Module()
+            self.current.add_submodule(name, scope)
+        self._scopes.append(scope)
+        return scope
+
+    def _switch(self, scope: Scope) -> Scope:
+        """Make `scope` the current one, and return the one that was."""
+        previous = self.current
+        if scope is not previous:
+            self._book()
+            self.current = scope
+        return previous
+
+    def _book(self) -> None:
+        self.current.tally.add_growth(self, self._booked)
+        self._booked = self.snapshot()
+
+    def charge(self, cell: str, *, cycles: int = 0, memory_bits: int = 0) -> None:
+        """Book cycles of each sample, and bits of a shared memory, to the layer that holds `cell`."""
+        self.charges.append(Charge(cell, cycles, memory_bits))
+
+    def note(self, text: str) -> None:
+        """A comment in the Verilog, above the logic of the next signal that is driven."""
+        self._note = text
+
+    def _assign(self, domain: str, target: Value, value: Any) -> None:
+        if self.module is None:
+            return
+        if self._note and isinstance(target, Signal):
+            target.attrs["comment"] = self._note
+            self._note = ""
+        self.module.d[domain] += target.eq(value)
 
     def signal(self, name: str, shape: Any = 1, *, reset: int | None = None) -> Signal:
         """A register that `drive` feeds later."""
@@ -92,8 +132,7 @@ class RtlBuilder:
         if when is not None:
             self._count(Value.cast(when), 1)
             value = Mux(when, value, register)
-        if self.module is not None:
-            self.module.d.sync += register.eq(value)
+        self._assign("sync", register, value)
         return register
 
     def drive_through_luts(self, register: Signal, value: Value, when: Value) -> None:
@@ -123,8 +162,7 @@ class RtlBuilder:
 
     def connect(self, wire: Value, value: Any) -> None:
         self._count(Value.cast(value), len(wire))
-        if self.module is not None:
-            self.module.d.comb += wire.eq(value)
+        self._assign("comb", wire, value)
 
     def wire(self, name: str, value: Any, shape: Any = None) -> Signal:
         wire = Signal(Value.cast(value).shape() if shape is None else shape, name=name)
@@ -210,10 +248,8 @@ class RtlBuilder:
         return data
 
     def _memory(self, name: str, shape: Any, depth: int, words: Sequence[int], **attributes: str | int) -> Memory:
-        assert self.module is not None
         memory = Memory(shape=shape, depth=depth, init=words, attrs=attributes)
-        self._memories += 1
-        self.module.submodules[f"{name}_memory{self._memories}"] = memory
+        self.current.add_submodule(f"{name}_memory", memory)
         return memory
 
     def _count(self, value: Any, width: int) -> int:
@@ -260,10 +296,14 @@ class Write(NamedTuple):
 
 
 class Delayed:
-    """A value and its past: `line[n]` is what it was `n` cycles ago. Registers are made as they are asked for."""
+    """A value and its past: `line[n]` is what it was `n` cycles ago.
+
+    Registers are made as they are asked for, and all in the scope in which the line was made.
+    """
 
     def __init__(self, circuit: RtlBuilder, name: str, value: Value, *, reset: int | None = None) -> None:
         self._circuit = circuit
+        self._scope = circuit.current
         self._name = name
         self._reset = reset
         self._past = [value]
@@ -274,7 +314,8 @@ class Delayed:
             return self._past[0]
         while len(self._past) <= cycles:
             name = f"{self._name}_{len(self._past)}"
-            self._past.append(self._circuit.register(name, self._past[-1], reset=self._reset))
+            with self._scope:
+                self._past.append(self._circuit.register(name, self._past[-1], reset=self._reset))
         return self._past[cycles]
 
 
