@@ -74,6 +74,9 @@ class Dataset:
         self.truth = truth
         self.rows = runs.reshape(-1, runs.shape[-1])
         self._answer(goal)
+        steps = runs.shape[1]
+        self.has_result = np.arange(len(self.rows)) % steps >= min(goal.netlist.late, steps - 1)
+        """A model whose results come late has none for the first steps of a signal."""
         self.is_stray, self.stray = find_strays(self.rows)
         used = self._used_rows(rng)
         self.groups = np.zeros(len(self.rows), np.int64)

@@ -32,7 +32,7 @@ class Scales:
 
     def __init__(self, data: Dataset, near: Array, formats: Sequence[Format | None]) -> None:
         self.goal = goal = data.goal
-        scores = data.scores[~data.is_stray]
+        scores = data.scores[data.has_result & ~data.is_stray]
         self.score_spans = _spans(scores, data.scores, near)
         self.score_middles = (scores.min(axis=0) + scores.max(axis=0)) / 2
         self.has_jumps = has_jumps(goal.netlist)

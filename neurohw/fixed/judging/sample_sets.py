@@ -64,6 +64,7 @@ class SampleSet:
             data.scores[places],
             truth=None if data.truth is None else data.truth[places],
             indices=indices,
+            weights=data.has_result[places].astype(float),
             parents=data.groups[None, places],
         )
 
