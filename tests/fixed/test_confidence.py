@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
-from neurohw.fixed.judging.confidence import RISK, Estimate, Looks
+from neurohw.fixed.judging.confidence import CLEAR_MISS, RISK, Estimate, Looks
 from neurohw.fixed.judging.dataset import Dataset
 from neurohw.fixed.judging.groups import dependent_groups
 from neurohw.fixed.judging.judge import Judge
@@ -74,8 +74,25 @@ def test_all_looks_together_risk_no_more_than_is_stated():
     looks, risks = Looks(1e9), []
     for _ in range(30):
         risks.append(stats.norm.sf(looks.standard_errors))
-        looks.taken += 1
+        looks.pay(is_clear_miss=False)
     assert sum(risks) == pytest.approx(RISK, rel=1e-3)
+
+
+@pytest.mark.parametrize("shared_noise", [0.0, 0.8])
+@pytest.mark.parametrize("excess", [0.0, 1.0, 3.0])
+def test_designs_that_miss_pass_by_luck_no_more_often_than_is_stated(rng, excess, shared_noise):
+    """Twenty designs in turn lie `excess` standard errors beyond the limit, and then twenty lie on it."""
+    searches = 600
+    lucky = 0
+    for _ in range(searches):
+        noise = shared_noise * rng.normal() + np.sqrt(1 - shared_noise**2) * rng.normal(size=40)
+        looks = Looks(1e9)
+        for estimate in np.repeat([excess, 0], 20) + noise:
+            if estimate + looks.standard_errors <= 0:
+                lucky += 1
+                break
+            looks.pay(is_clear_miss=estimate > CLEAR_MISS)
+    assert stats.binomtest(lucky, searches, RISK, alternative="greater").pvalue > 0.01
 
 
 @pytest.mark.parametrize("losses", [0, 1, 7])

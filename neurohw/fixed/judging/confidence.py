@@ -9,6 +9,9 @@ from neurohw.netlist.values import Array
 
 RISK = 0.1
 """The chance, over all looks together, that a stated bound is wrong."""
+CLEAR_MISS = 2.0
+"""A design misses clearly if its estimate lies this many standard errors beyond the limit."""
+_COST_OF_CLEAR_MISS = 0.1
 
 
 class Estimate(NamedTuple):
@@ -21,22 +24,29 @@ class Estimate(NamedTuple):
     def score_bound(self, standard_errors: float, count: float) -> Array:
         """Wilson's bound on a mean of `count` losses of at most 1. It allows for losses too rare to have been seen."""
         unseen = standard_errors**2 / (2 * count)
-        return np.asarray(self.value + unseen + np.hypot(standard_errors * self.standard_error, unseen))
+        half_width = np.hypot(standard_errors * self.standard_error, unseen)
+        return np.asarray(self.value + unseen + np.sign(standard_errors) * half_width)
 
 
 class Looks:
-    """Counts the designs that have seen the held-back rows, and spends `RISK` on them (alpha spending).
+    """Spends `RISK` on the designs that see the held-back rows (alpha spending).
 
-    Each look gets half of what is left, so the bound holds for whichever design the search ends with.
+    Each look may use half of what is left, so the bound holds for whichever design the search ends with.
     `independent_rows` sets the degrees of freedom of Student's t.
     """
 
     def __init__(self, independent_rows: float) -> None:
-        self.taken = 0
+        self.risk_left = RISK
         self._degrees_of_freedom = max(independent_rows - 1, 4)
 
     @property
     def standard_errors(self) -> float:
         """How far above its estimate the bound of the next look lies."""
-        risk = RISK / 2 ** (self.taken + 1)
-        return float(special.stdtrit(self._degrees_of_freedom, 1 - risk))
+        return float(special.stdtrit(self._degrees_of_freedom, 1 - self.risk_left / 2))
+
+    def pay(self, *, is_clear_miss: bool) -> None:
+        """A design that misses clearly had next to no chance of passing by luck, so its look costs little.
+
+        Tian and Ramdas's ADDIS-spending discards such tests altogether.
+        """
+        self.risk_left -= self.risk_left / 2 * (_COST_OF_CLEAR_MISS if is_clear_miss else 1)

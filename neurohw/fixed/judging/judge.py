@@ -9,6 +9,7 @@ import numpy as np
 from neurohw.fixed.fidelity import Place
 from neurohw.fixed.goal import Answers, Goal
 from neurohw.fixed.judging.checks import Checks, Finding
+from neurohw.fixed.judging.confidence import CLEAR_MISS
 from neurohw.fixed.judging.dataset import Dataset, margins
 from neurohw.fixed.judging.evidence import Evidence, Examination, Predict
 from neurohw.fixed.judging.measures import Outcome, Scales
@@ -27,6 +28,7 @@ _VALUES_PER_CHUNK = 1 << 18
 _GLANCE, _FAR_OFF = 128, 2
 """A slow netlist is first tried on this many samples, and refused if they use this many times a limit."""
 _SEARCHED_PLACES: tuple[Place, ...] = ("near the data", "across the ports")
+_AVERAGES = "agreement", "accuracy_drop", "rms"
 _WORST_PER_NOISE = 4
 """The worst of many errors is about this many times their RMS."""
 
@@ -188,10 +190,24 @@ class Judge:
 
         `paid` holds the checks of an earlier confirmation of the same design, after which a second look is free.
         """
-        predict = predictor(self.goal, design)
-        checks = paid or self.checks()
+        verdict = self._confirm(design, paid or self.checks(), is_thorough=is_thorough)
         if paid is None:
-            self.data.looks.taken += 1
+            self.data.looks.pay(is_clear_miss=self._is_clear_miss(verdict))
+        return verdict
+
+    def _is_clear_miss(self, verdict: Verdict) -> bool:
+        """Whether even the lower bound of an average misses, or a limit that owes nothing to the held-back rows."""
+        if verdict.passes or verdict.outcomes is None:
+            return False
+        lower_bounds = replace(verdict.checks, standard_errors=-CLEAR_MISS, unseen_misses=0)
+        for finding in self._findings(verdict.outcomes, lower_bounds, is_screening=False):
+            is_estimate = finding.place == "near the data" and finding.limit in _AVERAGES
+            if finding.share > 1 and (is_estimate or finding.place == "across the ports"):
+                return True
+        return False
+
+    def _confirm(self, design: IntegerNetlist, checks: Checks, *, is_thorough: bool) -> Verdict:
+        predict = predictor(self.goal, design)
         outcomes = self._examine(predict, self.evidence.confirming(is_thorough=is_thorough), design)
         verdict = self._verdict(outcomes, checks)
         misses_given_rows = any(each.share > 1 and each.place == "given rows" for each in verdict.findings)

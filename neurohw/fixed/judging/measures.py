@@ -185,7 +185,7 @@ class Outcome:
         if np.any(self._jump_squares):
             between_jumps = self.samples.ratio(self.but_for_jumps(self.errors) ** 2).bound(standard_errors)
             squares = np.maximum(squares, between_jumps + self._jump_squares)
-        return np.sqrt(squares)
+        return np.sqrt(np.maximum(squares, 0))
 
     @cached_property
     def disagreement(self) -> Estimate:

@@ -14,7 +14,9 @@ from neurohw.fixed.lowering.whole_function import as_one_function
 from neurohw.fixed.search.task import Candidate, Method, Task
 
 _LEAST_RETREAT = 1.06
-_MOST_RETREAT = 2.0
+_MOST_RETREAT = 3.0
+_BAD_LUCK = 1.3
+"""Up to this factor, half of a miss is taken for that design's own bad luck, which the next will not share."""
 _WORTH_ASKING_AGAIN = 1.2
 """A method that yielded to a rival is asked again once the best design has grown by this factor."""
 
@@ -35,8 +37,8 @@ class _Entrant:
     def retreat(self, confirmed: Verdict) -> None:
         """Aim lower, after the proposal used more of the budget in its confirmation than in screening."""
         assert self.proposal is not None
-        # Much of a miss is that design's own bad luck, so the aim moves only part of the way.
-        step = np.clip(1.03 * confirmed.smooth_share**0.5, _LEAST_RETREAT, _MOST_RETREAT)
+        miss = max(confirmed.smooth_share, 1)
+        step = np.clip(1.03 * miss / min(miss, _BAD_LUCK) ** 0.5, _LEAST_RETREAT, _MOST_RETREAT)
         self.aim = float(np.clip(self.proposal.verdict.share, self.aim / 2, self.aim) / step)
         self.misses += 1
         self.proposal = None
