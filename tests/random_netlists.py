@@ -3,15 +3,33 @@
 import numpy as np
 from scipy import sparse
 
-from neurohw.integer.cells import Lookup, Narrow, Threshold
+from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.ranges import Range, cell_range
-from neurohw.netlist import Builder, Extremum, Format, Iterate, Join, Mac, Product, Rounding, Scan, Select, Window
+from neurohw.integer.segments import Mirror, Segments
+from neurohw.netlist import (
+    Add,
+    Builder,
+    Extremum,
+    Format,
+    Iterate,
+    Join,
+    Mac,
+    MatMul,
+    Product,
+    Reduce,
+    Rounding,
+    Scan,
+    Select,
+    View,
+    Window,
+)
 
 PLAIN_KINDS = (
     "mac", "sparse_mac", "windowed_mac", "narrow", "threshold", "lookup", "product", "square", "extremum",
     "pooling", "argmax", "select", "join", "choose", "constant",
 )  # fmt: skip
+TENSOR_KINDS = ("view", "add", "reduce", "matmul", "exponentials", "segments")
 STATE_KINDS = ("delay", "loop")
 
 
@@ -136,6 +154,61 @@ class _Grower:
 
     def constant(self):
         return self.builder.constant(self.integers(-9, 9, self.size()))
+
+    def _shape(self, axes):
+        return tuple(self.integers(1, 3, axes).tolist())
+
+    def view(self):
+        x = self.pick(6)
+        shape, strides, start = [((3, 2), (1, 3), 0), ((2, 2), (0, 2), 1), ((3,), (-2,), 5)][self.integers(0, 2)]
+        return self.builder.add(View, x, shape=shape, strides=strides, start=start)
+
+    def _bias(self, shape):
+        return self.integers(-9, 9, self.rng.choice([1, shape[0], np.prod(shape)]))
+
+    def add(self):
+        shape = self._shape(2)
+        repeated = [tuple(np.where(self.rng.random(2) < 0.3, 1, shape).tolist()) for _ in range(self.integers(0, 2))]
+        shapes = [shape, *repeated]
+        gains = self.integers(-5, 5, (self.rng.choice([1, shape[0]]), len(shapes)))
+        terms = [self.pick(np.prod(each)) for each in shapes]
+        return self.builder.add(Add, *terms, shapes=shapes, gains=gains, bias=self._bias(shape))
+
+    def reduce(self):
+        if self.rng.random() < 0.3:
+            fields = {"window": self._window(2), "padding": int(self.integers(-1, 1)), "bias": self.integers(-4, 4, 2)}
+            return self.builder.add(Reduce, self.pick(6), **fields)
+        shape = self._shape(3)
+        axis = int(self.integers(0, 2))
+        bias = self._bias(shape[:axis] + shape[axis + 1 :])
+        return self.builder.add(Reduce, self.pick(np.prod(shape)), input_shape=shape, axis=axis, bias=bias)
+
+    def matmul(self):
+        batch, rows, columns, depth = self._shape(4)
+        if self.rng.random() < 0.2:
+            x = self.pick(batch * depth)
+            return self.builder.add(MatMul, x, x, shape=(batch, 1, 1), depth=depth)
+        factors = self.pick(batch * rows * depth), self.pick(batch * depth * columns)
+        shape = batch, rows, columns
+        return self.builder.add(MatMul, *factors, shape=shape, depth=depth, bias=self._bias(shape))
+
+    def exponentials(self):
+        span = int(self.integers(2, 4))
+        table = np.sort(self.integers(0, 30, self.integers(2, 12)))[::-1]
+        return self.builder.add(Exponentials, self.pick(span * self.size()), span=span, table=table)
+
+    def segments(self):
+        """The lines may cover all of the input's range or only a part, and may be shared or not."""
+        x = self.narrow(bits=6)
+        rows = self.rng.choice([1, 1, x.size])
+        reach = int(np.abs(self.range_of(x)).max()) // int(self.rng.choice([1, 1, 2]))
+        bits = max(reach.bit_length() - 2, 1)
+        mirror = Mirror(top=reach, total=self.integers(-3, 3, rows)) if self.integers(0, 1) else None
+        first = 0 if mirror else -reach >> bits
+        shape = rows, (reach >> bits) - first + 1
+        lines = {"base": self.integers(-60, 60, shape), "slope": self.integers(-9, 9, shape), "mirror": mirror}
+        places = {"first": first, "last": reach >> bits, "along_bits": bits, "guard_bits": int(self.integers(1, 2))}
+        return self.builder.add(Segments, x, low=-20, high=self.integers(10, 20, rows), **lines, **places)
 
     def _enable(self, size):
         return self.pick(self.rng.choice([1, size])) if self.integers(0, 1) else None

@@ -18,11 +18,11 @@ from neurohw.verify.bound.graph import PairedGraph, Unsupported
 from neurohw.verify.formal.aig import Aig
 from neurohw.verify.formal.reference import Reference
 from neurohw.verify.formal.solver import Solver
-from tests.random_netlists import PLAIN_KINDS, random_codes, random_design
+from tests.random_netlists import PLAIN_KINDS, TENSOR_KINDS, random_codes, random_design
 
 INTEGER_KINDS = (
     "constant", "mac", "narrow", "threshold", "lookup", "truth_table", "product", "extremum", "argmax", "select",
-    "join", "choose", "delay", "iterate", "scan",
+    "join", "choose", "delay", "iterate", "scan", *TENSOR_KINDS,
 )  # fmt: skip
 WITH_STATE = ("delay", "iterate", "scan")
 
@@ -111,7 +111,7 @@ def test_a_table_refuses_a_kind_that_it_lacks(table, cell, monkeypatch):
 def plain_cells(seeds):
     """Cells that have an `evaluate`, each with the sizes of its inputs."""
     for seed in seeds:
-        netlist = random_design(seed, kinds=(*PLAIN_KINDS, "truth_table"), cells=10).netlist
+        netlist = random_design(seed, kinds=(*PLAIN_KINDS, *TENSOR_KINDS, "truth_table"), cells=14).netlist
         for cell in netlist.cells:
             if cell.inputs and cell.kind != "lookup":
                 yield cell, [netlist.size(net) for net in cell.inputs]
@@ -144,4 +144,4 @@ def test_a_gradient_is_that_of_finite_differences_or_is_refused(rng):
         along = sum((part * step).sum() for part, step in zip(cell.backward(gradient, inputs), steps, strict=True))
         assert along == pytest.approx((gradient * (above - below)).sum() / 2e-5, rel=1e-4, abs=1e-6), cell
         passed.add(cell.kind)
-    assert passed == {"mac", "scale", "activation", "product", "select", "join"}
+    assert passed == {"mac", "scale", "activation", "product", "select", "join", "view", "add", "reduce", "matmul"}

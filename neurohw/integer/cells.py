@@ -1,13 +1,15 @@
 """The cells that only an integer netlist has. Each parameter has one row, one per channel or one per unit."""
 
+from collections.abc import Collection, Sequence
 from math import prod
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from scipy import sparse
 
-from neurohw.netlist import Cell, Iterate, Mac, Netlist, Rounding, TruthTable
+from neurohw.netlist import Add, Cell, Extremum, Iterate, Mac, Netlist, Rounding, TruthTable
 from neurohw.netlist.cell import ElementwiseCell
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.values import Array, Integers, Shape, per_unit
 
 MAX_WIDTH = 62
@@ -86,8 +88,48 @@ class Lookup(ElementwiseCell):
         return self.table[self.table_rows(x.shape[1]), x - per_unit(self.first, x.shape[1])]
 
 
-def with_lookups(netlist: Netlist) -> Netlist:
-    """The same integer netlist with each truth table as a sum that spells its address, and a lookup."""
+class Exponentials(Cell):
+    """The terms of a softmax in each run of `span` units: `table[largest - x]`, with the last entry beyond its end."""
+
+    kind = "exponentials"
+
+    span: PositiveInt
+    table: Integers
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if prod(shapes[0]) % self.span or self.table.ndim != 1 or not self.table.size:
+            raise self.fault(f"needs one row of entries, and a span that divides its {prod(shapes[0])} inputs.")
+        return shapes[0]
+
+    def evaluate(self, *values: Array) -> Array:
+        runs = values[0].reshape(-1, self.span)
+        gaps = runs.max(axis=1, keepdims=True) - runs
+        return self.table.take(gaps, mode="clip").reshape(values[0].shape)
+
+    def operands(self, sizes: Sequence[int]) -> list[Array]:
+        return [np.arange(sizes[0]).reshape(-1, self.span).repeat(self.span, axis=0)]
+
+    def reads(self, wanted: Array, sizes: Sequence[int]) -> list[Array]:
+        return [wanted.reshape(-1, self.span).any(axis=1).repeat(self.span)]
+
+    def linear_backward(self, slopes: Array, sizes: Sequence[int]) -> list[Array]:
+        return [slopes]
+
+    def expand(self, sizes: Sequence[int]) -> list[Cell]:
+        runs = sizes[0] // self.span
+        largest = Extremum(name=f"{self.name}.largest", inputs=self.inputs, span=self.span)
+        shapes = [(runs, 1), (runs, self.span)]
+        gap = Add(name=f"{self.name}.gap", inputs=[largest.name, *self.inputs], shapes=shapes, gains=[[1, -1]])
+        index = Narrow(name=f"{self.name}.index", inputs=[gap.name], low=0, high=len(self.table) - 1)
+        return [largest, gap, index, Lookup(name=self.name, inputs=[index.name], table=self.table[None])]
+
+
+def with_lookups(netlist: Netlist, keep: Collection[type[Cell]] = ()) -> Netlist:
+    """The same integer netlist with each truth table as a sum that spells its address, and a lookup.
+
+    Every other cell that has an expansion is written out too, but for the kinds to `keep`.
+    """
+    netlist = expanded(netlist, keep)
     cells: list[Cell] = []
     for cell in netlist.cells:
         if isinstance(cell, TruthTable):
@@ -99,7 +141,7 @@ def with_lookups(netlist: Netlist) -> Netlist:
             address = Mac(name=_unused(f"{cell.name}.address", netlist), inputs=[bits.name], weights=weights)
             cells += [bits, address, Lookup(name=cell.name, inputs=[address.name], table=cell.table)]
         else:
-            cells.append(cell.replace(body=with_lookups(cell.body)) if isinstance(cell, Iterate) else cell)
+            cells.append(cell.replace(body=with_lookups(cell.body, keep)) if isinstance(cell, Iterate) else cell)
     return netlist.replace(cells=cells)
 
 

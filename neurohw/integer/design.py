@@ -12,6 +12,7 @@ from neurohw.errors import InputError
 from neurohw.integer.cells import MAX_WIDTH
 from neurohw.integer.ranges import Range, find_ranges
 from neurohw.netlist import Format, Netlist, Rounding, pick_class
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.finite import expect_finite
 from neurohw.netlist.number_format import code_range, width_of
 from neurohw.netlist.values import Array, Document, Value
@@ -49,8 +50,9 @@ def _pack(names: Sequence[str], codes: Range, scales: ArrayLike, offsets: ArrayL
 class IntegerNetlist(Document):
     """A netlist on integer codes, with a port for each input column and each output.
 
-    Its cells are input, constant, mac, narrow, threshold, lookup, truth_table, product, extremum, argmax, select, join,
-    choose, delay, iterate and scan, all with integer parameters. `ranges` holds for every bit pattern on the inputs.
+    Its plain cells are input, constant, mac, narrow, threshold, lookup, truth_table, product, extremum, argmax, select,
+    view, join, choose, delay, iterate and scan. Those can express its add, reduce, matmul, exponentials and segments
+    cells. All parameters are integers. `ranges` holds for every bit pattern on the inputs.
     If `gives_class`, the only output is an index into `classes`, or the class itself where there are none.
     """
 
@@ -105,6 +107,12 @@ class IntegerNetlist(Document):
     @cached_property
     def ranges(self) -> dict[str, Range]:
         return find_ranges(self.netlist, port_range(self.inputs))
+
+    @cached_property
+    def expanded(self) -> Self:
+        """The same design in plain cells. Every net is still there, and its range is no wider."""
+        netlist = expanded(self.netlist)
+        return self if netlist is self.netlist else self.replace(netlist=netlist)
 
     @property
     def input_width(self) -> int:

@@ -11,7 +11,7 @@ from neurohw.integer.cells import MAX_WIDTH, Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.kernel import Op
 from neurohw.integer.ranges import Range, body_ranges
-from neurohw.integer.segments import with_whole_tables
+from neurohw.integer.whole_tables import with_whole_tables
 from neurohw.netlist import (
     ArgMax,
     Cell,

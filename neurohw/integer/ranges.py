@@ -1,13 +1,16 @@
 """The exact range of every value in an integer netlist. All widths follow from these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.integer.cells import MAX_WIDTH, Lookup, Narrow, Threshold
+from neurohw.integer.cells import MAX_WIDTH, Exponentials, Lookup, Narrow, Threshold
+from neurohw.integer.segments import Segments
 from neurohw.netlist import (
+    Add,
     ArgMax,
     Cell,
     Choose,
@@ -18,8 +21,10 @@ from neurohw.netlist import (
     Iterate,
     Join,
     Mac,
+    MatMul,
     Netlist,
     Product,
+    Reduce,
     Scan,
     Select,
     TruthTable,
@@ -73,6 +78,52 @@ def _mac_range(cell: Mac, x: Range) -> Range:
     return Range(start - (total - net) // 2, start + (total + net) // 2)
 
 
+def _add_range(cell: Add, inputs: Sequence[Range]) -> Range:
+    _expect_integers(cell, cell.gains, cell.bias)
+    sizes = cell.replace(gains=np.abs(cell.gains), bias=np.abs(cell.bias))
+    _check_magnitude(cell, sizes.evaluate(*(_magnitude(x)[None] for x in inputs)))
+    gains = per_unit(cell.gains, prod(cell.shape)).T
+    terms = [np.sort(cell.spread(place, np.stack(x)) * gains[place], axis=0) for place, x in enumerate(inputs)]
+    return Range(*np.sum(terms, axis=0) + per_unit(cell.bias, prod(cell.shape)))
+
+
+def _reduce_range(cell: Reduce, x: Range) -> Range:
+    _expect_integers(cell, cell.bias, np.asarray(cell.padding), np.asarray(1 / cell.fan_in if cell.mean else 1))
+    sizes = cell.replace(bias=np.abs(cell.bias), padding=abs(cell.padding))
+    _check_magnitude(cell, sizes.evaluate(_magnitude(x)[None]))
+    return Range(*cell.evaluate(np.stack(x)))
+
+
+def _matmul_range(cell: MatMul, a: Range, b: Range) -> Range:
+    _expect_integers(cell, cell.bias)
+    _check_magnitude(cell, cell.replace(bias=np.abs(cell.bias)).evaluate(_magnitude(a)[None], _magnitude(b)[None]))
+    if cell.sums_squares:
+        ends = np.stack([np.clip(0, a.low, a.high), np.maximum(-a.low, a.high)])
+        return Range(*cell.evaluate(ends, ends))
+    left = np.stack(a).reshape(2, 1, *cell.shapes[0], 1)
+    right = np.stack(b).reshape(1, 2, cell.shape[0], 1, *cell.shapes[1][1:])
+    # Rows or columns that all have the same ranges, as tokens do, are worked out once.
+    if (left == left[:, :, :, :1]).all():
+        left = left[:, :, :, :1]
+    if (right == right[..., :1]).all():
+        right = right[..., :1]
+    ends = np.zeros((2, cell.shape[0], left.shape[3], right.shape[5]), np.int64)
+    for term in range(cell.depth):
+        corners = left[..., term, :] * right[..., term, :]
+        ends += corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    return Range(*np.broadcast_to(ends, (2, *cell.shape)).reshape(2, -1) + per_unit(cell.bias, prod(cell.shape)))
+
+
+def _segments_range(cell: Segments, x: Range, range_of: Callable[[Cell, Sequence[Range]], Range]) -> Range:
+    """That of its expansion, which is worked out for one unit of each run that has the same parameters and input."""
+    changes = np.flatnonzero(np.diff(x.low) | np.diff(x.high)) + 1
+    run = int(np.gcd.reduce(changes, initial=len(x.low) // cell.rows))
+    ranges = {cell.inputs[0]: Range(x.low[::run], x.high[::run])}
+    for part in cell.expand([len(x.low) // run]):
+        ranges[part.name] = range_of(part, [ranges[net] for net in part.inputs])
+    return Range(*(end.repeat(run) for end in ranges[cell.name]))
+
+
 def _product_range(cell: Product, a: Range, b: Range) -> Range:
     _check_magnitude(cell, _magnitude(a) * _magnitude(b))
     if cell.inputs[0] == cell.inputs[1]:
@@ -100,6 +151,17 @@ def cell_range(cell: Cell, inputs: Sequence[Range]) -> Range:
             return Range(cell.values.ravel(), cell.values.ravel())
         case Mac():
             return _mac_range(cell, *inputs)
+        case Add():
+            return _add_range(cell, inputs)
+        case Reduce():
+            return _reduce_range(cell, *inputs)
+        case MatMul():
+            return _matmul_range(cell, *inputs)
+        case Segments():
+            return _segments_range(cell, inputs[0], cell_range)
+        case Exponentials():
+            _check_magnitude(cell, 2 * _magnitude(inputs[0]))
+            return Range(*(np.full(len(inputs[0].low), end) for end in (cell.table.min(), cell.table.max())))
         case Product():
             return _product_range(cell, *inputs)
         case Lookup():
@@ -138,6 +200,8 @@ def loop_range(cell: Cell, inputs: Sequence[Range]) -> Range:
         return Range(*cell.parameters(size)[1:])
     if isinstance(cell, Threshold):
         return Range(np.zeros(size, np.int64), np.full(size, cell.levels.shape[1]))
+    if isinstance(cell, Segments):
+        return _segments_range(cell, inputs[0], loop_range)
     if isinstance(cell, Lookup):
         _lookup_range(cell, *inputs)
         return Range(per_unit(cell.table.min(axis=1), size), per_unit(cell.table.max(axis=1), size))

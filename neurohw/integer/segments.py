@@ -1,54 +1,98 @@
-"""Piecewise-linear interpolation as integer cells, and finding it again in a netlist."""
+"""Piecewise-linear interpolation: the segments cell of an integer netlist."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from math import lcm, prod
 from typing import Any
 
 import numpy as np
+from pydantic import NonNegativeInt
 from scipy import sparse
 
-from neurohw.integer.cells import Lookup, Narrow, Threshold
-from neurohw.integer.ranges import Range, body_ranges
-from neurohw.netlist import Cell, Choose, Iterate, Join, Mac, Netlist, Product
-from neurohw.netlist.netlist import readers_of
-from neurohw.netlist.values import Array, per_unit
-
-_MOST_TABLE_ENTRIES = 1 << 16
+from neurohw.integer.cells import MAX_WIDTH, Lookup, Narrow, Threshold
+from neurohw.netlist import Cell, Choose, Join, Mac, Product
+from neurohw.netlist.cell import ElementwiseCell
+from neurohw.netlist.values import Array, Integers, Shape, Value, per_unit
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(Value):
     """Odd symmetry: an index `i` below zero gives `total` less the value of `-1 - i`, which is at most `top`."""
 
-    top: Array
-    total: Array
+    top: Integers
+    total: Integers
 
 
-@dataclass(frozen=True)
-class Segments:
-    """The high bits of an index pick a line, and its low `along_bits` move along it:
+class Segments(ElementwiseCell):
+    """The high bits of the input pick a line, and its low `along_bits` move along it:
 
         clip(((base[segment] << along_bits - 1) + slope[segment] * along) >> along_bits - 1 + guard_bits, low, high)
 
-    The segments run from `first` to `last`. With no `slope`, `base` is a plain table of results. Each array has one
-    row, one for each channel or one for each unit, as the parameters of cells have.
+    The segments run from `first` to `last`, and are level beyond. With no `slope`, `base` is a plain table of results.
     """
 
-    base: Array
-    slope: Array | None
-    first: Array
-    last: Array
-    along_bits: Array
-    guard_bits: int
-    low: Array
-    high: Array
+    kind = "segments"
+
+    base: Integers
+    slope: Integers | None
+    first: Integers
+    last: Integers
+    along_bits: Integers
+    guard_bits: NonNegativeInt
+    low: Integers
+    high: Integers
     mirror: Mirror | None = None
 
     @property
-    def is_shared(self) -> bool:
-        """Whether all units have the same parameters."""
+    def rows(self) -> int:
+        """The fewest runs of units that each share all parameters."""
         parameters = [*vars(self).values(), *(vars(self.mirror).values() if self.mirror else ())]
-        return all(len(each) == 1 for each in parameters if isinstance(each, np.ndarray))
+        return lcm(*(len(each) for each in parameters if isinstance(each, np.ndarray)))
+
+    @property
+    def is_shared(self) -> bool:
+        return self.rows == 1
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        size = prod(shapes[0])
+        self.expect_per_unit(size, "base", dimensions=2)
+        self.expect_per_unit(size, "first", "last", "along_bits", "low", "high")
+        mirrored = [self.mirror.top, self.mirror.total] if self.mirror else []
+        if any(each.ndim != 1 or not each.size or size % len(each) for each in mirrored):
+            raise self.fault("needs a top and a total in its mirror: one, one for each channel or one for each unit.")
+        if self.slope is not None:
+            self.expect_per_unit(size, "slope", dimensions=2)
+            if self.along_bits.min() < 1 or self.along_bits.max() + self.guard_bits >= MAX_WIDTH:
+                raise self.fault(f"needs from 1 to {MAX_WIDTH - 1} bits along a line, its guard bits included.")
+        return shapes[0]
+
+    def evaluate(self, *values: Array) -> Array:
+        (x,) = values
+        if self.mirror is None:
+            return self._on_lines(x)
+        is_negative = x < 0
+        value = self._on_lines(np.minimum(np.where(is_negative, ~x, x), per_unit(self.mirror.top, x.shape[1])))
+        return np.where(is_negative, per_unit(self.mirror.total, x.shape[1]) - value, value)
+
+    def _on_lines(self, index: Array) -> Array:
+        size = index.shape[1]
+        first, last, bits, low, high = (
+            per_unit(each, size) for each in (self.first, self.last, self.along_bits, self.low, self.high)
+        )
+
+        def entry(table: Array, segment: Array) -> Array:
+            return table[per_unit(np.arange(len(table)), size), segment - first]
+
+        if self.slope is None:
+            return entry(self.base, index)
+        segment = np.clip(index >> bits, first, last)
+        along = np.clip(index - (segment << bits), 0, (1 << bits) - 1)
+        height = (entry(self.base, segment) << bits - 1) + entry(self.slope, segment) * along
+        return np.clip(height >> bits - 1 + self.guard_bits, low, high)
+
+    def expand(self, sizes: Sequence[int]) -> list[Cell]:
+        cells = self.cells(sizes[0])
+        names = {cell.name: f"{self.name}_{cell.name}" for cell in cells}
+        names |= {"index": self.inputs[0], cells[-1].name: self.name}
+        return [cell.replace(name=names[cell.name], inputs=[names[net] for net in cell.inputs]) for cell in cells]
 
     def cells(self, size: int) -> list[Cell]:
         """Cells that read the net `index`, in order. The last gives the result."""
@@ -88,83 +132,3 @@ class Segments:
             Mac(name="sum", inputs=["sum_terms"], weights=plus(length >> 1)),
             Narrow(name="value", inputs=["sum"], shift=bits - 1 + self.guard_bits, low=self.low, high=self.high),
         ]
-
-
-def find_segments(
-    netlist: Netlist, readers: Mapping[str, Sequence[Cell]], climb: Product
-) -> tuple[Segments, dict[str, str]] | None:
-    """The segments whose multiplier is `climb`, if it is one, and the net that has each role in `Segments.cells`."""
-
-    def before(cell: Any, place: int = 0) -> Any:
-        return netlist.drivers[cell.inputs[place]]
-
-    def after(cell: Any) -> Any:
-        return readers[cell.name][0]
-
-    # The parameters are read on trust from where they would stand. Comparing the cells that they give is the test.
-    try:
-        slope = before(climb)
-        base = before(after(climb), 1)
-        value = after(after(after(climb)))
-        segment = before(slope)
-        end = value
-        mirror = None
-        last: Any = readers[value.name]
-        if len(last) == 2 and isinstance(last[0], Mac) and isinstance(last[1], Choose):
-            mirrored, end = last
-            mirror = Mirror(before(segment).high, mirrored.bias)
-        guard_bits = int(value.shift[0] - segment.shift[0] + 1)
-        found = Segments(
-            base.table, slope.table, segment.low, segment.high, segment.shift, guard_bits, value.low, value.high, mirror
-        )
-    except (AttributeError, IndexError, KeyError):
-        return None
-    if min(found.along_bits.min(), guard_bits) < 1 or len({netlist.size(each.name) for each in (segment, end)}) > 1:
-        return None
-    expected = found.cells(netlist.size(end.name))
-    nets = {expected[-1].name: end.name}
-    for cell in reversed(expected):
-        actual = netlist.drivers[nets[cell.name]]
-        if not _computes_alike(cell, actual):
-            return None
-        if any(nets.setdefault(role, net) != net for role, net in zip(cell.inputs, actual.inputs, strict=True)):
-            return None
-    inner = {nets[cell.name] for cell in expected[:-1]}
-    seen_outside = {reader.name for net in inner for reader in readers[net]} - inner - {end.name}
-    return None if seen_outside or inner & set(netlist.outputs) else (found, nets)
-
-
-def with_whole_tables(netlist: Netlist, ranges: Mapping[str, Range]) -> Netlist:
-    """The same netlist with shared segments as one lookup of all their results, which is quicker to simulate."""
-    readers = readers_of(netlist.cells)
-    replaced = dict[str, Cell | None]()
-    for cell in netlist.cells:
-        if isinstance(cell, Iterate):
-            inner = body_ranges(cell, [ranges[net] for net in cell.inputs])
-            body = with_whole_tables(cell.body, inner)
-            if body is not cell.body:
-                replaced[cell.name] = cell.replace(body=body)
-        elif isinstance(cell, Product) and (found := find_segments(netlist, readers, cell)) and found[0].is_shared:
-            segments, nets = found
-            index = found[1].pop("index")
-            first = ranges[index].low.min()
-            last = ranges[index].high.max()
-            if last - first < _MOST_TABLE_ENTRIES:
-                values = {"index": np.arange(first, last + 1)[:, None]}
-                for step in segments.cells(1):
-                    values[step.name] = step.evaluate(*(values[net] for net in step.inputs))
-                table = Lookup(name=nets[step.name], inputs=[index], table=values[step.name].T, first=first)
-                replaced |= dict.fromkeys(nets.values()) | {table.name: table}
-    cells = [kept for cell in netlist.cells if (kept := replaced.get(cell.name, cell)) is not None]
-    return netlist.replace(cells=cells) if replaced else netlist
-
-
-def _computes_alike(a: Cell, b: Cell) -> bool:
-    def same(p: Any, q: Any) -> bool:
-        if sparse.issparse(p):
-            return p.shape == q.shape and not (p != sparse.csr_array(q)).nnz
-        return np.array_equal(p, q)
-
-    parameters = type(a).model_fields.keys() - {"name", "inputs"}
-    is_kin = type(a) is type(b) and len(a.inputs) == len(b.inputs)
-    return is_kin and all(same(getattr(a, name), getattr(b, name)) for name in parameters)

@@ -12,7 +12,7 @@ from neurohw.integer.cells import Narrow
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.kernel import ROW_BYTES, execute
 from neurohw.integer.program import clipping_cells, exact_type, lower, without_clipping
-from neurohw.netlist import Delay, Mac
+from neurohw.netlist import Delay, Mac, MatMul
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.sim.golden import probe
@@ -46,10 +46,13 @@ class BitExact:
         """If saturation is counted: for each net that can lose a value to it, the rows so far in which it has."""
         # Matrix products beat the kernel on large convolutions, whose shared weights it would have to spell out.
         shared = sum(cell.products for cell in netlist.cells if isinstance(cell, Mac) and cell.window)
+        shared += sum(cell.products for cell in netlist.cells if isinstance(cell, MatMul))
         watches_loops = not self.saturated.keys() <= netlist.drivers.keys()
         self._is_by_definition = shared > _MOST_SHARED_PRODUCTS and not netlist.has_state and not watches_loops
         if self._is_by_definition:
             return
+        design = design.expanded
+        netlist = design.netlist
         self._lanes_are_steps = not netlist.has_state or (runs == 1 and not netlist.looped)
         is_scalar = runs == 1 and not self._lanes_are_steps
         self.dtype = np.dtype(np.int64) if is_scalar else exact_type(netlist.cells, design.ranges)

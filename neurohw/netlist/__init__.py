@@ -22,12 +22,13 @@ from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select
 from neurohw.netlist.iterate import Iterate, Scan
 from neurohw.netlist.netlist import Netlist, pick_class
 from neurohw.netlist.number_format import BIPOLAR, BIT, Format, Rounding
+from neurohw.netlist.tensors import Add, MatMul, Reduce, View
 from neurohw.netlist.window import Window
 
 __all__ = [
-    "BIPOLAR", "BIT", "Activation", "Amplifier", "ArgMax", "Builder", "Cell", "Choose", "Circuit", "ClockedGates",
-    "Comparator", "Constant", "Dc", "Delay", "Distance", "Drive", "Extremum", "FlipFlop", "Format", "Gate", "Input",
-    "Iterate", "Join", "Mac", "Net", "Netlist", "OpAmp", "Piecewise", "Product", "Pulse", "Quantise", "RcNode",
-    "Register", "Resistors", "Rounding", "Sample", "Scale", "Scan", "Select", "Sine", "Softmax", "Source", "TruthTable",
-    "Window", "pick_class",
+    "BIPOLAR", "BIT", "Activation", "Add", "Amplifier", "ArgMax", "Builder", "Cell", "Choose", "Circuit",
+    "ClockedGates", "Comparator", "Constant", "Dc", "Delay", "Distance", "Drive", "Extremum", "FlipFlop", "Format",
+    "Gate", "Input", "Iterate", "Join", "Mac", "MatMul", "Net", "Netlist", "OpAmp", "Piecewise", "Product", "Pulse",
+    "Quantise", "RcNode", "Reduce", "Register", "Resistors", "Rounding", "Sample", "Scale", "Scan", "Select", "Sine",
+    "Softmax", "Source", "TruthTable", "View", "Window", "pick_class",
 ]  # fmt: skip

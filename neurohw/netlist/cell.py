@@ -93,6 +93,13 @@ class Cell(Value):
         """The gradient at each input net, from that at the output, where the nets have the values in `inputs`."""
         raise self.fault("passes no gradient, so nothing before it can be trained.")
 
+    def expand(self, sizes: Sequence[int]) -> list["Cell"]:
+        """Plainer cells that compute the same from input nets of these `sizes`, in order; or else the cell itself.
+
+        The last has the cell's name, and the names of the others begin with it.
+        """
+        return [self]
+
     def fault(self, cause: str) -> InputError:
         return InputError(f"{self.kind} {self.name!r} {cause}")
 

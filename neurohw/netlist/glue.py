@@ -13,7 +13,7 @@ from neurohw.netlist.window import Window
 MAX_PINS = 12
 
 
-def _gathered_back(slopes: Array, indices: Array, size: int) -> Array:
+def gathered_back(slopes: Array, indices: Array, size: int) -> Array:
     """Each unit's slope, added to all the `size` inputs that its row of `indices` names."""
     total = np.zeros((size, len(slopes)))
     np.add.at(total, indices, slopes.T[:, None])
@@ -80,7 +80,7 @@ class Extremum(Cell):
         return [self.members(sizes[0])]
 
     def linear_backward(self, slopes: Array, sizes: Sequence[int]) -> list[Array]:
-        return [_gathered_back(slopes, self.members(sizes[0]), sizes[0])]
+        return [gathered_back(slopes, self.members(sizes[0]), sizes[0])]
 
 
 class ArgMax(Cell):
@@ -163,7 +163,7 @@ class Select(LinearCell):
         return [self.indices.reshape(-1, 1)]
 
     def linear_backward(self, slopes: Array, sizes: Sequence[int]) -> list[Array]:
-        return [_gathered_back(slopes, self.indices.reshape(-1, 1), sizes[0])]
+        return [gathered_back(slopes, self.indices.reshape(-1, 1), sizes[0])]
 
 
 class Join(LinearCell):

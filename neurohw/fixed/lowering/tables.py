@@ -171,7 +171,7 @@ def _compacted(form: Segments, shape: tuple[int, ...]) -> Segments:
         arrays = {key: value for key, value in vars(holder).items() if isinstance(value, np.ndarray)}
         return {key: compact(value, shape) if len(value) > 1 else value for key, value in arrays.items()}
 
-    return replace(form, **shortest(form), mirror=form.mirror and Mirror(**shortest(form.mirror)))  # type: ignore[arg-type]
+    return form.replace(**shortest(form), mirror=form.mirror and Mirror(**shortest(form.mirror)))
 
 
 def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segments]]:
@@ -193,11 +193,11 @@ def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segmen
         low, high = curve.limits
         if stored and (half.step < whole.step).any():
             return  # Scaling a coarse input up would take a pass of a folded core.
-        mirror = Mirror(half.last, integers(total))
+        mirror = Mirror(top=half.last, total=integers(total))
         curve = replace(curve, limits=Range(np.maximum(low, mirror.total - high), np.minimum(high, mirror.total - low)))
         if not stored and half.last.max() < _MOST_ENTRIES:
-            yield half, replace(_table(curve, half), mirror=mirror)
-        yield half, replace(_segments(curve, half, stored), mirror=mirror)
+            yield half, _table(curve, half).replace(mirror=mirror)
+        yield half, _segments(curve, half, stored).replace(mirror=mirror)
 
 
 def _grid(x: Coded, curve: Curve, *, mirrored: bool) -> _Grid:
@@ -235,7 +235,17 @@ def _rows(first: Array, last: Array) -> Array:
 
 def _table(curve: Curve, grid: _Grid) -> Segments:
     values = integers(_at_index(curve, grid, _rows(grid.first, grid.last)))
-    return Segments(values.T, None, grid.first, grid.last, 0 * grid.first, 0, *curve.limits)
+    return Segments(
+        name="table",
+        base=values.T,
+        slope=None,
+        first=grid.first,
+        last=grid.last,
+        along_bits=0 * grid.first,
+        guard_bits=0,
+        low=curve.limits.low,
+        high=curve.limits.high,
+    )
 
 
 def _lines(curve: Curve, grid: _Grid, along_bits: Array) -> tuple[Array, Array, Array]:
@@ -270,7 +280,17 @@ def _segments(curve: Curve, grid: _Grid, stored: bool) -> Segments:
         high = integers(values.max(axis=(0, 1)))
     first = grid.first >> along_bits
     last = grid.last >> along_bits
-    return Segments(bases.T, slopes.T, first, last, along_bits, curve.guard_bits, low, high)
+    return Segments(
+        name="segments",
+        base=bases.T,
+        slope=slopes.T,
+        first=first,
+        last=last,
+        along_bits=along_bits,
+        guard_bits=curve.guard_bits,
+        low=low,
+        high=high,
+    )
 
 
 def _size(form: Segments, stored: bool) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 from neurohw.hdl.folded.microprogram import Requantisation, Span
 from neurohw.integer.cells import Lookup, Narrow, Threshold
 from neurohw.integer.ranges import Range
-from neurohw.integer.segments import Segments, find_segments
+from neurohw.integer.segments import Segments
+from neurohw.integer.whole_tables import find_segments
 from neurohw.netlist import Cell, Join, Mac, Netlist, Product, Rounding, Select
 from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array, per_unit

@@ -26,6 +26,7 @@ _MAX_STEM = 60
 
 def lower(design: IntegerNetlist, family: Family) -> Graph:
     """The design as a graph, with `InputBits` for each input port and the bits of `y` as its outputs."""
+    design = design.expanded
     graph = Graph(family)
     inputs = [_read_port(graph, port, index) for index, port in enumerate(design.inputs)]
     lowering = _UnitLowering(graph, design.netlist, design.ranges)

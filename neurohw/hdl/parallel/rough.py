@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from neurohw.fixed.rounding import signed_digits
-from neurohw.integer.cells import Lookup, Narrow, Threshold
-from neurohw.integer.ranges import Range, body_ranges
+from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
+from neurohw.integer.ranges import Range, body_ranges, cell_range
+from neurohw.integer.segments import Segments
 from neurohw.netlist import (
+    Add,
     ArgMax,
     Cell,
     Choose,
@@ -22,8 +24,10 @@ from neurohw.netlist import (
     Iterate,
     Join,
     Mac,
+    MatMul,
     Netlist,
     Product,
+    Reduce,
     Select,
     TruthTable,
 )
@@ -32,6 +36,8 @@ from neurohw.netlist.values import Array, dense
 CELLS_PER_PRODUCT = {"retrained": 2.5, "pruned": 6, "keeps classes": 20, "keeps values": 50}
 """What a product of the float model usually takes, by how much the quantiser may change."""
 
+_SIGNAL_PRODUCT = 4
+"""A product of two signals costs about as much as this many by a constant."""
 _CELLS_PER_ADDED_BIT = 0.85
 _BITS_PER_CHAIN_END = 0.7
 _CELLS_PER_COMPARED_BIT = 2.0
@@ -49,6 +55,8 @@ def cells_before_quantising(netlist: Netlist, per_product: float) -> float:
     for cell in netlist.cells:
         if isinstance(cell, Mac | Gate):
             total += _weighted_sum_cells(cell, netlist.size(cell.name), per_product)
+        elif isinstance(cell, MatMul):
+            total += cell.products * per_product * _SIGNAL_PRODUCT
         elif isinstance(cell, Distance):
             total += prod(cell.centres.shape) * per_product
         elif isinstance(cell, Iterate):
@@ -104,6 +112,12 @@ def _rough_cells(cell: Cell, ranges: Mapping[str, Range]) -> float:
             return bits
         case Iterate():
             return rough_cells(cell.body, body_ranges(cell, inputs)) + 2 * bits
+        case Add() | Reduce() | MatMul() | Exponentials() | Segments():
+            inner = dict(zip(cell.inputs, inputs, strict=True))
+            parts = cell.expand([len(each.low) for each in inputs])
+            for part in parts:
+                inner[part.name] = cell_range(part, [inner[net] for net in part.inputs])
+            return sum(_rough_cells(part, inner) for part in parts)
     raise cell.unknown_to("the size estimate of a parallel core")
 
 

@@ -33,6 +33,7 @@ from neurohw.netlist import (
     Scale,
     Select,
 )
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.values import Array, per_unit
 from neurohw.verify.bound.shapes import SLACK, RangeTable, Shape, Unsupported, follow
 
@@ -149,6 +150,7 @@ class PairedGraph:
     """
 
     def __init__(self, design: IntegerNetlist, reference: Netlist, codes: Array, margins: Mapping[str, float]) -> None:
+        design = design.expanded
         self._margins = margins
         self.units: list[Unit] = [None]
         self._entries = 0
@@ -157,7 +159,7 @@ class PairedGraph:
         ports = self._add([None] * len(low), codes.T.astype(float), low, high)
         values = ports.scaled(*np.array([(port.scale, port.offset) for port in design.inputs]).T)
         self.design = design
-        self.model = self._trace(prepare(reference), values, self._float_cell)
+        self.model = self._trace(expanded(prepare(reference)), values, self._float_cell)
         self.first_of_hardware = len(self.units)
         self.hardware = self._trace(design.netlist, ports, self._integer_cell)
 

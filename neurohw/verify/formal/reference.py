@@ -65,6 +65,7 @@ class Reference:
     """One step of a design. Its state is the bits of every delay's units, in two's complement."""
 
     def __init__(self, design: IntegerNetlist, solver: Solver) -> None:
+        design = design.expanded
         self.design = design
         self.solver = solver
         self.aig = solver.aig
