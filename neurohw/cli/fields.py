@@ -63,6 +63,7 @@ HARDWARE = (
     Field("clock", str, "24MHz", "The clock to pipeline for; a board or a library must meet it."),
     Field("liberty", Path, "FILE", "Also map to this standard-cell library."),
     Field("bus_width", int, "N", "Move samples and results as C arrays, in beats of N bits, such as 32."),
+    Field("packets", bool, None, "On a bus, give one packet of results for each packet of samples, as DMA wants."),
 )
 FIELDS = {field.name: field for field in (*BUDGET, *PORTS, *HARDWARE)}
 

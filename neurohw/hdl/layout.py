@@ -90,6 +90,11 @@ class Layout:
     def beats_per_value(self) -> int:
         return max(self.element.width // self.beat_bits, 1)
 
+    def describe(self, subject: str) -> str:
+        """A sentence about an array, for a comment in the Verilog."""
+        values = f"{len(self.ports):,} x {self.element.width} bits"
+        return f"{subject} is {values}, in {self.beats:,} {'beat' if self.beats == 1 else 'beats'} of {self.beat_bits}."
+
     def to_bytes(self, codes: Array) -> bytes:
         """One sample or result, as a host holds it."""
         pairs = zip(codes.tolist(), self.slots, strict=True)
@@ -123,6 +128,8 @@ class BusLayout(Value):
     width: PositiveInt
     x: ArrayLayout
     y: ArrayLayout
+    packets: bool = False
+    """Whether `y_last` ends only the result of a sample that `x_last` ended, in place of every result."""
 
     @classmethod
     def of(cls, design: IntegerNetlist, width: int) -> Self:

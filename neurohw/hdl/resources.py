@@ -8,6 +8,7 @@ RESOURCE_NAMES = {
     "block_ram": "block RAMs",
     "spram": "SPRAMs",
     "dsp": "DSP blocks",
+    "slices": "slices or more",
 }
 
 
@@ -19,6 +20,8 @@ class Resources(Value):
     block_ram: int = 0
     spram: int = 0
     dsp: int = 0
+    slices: int = 0
+    """The fewest that could hold the logic. Only the synthesis of an AMD core counts them."""
 
     def __add__(self, other: "Resources") -> "Resources":
         return Resources(**{name: count + getattr(other, name) for name, count in self})

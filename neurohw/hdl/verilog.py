@@ -181,9 +181,11 @@ def _describe_streams(core: Core) -> Iterator[str]:
     else:
         yield "x, x_valid, x_ready  the input: a beat is taken when x_valid and x_ready are both high"
         yield "x_ready              is low throughout a reset"
-        yield "x_last               may be tied low; on any beat but a sample's last, it drops that part of a sample"
+        x_last = "ends a packet" if bus.packets else "may be tied low"
+        yield f"x_last               {x_last}; on any beat but a sample's last, it drops that part of a sample"
         yield "y, y_valid, y_ready  the output: a beat is held until y_valid and y_ready are both high"
-        yield "y_last               high on the last beat of each result"
+        marked = "the result of each sample that x_last ended" if bus.packets else "each result"
+        yield f"y_last               high on the last beat of {marked}"
         yield ""
         yield f"Beats have {bus.width} bits, and carry a little-endian array of codes, padded to whole beats."
         yield f"A sample is {bus.describe(bus.x, len(core.design.inputs))}. A code beyond its range is saturated."

@@ -9,7 +9,7 @@ from neurohw.errors import CheckError
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.verify.contract import Contract
-from neurohw.verify.harness.framing import Bus
+from neurohw.verify.harness.framing import Bus, Framing
 from neurohw.verify.machine import Machine
 from neurohw.verify.rtl.flat import FlatModule
 from neurohw.verify.sim.bytecode import assemble
@@ -178,7 +178,7 @@ class Bench:
         try:
             return run_streams(
                 machine,
-                contract.x.to_beats(stimulus.rows),
+                self._marked_beats(contract.x, stimulus.rows, stimulus.rows),
                 bus=Bus(contract.x, contract.y),
                 patience=contract.patience,
                 gaps=0 if stimulus.gaps is None else stimulus.gaps,
@@ -192,9 +192,16 @@ class Bench:
             cycle = error.cycle - error.has_hung * (contract.patience - 2 * (contract.latency + contract.interval) - 8)
             raise Fault(stimulus, error.lane, step, cause=error.cause, cycle=cycle) from None
 
+    def _marked_beats(self, framing: Framing, codes: Array, samples: Array) -> Array:
+        """With packets, about a third of the `samples` end one. Their values say which, so that a fault repeats."""
+        beats = framing.to_beats(codes)
+        if self.contract.bus and self.contract.bus.packets:
+            beats[:, framing.beats - 1 :: framing.beats, -1] = samples.sum(axis=2) % 3 == 0
+        return beats
+
     def _check_framing(self, stimulus: Stimulus, beats: Array, codes: Array) -> None:
         framing = self.contract.y
-        wrong = beats != framing.to_beats(codes)
+        wrong = beats != self._marked_beats(framing, codes, stimulus.rows)
         if wrong.any():
             beat, lane, word = np.argwhere(wrong.swapaxes(0, 1))[0].tolist()
             cause = "set a bit of y that belongs to no number"

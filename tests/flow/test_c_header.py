@@ -63,8 +63,11 @@ class Host:
         return list(outputs)
 
     def self_test(self, exchange):
+        self.buffers = set()
+
         @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
         def call(sample, result, context):
+            self.buffers |= {sample, result}
             answer = exchange(ctypes.string_at(sample, self.sample_bytes))
             ctypes.memmove(result, answer, min(len(answer), self.result_bytes))
 
@@ -96,6 +99,7 @@ def test_c_and_verilog_together_give_what_run_gives(bus_width, host, rng):
     assert host.self_test(host.exchange) == 0
     assert host.self_test(lambda sample: host.exchange(samples[0])) > 8
     assert host.self_test(lambda sample: b"") == 16
+    assert [address % 64 for address in host.buffers] == [0, 0]
 
 
 @pytest.mark.parametrize("output", ["class", "scores"])
@@ -114,6 +118,14 @@ def test_scores_beside_another_output_are_not_taken_for_classes(tmp_path):
     scores = b.mac(x, np.eye(3, dtype=int))
     built = neurohw.build(b.build(scores, x[0] * 9, scores=scores), tmp_path / "out", output="scores")
     assert "TOP_OUTPUTS 4" in (text := built.c_header.read_text()) and "top_class" not in text
+
+
+def test_logits_that_are_built_as_scores_have_a_class(host):
+    b = Builder()
+    logits = b.mac(b.input("x", 3, format="s4"), np.eye(3, dtype=int))
+    host = host(b.build(logits), bus_width=32, output="scores")
+    host.c.class_name.restype = ctypes.c_char_p
+    assert host.c.class_name(host.exchange(host.pack([1, 5, 2])[1])) == b"1"
 
 
 def test_a_core_with_state_passes_its_self_test_after_a_reset(host):

@@ -46,6 +46,7 @@ from neurohw.flow.sources import (
 )
 from neurohw.hdl.core import Core
 from neurohw.hdl.front_ends.axi import emit_axi_wrapper
+from neurohw.hdl.front_ends.packets import with_ports
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Format, Iterate, Netlist
@@ -139,7 +140,7 @@ def build(
                 model=describe_netlist(original),
                 notes=[*original.notes, *notes],
                 runtime=runtime,
-                **_write_hardware(choice, netlist, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
+                **_write_hardware(choice, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
             )
 
         margin = ESTIMATE_MARGIN
@@ -160,7 +161,6 @@ def build(
 
 def _write_hardware(
     choice: CoreChoice,
-    netlist: Netlist,
     hardware: HardwareTarget,
     rows: Array | None,
     folder: Path,
@@ -170,7 +170,7 @@ def _write_hardware(
     seed: int,
 ) -> dict[str, Any]:
     """Write the core with all that goes with it, check it, and give the fields of `BuildReport` that describe it."""
-    core = choice.core if hardware.bus_width is None else choice.core.on_bus(hardware.bus_width)
+    core = with_ports(choice.core, hardware.bus_width, packets=hardware.packets)
     design = core.design
     fidelity = choice.quantised.fidelity
     codes = None if rows is None else _encode(design, rows)
@@ -180,8 +180,8 @@ def _write_hardware(
         design, written.verilog, codes=codes, seed=seed, find_probes=lambda: probes_of(core), **written.module
     )
 
-    has_scores = netlist.scores is not None and netlist.size(netlist.scores) == len(design.outputs)
-    gives_scores = has_scores and fidelity.output in ("scores", "ranking")
+    is_classifier = [role.kind for role in fidelity.roles] == ["class"]
+    gives_scores = is_classifier and fidelity.output in ("scores", "ranking")
     _write_text(written.c_header, c_header(design, written.interface, codes, seed, gives_scores=gives_scores))
     if axi:
         _write_text(folder / f"{name}_axis.v", emit_axi_wrapper(core, name))

@@ -106,10 +106,12 @@ class Build:
         """The core that was written and checked, as an Amaranth `wiring.Component` for a larger design."""
         from neurohw.hdl.back_ends import BACK_ENDS
         from neurohw.hdl.families import find_family
+        from neurohw.hdl.front_ends.packets import with_ports
 
         back_end = BACK_ENDS[self.report.architecture]
         core = back_end.restore(self.design, find_family(self.interface.family), dict(self.interface))
-        return core if self.interface.bus is None else core.on_bus(self.interface.bus.width)
+        bus = self.interface.bus
+        return core if bus is None else with_ports(core, bus.width, packets=bus.packets)
 
     @property
     def summary(self) -> str:
@@ -135,7 +137,7 @@ def framing(bus: BusLayout, design: IntegerNetlist) -> "Bus":
     x, y = (
         Framing([FrameSlot(*slot) for slot in each.slots], bus.width, has_last=True) for each in bus.layouts(design)
     )
-    return Bus(x, y)
+    return Bus(x, y, bus.packets)
 
 
 def _with_joins(interface: Interface, folder: Path) -> Interface:

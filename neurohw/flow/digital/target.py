@@ -39,6 +39,7 @@ class HardwareTarget:
     clock: float | None = None
     liberty: str | None = None
     bus_width: int | None = None
+    packets: bool = False
     max_interval: int | None = None
 
     def __post_init__(self) -> None:
@@ -50,6 +51,8 @@ class HardwareTarget:
             raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
         check_stages(self.stages)
         check_bus_width(self.bus_width)
+        if self.packets and self.bus_width is None:
+            raise InputError("--packets is for a core on a bus. Add the width of your stream, such as --bus-width 32.")
         if self.lanes is not None:
             # A dataflow core counts the lanes of all its layers, and so has no upper limit.
             Folding(lanes=min(self.lanes, 1) if self.arch == "dataflow" else self.lanes)

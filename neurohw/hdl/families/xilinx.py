@@ -13,6 +13,10 @@ from neurohw.hdl.family import Family
 from neurohw.hdl.primitives import NO_PRIMITIVES, Primitives
 from neurohw.hdl.resources import Resources
 
+_SLICE_LUTS = 4
+_SLICE_REGISTERS = 8
+"""Of a 7-series slice, which also has one `CARRY4`."""
+
 _WRAPPER = """\
 module {name}({ports});
 {common}`ifdef {switch}
@@ -112,6 +116,14 @@ class _SlicePrimitives(Primitives):
         self._place(m, f"{sums.name}_chain", f"chain{len(sums)}", texts, **ports)
 
 
+def _constant_columns(cells: Sequence[Mapping[str, Any]]) -> int:
+    """The carry columns in use whose `S` is a constant, as where a carry leaves its chain. A LUT has to give it."""
+    pins_on = Counter(bit for cell in cells for bits in cell["connections"].values() for bit in bits)
+    chains = [cell["connections"] for cell in cells if cell["type"] == "CARRY4"]
+    columns = [column for pins in chains for column in zip(pins["S"], pins.get("O", ()), strict=False)]
+    return sum(isinstance(select, str) and pins_on[total] > 1 for select, total in columns)
+
+
 class Xilinx(Family):
     name = "xilinx"
     title = "AMD"
@@ -149,9 +161,13 @@ class Xilinx(Family):
         luts = [cell["connections"] for cell in cells if cell["type"].startswith(("LUT", "INV"))]
         columns = [bit for cell in cells if cell["type"] == "CARRY4" for bit in cell["connections"]["S"]]
         fed = {pins["O6" if "O6" in pins else "O"][0] for pins in luts}.intersection(columns)
+        logic = len(luts) + sum(isinstance(bit, int) for bit in columns) - len(fed)
+        registers = kinds["FDRE"] + kinds["FDSE"]
+        lut_sites = logic + _constant_columns(cells)
         return Resources(
-            logic=len(luts) + sum(isinstance(bit, int) for bit in columns) - len(fed),
-            registers=kinds["FDRE"] + kinds["FDSE"],
+            logic=logic,
+            registers=registers,
+            slices=max(kinds["CARRY4"], -(-lut_sites // _SLICE_LUTS), -(-registers // _SLICE_REGISTERS)),
             block_ram=kinds["RAMB18E1"] + 2 * kinds["RAMB36E1"],
             dsp=kinds["DSP48E1"],
         )

@@ -1,20 +1,17 @@
 """Beats in front of a core that takes a whole sample at once. A beat moves in every cycle."""
 
-from functools import cache, cached_property
-from typing import Any, Self
+from functools import cache
+from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Shape, Value
+from amaranth.hdl import Cat, Mux, Shape, Value
 from amaranth.lib import stream
 
 from neurohw.hdl.core import Core
-from neurohw.hdl.datapath import Datapath, port_code
-from neurohw.hdl.estimate import count_parts, priced
-from neurohw.hdl.family import Family
+from neurohw.hdl.datapath import port_code
 from neurohw.hdl.front_ends.parts import Beats, WrappingCounter, as_beats, connect_ready, magnitude_mask, saturated
+from neurohw.hdl.front_ends.wrapped import WrappedCore
 from neurohw.hdl.layout import BusLayout, Layout
-from neurohw.hdl.resources import Resources
-from neurohw.hdl.rtl_builder import RtlBuilder, Write, mux_tree, resized
-from neurohw.integer.design import IntegerNetlist
+from neurohw.hdl.rtl_builder import RtlBuilder, mux_tree, resized
 
 
 def beats_to_words(circuit: RtlBuilder, x: Beats, layout: Layout, words: Any, interval: int = 1) -> None:
@@ -114,12 +111,10 @@ def _as_streams(circuit: RtlBuilder, core: Core) -> tuple[Any, Any]:
     return x, y
 
 
-class BusAdapter(Core):
+class BusAdapter(WrappedCore):
     """`core` between a register that gathers a sample and, if a result takes several beats, one that holds it."""
 
     def __init__(self, core: Core, width: int) -> None:
-        self.core = core
-        self.architecture = core.architecture
         bus = BusLayout.of(core.design, width)
         self._layouts = bus.layouts(core.design)
         # Samples come no faster than results can leave, so that the pipeline never stalls and the latency is fixed.
@@ -129,55 +124,12 @@ class BusAdapter(Core):
         if core.variable_latency:
             interval += core.interval
             latency += interval
-        super().__init__(
-            core.design,
-            core.family,
-            latency=latency,
-            interval=interval,
-            variable_latency=core.variable_latency,
-            bus=bus,
-        )
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.core.options
-
-    @classmethod
-    def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
-        raise TypeError("restore the core itself, and put it on its bus again")
-
-    def on_bus(self, width: int) -> Core:
-        return self.core.on_bus(width)
-
-    @cached_property
-    def resources(self) -> Resources:
-        circuit = RtlBuilder(None)
-        self._build(circuit)
-        return self.core.resources + priced(*count_parts(circuit, self.family), self.family)
-
-    @property
-    def memory_bits(self) -> dict[str, int]:
-        return self.core.memory_bits
-
-    @property
-    def stage_delay(self) -> int:
-        return self.core.stage_delay
-
-    @property
-    def folding_figures(self) -> dict[str, Any] | None:
-        return self.core.folding_figures
-
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
-        return self.core.attach(circuit, inputs, start, weights)
-
-    def elaborate(self, platform: Any) -> Module:
-        module = Module()
-        module.submodules.core = self.core
-        self._build(RtlBuilder(module))
-        return module
+        super().__init__(core, bus, latency=latency, interval=interval)
 
     def _build(self, circuit: RtlBuilder) -> None:
         samples, results = _as_streams(circuit, self.core)
         x_layout, y_layout = self._layouts
-        beats_to_words(circuit, Beats.of(self.x, self.x_last), x_layout, samples, self._shortest_interval)
-        words_to_beats(circuit, results, y_layout, Beats.of(self.y, self.y_last))
+        with circuit.scope("gather", f"Gathers each sample into the core's word. {x_layout.describe('A sample')}"):
+            beats_to_words(circuit, Beats.of(self.x, self.x_last), x_layout, samples, self._shortest_interval)
+        with circuit.scope("send", f"Sends each of the core's results. {y_layout.describe('A result')}"):
+            words_to_beats(circuit, results, y_layout, Beats.of(self.y, self.y_last))

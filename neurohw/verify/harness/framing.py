@@ -105,6 +105,8 @@ class Bus(NamedTuple):
 
     x: Framing
     y: Framing
+    packets: bool = False
+    """Whether `y_last` ends only the result of a sample that `x_last` ended."""
 
 
 def pack(codes: Array, ports: Sequence[FrameSlot | Port]) -> Array:

@@ -1,0 +1,73 @@
+"""What all cores share that are another core behind some more logic at its ports."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+from amaranth.hdl import Module, Value
+
+from neurohw.hdl.core import Core
+from neurohw.hdl.datapath import Datapath
+from neurohw.hdl.estimate import count_parts, priced
+from neurohw.hdl.family import Family
+from neurohw.hdl.layout import BusLayout
+from neurohw.hdl.resources import Resources
+from neurohw.hdl.rtl_builder import RtlBuilder, Write
+from neurohw.integer.design import IntegerNetlist
+
+
+class WrappedCore(Core):
+    """`core` as a submodule, and the logic of `_build` between its ports and these."""
+
+    def __init__(self, core: Core, bus: BusLayout, *, latency: int, interval: int) -> None:
+        self.core = core
+        self.architecture = core.architecture
+        super().__init__(
+            core.design,
+            core.family,
+            latency=latency,
+            interval=interval,
+            variable_latency=core.variable_latency,
+            bus=bus,
+        )
+
+    @abstractmethod
+    def _build(self, circuit: RtlBuilder) -> None: ...
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.core.options
+
+    @classmethod
+    def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
+        raise TypeError("restore the core itself, and put it on its bus again")
+
+    def on_bus(self, width: int) -> Core:
+        return self.core.on_bus(width)
+
+    @cached_property
+    def resources(self) -> Resources:
+        circuit = RtlBuilder(None)
+        self._build(circuit)
+        return self.core.resources + priced(*count_parts(circuit, self.family), self.family)
+
+    @property
+    def memory_bits(self) -> dict[str, int]:
+        return self.core.memory_bits
+
+    @property
+    def stage_delay(self) -> int:
+        return self.core.stage_delay
+
+    @property
+    def folding_figures(self) -> dict[str, Any] | None:
+        return self.core.folding_figures
+
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+        return self.core.attach(circuit, inputs, start, weights)
+
+    def elaborate(self, platform: Any) -> Module:
+        module = Module()
+        module.submodules.core = self.core
+        self._build(RtlBuilder(module))
+        return module
