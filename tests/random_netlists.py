@@ -6,6 +6,7 @@ from scipy import sparse
 from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.ranges import Range, cell_range
+from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Mirror, Segments
 from neurohw.netlist import (
     Add,
@@ -100,6 +101,18 @@ class _Grower:
         low, span = [unsigned, signed, (centred, spans), (centred, spans)][self.integers(0, 3)]
         rounding = list(Rounding)[self.integers(0, len(Rounding) - 1)]
         return self.builder.add(Narrow, x, shift=shift, low=low, high=low + span, rounding=rounding)
+
+    def rescale(self):
+        inputs = [self.pick()]
+        inputs += [self.pick(inputs[0].size) for _ in range(self.integers(0, 2) // 2)]
+        rows = self.rng.choice([1, inputs[0].size])
+        gain = self.integers(0, 1 << self.integers(2, 30), (rows, len(inputs)))
+        reach = max(np.abs(self.range_of(x)).max() for x in inputs) * gain.sum(axis=1)
+        shift = np.maximum(np.log2(reach + 1).astype(int) - self.integers(4, 8, rows), 0)
+        drop = self.integers(0, 1) * self.integers(0, (1 << shift) // 2)
+        limits = {"zero": self.integers(-40, 40), "low": self.integers(-128, -20), "high": self.integers(20, 127)}
+        bias = self.integers(-(1 << shift), 1 << shift)
+        return self.builder.add(Rescale, *inputs, gain=gain, bias=bias, drop=drop, shift=shift, **limits)
 
     def threshold(self, x=None):
         x = x or self.pick()

@@ -22,7 +22,7 @@ from tests.random_netlists import PLAIN_KINDS, TENSOR_KINDS, random_codes, rando
 
 INTEGER_KINDS = (
     "constant", "mac", "narrow", "threshold", "lookup", "truth_table", "product", "extremum", "argmax", "select",
-    "join", "choose", "delay", "iterate", "scan", *TENSOR_KINDS,
+    "join", "choose", "delay", "iterate", "scan", "rescale", *TENSOR_KINDS,
 )  # fmt: skip
 WITH_STATE = ("delay", "iterate", "scan")
 

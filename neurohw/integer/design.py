@@ -51,8 +51,8 @@ class IntegerNetlist(Document):
     """A netlist on integer codes, with a port for each input column and each output.
 
     Its plain cells are input, constant, mac, narrow, threshold, lookup, truth_table, product, extremum, argmax, select,
-    view, join, choose, delay, iterate and scan. Those can express its add, reduce, matmul, exponentials and segments
-    cells. All parameters are integers. `ranges` holds for every bit pattern on the inputs.
+    view, join, choose, delay, iterate and scan. Those can express its add, reduce, matmul, rescale, exponentials and
+    segments cells. All parameters are integers. `ranges` holds for every bit pattern on the inputs.
     If `gives_class`, the only output is an index into `classes`, or the class itself where there are none.
     """
 

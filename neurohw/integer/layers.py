@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from neurohw.integer.cells import Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
+from neurohw.integer.rescale import Rescale
 from neurohw.netlist import Cell, Constant, Join, Mac, Select
 from neurohw.netlist.number_format import width_of
 
-_FOLLOWERS = Narrow, Threshold, Lookup, Select, Join, Constant
+_FOLLOWERS = Narrow, Rescale, Threshold, Lookup, Select, Join, Constant
 """These belong to the layer that they read. Every other cell begins a layer."""
 _JOBS = {
     "input": "inputs",
     "narrow": "requantisation",
+    "rescale": "requantisation",
     "threshold": "thresholds",
     "lookup": "a lookup table",
     "truth_table": "truth tables",

@@ -8,6 +8,7 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.integer.cells import MAX_WIDTH, Exponentials, Lookup, Narrow, Threshold
+from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
 from neurohw.netlist import (
     Add,
@@ -182,6 +183,9 @@ def cell_range(cell: Cell, inputs: Sequence[Range]) -> Range:
         case Iterate():
             state = body_ranges(cell, inputs)[cell.body.inputs[0].name]
             return Range(np.append(state.low, 0), np.append(state.high, 1))
+        case Rescale():
+            _check_magnitude(cell, cell.magnitude(*map(_magnitude, inputs)))
+            return Range(*cell.evaluate(*(np.stack(value) for value in inputs)))
         case Narrow() | Threshold() | Extremum() | Select() | Join():
             # None of these can fall when an input rises.
             return Range(*cell.evaluate(*(np.stack(value) for value in inputs)))
@@ -198,6 +202,9 @@ def loop_range(cell: Cell, inputs: Sequence[Range]) -> Range:
     size = len(inputs[0].low) if inputs else 0
     if isinstance(cell, Narrow):
         return Range(*cell.parameters(size)[1:])
+    if isinstance(cell, Rescale):
+        _check_magnitude(cell, cell.magnitude(*map(_magnitude, inputs)))
+        return Range(per_unit(cell.low, size), per_unit(cell.high, size))
     if isinstance(cell, Threshold):
         return Range(np.zeros(size, np.int64), np.full(size, cell.levels.shape[1]))
     if isinstance(cell, Segments):

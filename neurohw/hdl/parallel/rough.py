@@ -9,6 +9,7 @@ import numpy as np
 from neurohw.fixed.rounding import signed_digits
 from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
 from neurohw.integer.ranges import Range, body_ranges, cell_range
+from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
 from neurohw.netlist import (
     Add,
@@ -31,7 +32,7 @@ from neurohw.netlist import (
     Select,
     TruthTable,
 )
-from neurohw.netlist.values import Array, dense
+from neurohw.netlist.values import Array, dense, per_unit
 
 CELLS_PER_PRODUCT = {"retrained": 2.5, "pruned": 6, "keeps classes": 20, "keeps values": 50}
 """What a product of the float model usually takes, by how much the quantiser may change."""
@@ -108,6 +109,10 @@ def _rough_cells(cell: Cell, ranges: Mapping[str, Range]) -> float:
             unclamped = cell.rounding.shift_right(np.stack(inputs[0]), cell.parameters(len(widths))[0])
             clamps = (unclamped != np.stack(ranges[cell.name])).any(axis=0)
             return float(widths @ clamps)
+        case Rescale():
+            digits = per_unit(signed_digits(cell.gain), len(widths))
+            added_bits = (digits * np.column_stack([each.widths() for each in inputs])).sum()
+            return _CELLS_PER_ADDED_BIT * float(added_bits) + bits
         case Choose() | Delay():
             return bits
         case Iterate():
