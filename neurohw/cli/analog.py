@@ -5,7 +5,7 @@ import typer
 
 from neurohw.cli.crossbar import crossbar as crossbar
 from neurohw.cli.option import option
-from neurohw.cli.options import Data, Decimal, Header, Scheduler, Seed, WorkerCount
+from neurohw.cli.options import Data, Decimal, Header, InputShape, Scheduler, Seed, WorkerCount
 
 Time = Annotated[str | None, option("20us", "How long to simulate an analog netlist.")]
 Steps = Annotated[int | None, option("N", "How many clock steps to simulate. By default, one for each row of data.")]
@@ -22,6 +22,7 @@ def sim(
     probe: Annotated[
         list[str] | None, option("NET", "A net to record; may be repeated. By default, the ports and the analog nets.")
     ] = None,
+    input_shape: InputShape = None,
     seed: Seed = 0,
 ) -> None:
     """Simulate an analog, mixed or clocked netlist, and write its waveforms."""
@@ -30,7 +31,16 @@ def sim(
     probes = probe or ()
     print(
         record_waves(
-            model, output, time=time, steps=steps, data=data, header=header, decimal=decimal, probes=probes, seed=seed
+            model,
+            output,
+            time=time,
+            steps=steps,
+            data=data,
+            header=header,
+            decimal=decimal,
+            probes=probes,
+            input_shape=input_shape,
+            seed=seed,
         )
     )
 

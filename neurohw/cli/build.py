@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from neurohw.cli.fields import FIELDS, given_options, with_fields
-from neurohw.cli.options import Data, Decimal, FanIn, Header, MaxWeight, Seed, State, Target
+from neurohw.cli.options import Data, Decimal, FanIn, Header, InputShape, MaxWeight, Seed, State, Target
 
 
 @with_fields(FIELDS.values())
@@ -27,6 +27,7 @@ def build(
     fan_in: FanIn = None,
     max_weight: MaxWeight = None,
     state: State = None,
+    input_shape: InputShape = None,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The name of the module and its file.")] = "top",
     seed: Seed = 0,
     **options: Any,

@@ -5,7 +5,7 @@ import typer
 
 from neurohw.cli.fields import Field, given_options, with_fields
 from neurohw.cli.option import option
-from neurohw.cli.options import DATA_HELP, Decimal, Header, Scheduler, Seed, Target, WorkerCount
+from neurohw.cli.options import DATA_HELP, Decimal, Header, InputShape, Scheduler, Seed, Target, WorkerCount
 from neurohw.networks.crossbar.options import OPTIONS
 
 
@@ -22,6 +22,7 @@ def crossbar(
     rate: Annotated[str | None, option("100kHz", "Samples a second. By default, as many as settle.")] = None,
     fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Retrain the weights to bear the errors.")] = False,
     chips: Annotated[int, option("100", "How many chips to draw.")] = 100,
+    input_shape: InputShape = None,
     seed: Seed = 0,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,

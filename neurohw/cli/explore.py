@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from neurohw.cli.fields import BUDGET, FIELDS, PORTS, Field, given_options, with_fields
-from neurohw.cli.options import Data, Decimal, Header, Scheduler, Seed, Target, WorkerCount
+from neurohw.cli.options import Data, Decimal, Header, InputShape, Scheduler, Seed, Target, WorkerCount
 from neurohw.errors import InputError
 
 _SWEPT = [field for field in BUDGET if field.kind is not bool]
@@ -39,6 +39,7 @@ def explore(
     header: Header = None,
     decimal: Decimal = None,
     *,
+    input_shape: InputShape = None,
     seed: Seed = 0,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,

@@ -32,6 +32,12 @@ State = Annotated[
     list[str] | None,
     typer.Option(metavar="INPUT=OUTPUT", help="Feed this input of an ONNX model from that output, one step later."),
 ]
+InputShape = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input-shape", metavar="[NAME=]1,3,32,32", help="Fix the axes that the model leaves open; ? keeps one open."
+    ),
+]
 WorkerCount = Annotated[
     int | None, typer.Option("--workers", min=1, metavar="N", help="Jobs to run at once. Default: one for each core.")
 ]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import DATA_HELP, Decimal, Header, State, Target
+from neurohw.cli.options import DATA_HELP, Decimal, Header, InputShape, State, Target
 
 
 def run(
@@ -24,12 +24,22 @@ def run(
     header: Header = None,
     decimal: Decimal = None,
     state: State = None,
+    input_shape: InputShape = None,
 ) -> None:
     """Run a build or a model on data."""
     from neurohw.flow.digital.run import run as run_samples
 
     print(
         run_samples(
-            source, data, output, engine=engine, port=port, target=target, header=header, decimal=decimal, state=state
+            source,
+            data,
+            output,
+            engine=engine,
+            port=port,
+            target=target,
+            header=header,
+            decimal=decimal,
+            state=state,
+            input_shape=input_shape,
         )
     )

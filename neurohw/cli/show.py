@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from neurohw.cli.options import FanIn, MaxWeight, State
+from neurohw.cli.options import FanIn, InputShape, MaxWeight, State
 
 
 def show(
@@ -16,8 +16,9 @@ def show(
     fan_in: FanIn = None,
     max_weight: MaxWeight = None,
     state: State = None,
+    input_shape: InputShape = None,
 ) -> None:
     """List the cells of a model, or draw it."""
     from neurohw.flow.show import show as describe
 
-    print(describe(model, output, fan_in=fan_in, max_weight=max_weight, state=state))
+    print(describe(model, output, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape))

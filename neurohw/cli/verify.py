@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from neurohw.cli.options import Data, Decimal, Header, Seed, Target
+from neurohw.cli.options import Data, Decimal, Header, InputShape, Seed, Target
 from neurohw.errors import InputError
 
 Simulator = Annotated[str, typer.Option(metavar="builtin|icarus|verilator", help="What runs the Verilog.")]
@@ -72,6 +72,7 @@ def compare(
     target: Target = None,
     header: Header = None,
     decimal: Decimal = None,
+    input_shape: InputShape = None,
     simulator: Simulator = "builtin",
     seconds: Seconds = 3,
     debug: Annotated[
@@ -84,7 +85,7 @@ def compare(
     from neurohw.formats.model import read_model
     from neurohw.verify.closeness import assert_close
 
-    netlist = read_model(model)
+    netlist = read_model(model, input_shape=input_shape)
     samples = with_layout(data, header, decimal)
     if target and samples is None:
         raise InputError("a target belongs to data, and there is none. Add --data, or leave the target out.")

@@ -2,7 +2,7 @@
 
 from neurohw.files import PathLike
 from neurohw.flow.digital.folder import Build, as_build
-from neurohw.flow.sources import Model, State, load_model
+from neurohw.flow.sources import InputShape, Model, State, load_model
 from neurohw.report.cells import cell_table, describe_netlist
 from neurohw.report.text import aligned, labelled, listed
 
@@ -14,6 +14,7 @@ def show(
     fan_in: int | None = None,
     max_weight: int | None = None,
     state: State | None = None,
+    input_shape: InputShape | None = None,
 ) -> str:
     """The cells of a model as a text table; for a build, the integer cells with their widths.
 
@@ -21,7 +22,7 @@ def show(
     """
     source = as_build(model)
     model = source.design.netlist if isinstance(source, Build) else source
-    netlist = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
+    netlist = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
     if output is not None:
         from neurohw.report.schematic import draw_schematic
 

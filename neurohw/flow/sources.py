@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.formats.model import State, read_model
+from neurohw.formats.model import InputShape, State, read_model
 from neurohw.formats.table import Data, read_chunks, read_data
 from neurohw.formats.table.arrays import as_samples, open_array, sample_shape
 from neurohw.formats.table.columns import Wanted
@@ -67,17 +67,24 @@ def input_files(*sources: object, target: Target = None) -> list[PathLike]:
 
 
 def load_model(
-    model: Model, *, fan_in: int | None = None, max_weight: int | None = None, state: State | None = None
+    model: Model,
+    *,
+    fan_in: int | None = None,
+    max_weight: int | None = None,
+    state: State | None = None,
+    input_shape: InputShape | None = None,
 ) -> Netlist:
     if isinstance(model, Netlist):
         if state:
             raise InputError("a netlist's state is already settled. Give `state` to read_model.")
+        if input_shape is not None:
+            raise InputError("a netlist's shapes are already settled. Give `input_shape` to read_model.")
         if fan_in is not None or max_weight is not None:
             raise InputError("a netlist's gates are already mapped. Give the limits to read_model or synthesise.")
         return model
     if not is_path(model):
         raise InputError(f"a {type(model).__name__} is not a model. Give a Netlist, or export it to an ONNX file.")
-    return read_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
+    return read_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
 
 
 def as_runs(samples: Samples, netlist: Netlist, target: Target = None) -> Array | None:

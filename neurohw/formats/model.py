@@ -4,12 +4,18 @@ from pathlib import Path
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
+from neurohw.formats.input_shape import InputShape as InputShape
 from neurohw.formats.state import State as State
 from neurohw.netlist import Netlist
 
 
 def read_model(
-    path: PathLike, *, fan_in: int | None = None, max_weight: int | None = None, state: State | None = None
+    path: PathLike,
+    *,
+    fan_in: int | None = None,
+    max_weight: int | None = None,
+    state: State | None = None,
+    input_shape: InputShape | None = None,
 ) -> Netlist:
     """The netlist in a `.onnx`, `.blif`, `.pla` or netlist `.json` file. The limits are for a logic file's gates."""
     suffix = Path(path).suffix.lower()
@@ -18,11 +24,13 @@ def read_model(
         raise InputError(f"{path}: limits on fan-in and weight apply only to .blif and .pla files. Leave them out.")
     if state and suffix != ".onnx":
         raise InputError(f"{path}: --state applies only to .onnx files. Leave it out.")
+    if input_shape is not None and suffix != ".onnx":
+        raise InputError(f"{path}: --input-shape applies only to .onnx files. Leave it out.")
     match suffix:
         case ".onnx":
             from neurohw.formats.onnx import read_onnx
 
-            return read_onnx(path, state=state)
+            return read_onnx(path, state=state, input_shape=input_shape)
         case ".blif":
             from neurohw.formats.blif import read_blif
 

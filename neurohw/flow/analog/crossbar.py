@@ -12,6 +12,7 @@ from neurohw.files import PathLike
 from neurohw.flow.analog.crossbar_files import write_decks, write_tables
 from neurohw.flow.sources import (
     Header,
+    InputShape,
     Model,
     Samples,
     Target,
@@ -85,6 +86,7 @@ def design_crossbar(
     rate: Quantity | None = None,
     fine_tune: bool = False,
     chips: int = 100,
+    input_shape: InputShape | None = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -104,7 +106,7 @@ def design_crossbar(
     where = Workers(workers, scheduler)
     if not 1 <= chips <= MAX_CHIPS:
         raise InputError(f"there cannot be {chips} chips. Ask for 1 to {MAX_CHIPS:,}.")
-    netlist = load_model(model)
+    netlist = load_model(model, input_shape=input_shape)
     find_layers(netlist)
     if fine_tune:
         check_tunable(netlist, judged_nets(netlist))

@@ -33,6 +33,7 @@ from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.verify import probes_of
 from neurohw.flow.sources import (
     Header,
+    InputShape,
     Model,
     Samples,
     State,
@@ -75,6 +76,7 @@ def build(
     fan_in: int | None = None,
     max_weight: int | None = None,
     state: State | None = None,
+    input_shape: InputShape | None = None,
     axi: bool = False,
     name: str = "top",
     seed: int = 0,
@@ -98,7 +100,7 @@ def build(
     hardware.check_name(name)
     sources = input_files(model, data, formats, options.get("liberty"), target=target)
     with output_folder(folder, "build", sources=sources) as fresh:
-        original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state)
+        original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
         netlist, notes = clocked_form(original, hardware.stages)
         goal = Goal.of(netlist, budget, ports)
         samples = None if data is None else load_samples(data, netlist, target)
@@ -132,7 +134,14 @@ def build(
                 from neurohw.flow.digital.runtime_check import check_against_runtime
 
                 runtime = check_against_runtime(
-                    model, choice.quantised, goal, rows, state=state, has_set_formats=has_set_formats, seed=seed
+                    model,
+                    choice.quantised,
+                    goal,
+                    rows,
+                    state=state,
+                    input_shape=input_shape,
+                    has_set_formats=has_set_formats,
+                    seed=seed,
                 )
             return BuildReport(
                 name=name,

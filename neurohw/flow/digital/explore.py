@@ -26,6 +26,7 @@ from neurohw.flow.digital.options import check_options, fields_among, refuse_unk
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.sources import (
     Header,
+    InputShape,
     Model,
     Samples,
     Target,
@@ -68,6 +69,7 @@ def explore(
     lanes: int | Sequence[int] | None = None,
     family: str | None = None,
     board: str | None = None,
+    input_shape: InputShape | None = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -100,7 +102,7 @@ def explore(
         resumable_folder(folder, "explore", sources=sources, keep_results=True) as (fresh, store),
         where.started(run_job, _most_jobs(shares, has_data=data is not None)) as where,
     ):
-        original = load_model(model)
+        original = load_model(model, input_shape=input_shape)
         netlist, _ = clocked_form(original, None)
         budgets = _budgets(netlist, shares, ports, has_data=data is not None)
         goal = Goal.of(netlist, Budget(**budgets[0], keep_network=keep_network), ports)

@@ -23,6 +23,7 @@ from neurohw.flow.digital.folder import Build, as_build
 from neurohw.flow.digital.input_rounding import InputRounding
 from neurohw.flow.sources import (
     Header,
+    InputShape,
     Model,
     Samples,
     State,
@@ -202,6 +203,7 @@ def run(
     header: Header = None,
     decimal: str | None = None,
     state: State | None = None,
+    input_shape: InputShape | None = None,
 ) -> Run:
     """Run a build or a model on `data`, whose rows are time steps if it has state.
 
@@ -220,11 +222,13 @@ def run(
         raise InputError(f"the {engine} engine needs a build, not a model. Run `neurohw build`, and give its folder.")
     if state and isinstance(source, Build):
         raise InputError("a build's state is already settled. Give --state to `neurohw build`.")
+    if input_shape is not None and isinstance(source, Build):
+        raise InputError("a build's shapes are already settled. Give --input-shape to `neurohw build`.")
     with ExitStack() as connections:
         if isinstance(source, Build):
             job = _Job(_engine_of(source, engine, port, connections), source)
         else:
-            job = _Job(FloatEngine.of_model(load_model(source, state=state)), None)
+            job = _Job(FloatEngine.of_model(load_model(source, state=state, input_shape=input_shape)), None)
         reference = job.engine.reference
         runs = as_runs(data, reference, target)
         if runs is not None and len(runs) > 1:

@@ -11,6 +11,7 @@ from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.quantise import Quantised
 from neurohw.flow.digital.pairing import Group, Pair, Reading, pairings, ways_to_read
+from neurohw.formats.input_shape import InputShape
 from neurohw.formats.onnx.reference import RuntimeReference
 from neurohw.formats.state import State
 from neurohw.integer.design import IntegerNetlist, port_range
@@ -71,6 +72,7 @@ def check_against_runtime(
     rows: Array | None,
     *,
     state: State | None = None,
+    input_shape: InputShape | None = None,
     has_set_formats: bool = False,
     seed: int = 0,
 ) -> RuntimeFigures:
@@ -83,7 +85,7 @@ def check_against_runtime(
     is_signal = design.netlist.has_state or goal.netlist.has_state
     given = _random_rows(design, seed) if rows is None else rows
     with task("Comparing with the model's own runtime"), np.errstate(all="ignore"):
-        reference = RuntimeReference(path, given.shape[-1], state)
+        reference = RuntimeReference(path, given.shape[-1], state, input_shape)
         given = given.reshape(-1, *given.shape[-2:])
         runs = reference.held_steady(given) if is_signal else given
         comparison = _Comparison(reference, design, goal, runs, is_signal)

@@ -8,7 +8,7 @@ import numpy as np
 from neurohw.errors import InputError
 from neurohw.files import PathLike, output_file, output_suffix
 from neurohw.flow.analog.stimulus import choose_stimulus
-from neurohw.flow.sources import Header, Model, Samples, is_path, load_model, with_layout
+from neurohw.flow.sources import Header, InputShape, Model, Samples, is_path, load_model, with_layout
 from neurohw.formats.table import write_table
 from neurohw.formats.vcd import Trace, write_vcd
 from neurohw.netlist import Input, Netlist, RcNode, Sample, Source
@@ -78,13 +78,14 @@ def record_waves(
     header: Header = None,
     decimal: str | None = None,
     probes: Sequence[str] = (),
+    input_shape: InputShape | None = None,
     seed: int = 0,
 ) -> Recording:
     """Simulate any model, and write its waveforms to `output` if that is given. The options are `neurohw sim`'s."""
     data = with_layout(data, header, decimal)
     if output is not None:
         output_suffix(output, _SUFFIXES, "waveforms")
-    netlist = load_model(model)
+    netlist = load_model(model, input_shape=input_shape)
     for net in probes:
         if net not in netlist.drivers:
             raise InputError(f"no net is called {net!r}. Use one of {listed(list(netlist.drivers), 40)}.")

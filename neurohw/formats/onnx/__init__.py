@@ -8,9 +8,11 @@ import onnx
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
+from neurohw.formats.input_shape import InputShape
 from neurohw.formats.onnx import axes
 from neurohw.formats.onnx.assemble import Assembly, assemble_netlist
 from neurohw.formats.onnx.check import check_netlist
+from neurohw.formats.onnx.input_shapes import with_input_shapes
 from neurohw.formats.onnx.load import GraphPort, data_inputs, fixed_batch, load_model, open_axes, opsets_of, ports_of
 from neurohw.formats.onnx.mixing import ShapeFinder, mixes_along
 from neurohw.formats.onnx.operators.legacy import upgraded
@@ -34,11 +36,12 @@ from neurohw.progress import task
 __all__ = ["convert_onnx", "read_onnx"]
 
 
-def read_onnx(path: PathLike, *, state: State | None = None) -> Netlist:
+def read_onnx(path: PathLike, *, state: State | None = None, input_shape: InputShape | None = None) -> Netlist:
     """The netlist of an ONNX file, checked layer by layer against onnxruntime."""
     try:
         with task("Reading the model"):
-            return convert_onnx(load_model(Path(path)), name=Path(path).stem, state=state)
+            model = with_input_shapes(load_model(Path(path)), input_shape)
+            return convert_onnx(model, name=Path(path).stem, state=state)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

@@ -79,7 +79,7 @@ def find_time(model: onnx.ModelProto) -> Axes:
     lead = max(inputs, key=lambda value: len(open_axes(value)))
     refusal = InputError(
         f"the input {lead.name!r} has no fixed size, and hardware needs one. "
-        "Export the model with only the batch axis and one time axis left open."
+        "Fix its axes with --input-shape, all but a batch axis and one time axis."
     )
     is_numeric = all(value.type.tensor_type.elem_type in NUMBER_TYPES for value in inputs)
     if len(open_axes(lead)) > 2 or not is_numeric:

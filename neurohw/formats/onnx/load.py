@@ -130,7 +130,7 @@ def _port(value: onnx.ValueInfoProto) -> GraphPort:
     if not tensor.HasField("shape") or 0 in lengths or None in lengths[1:]:
         raise InputError(
             f"the input {name!r} has no fixed size, and hardware needs one. "
-            "Export the model with only the batch axis and one time axis left open."
+            "Fix its axes with --input-shape, all but a batch axis and one time axis."
         )
     shape = tuple(length or 1 for length in lengths)
     if prod(shape) > MAX_NET_SIZE:

@@ -16,7 +16,9 @@ from onnx import helper
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
+from neurohw.formats.input_shape import InputShape
 from neurohw.formats.onnx.axes import Axes, loosened, same_axis
+from neurohw.formats.onnx.input_shapes import with_input_shapes
 from neurohw.formats.onnx.load import NUMBER_TYPES, data_inputs, lengths_of, load_model, open_axes, opsets_of
 from neurohw.formats.onnx.operators.legacy import upgraded
 from neurohw.formats.onnx.runtime import Session, make_model
@@ -56,8 +58,10 @@ class Output:
 class RuntimeReference:
     """An ONNX file, ready to run on rows of `width` values. `state` is the user's own pairing, if any."""
 
-    def __init__(self, path: PathLike, width: int, state: State | None = None) -> None:
-        self._model = upgraded(load_model(Path(path)))
+    def __init__(
+        self, path: PathLike, width: int, state: State | None = None, input_shape: InputShape | None = None
+    ) -> None:
+        self._model = upgraded(with_input_shapes(load_model(Path(path)), input_shape))
         graph = self._model.graph
         self._pairs = state_pairs(state, graph)
         self._inputs = data_inputs(graph)
