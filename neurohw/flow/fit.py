@@ -245,7 +245,8 @@ def _read(path: PathLike, target: Target) -> Data:
 
 def _refuse_other_json(output: Path) -> None:
     """Many kinds of file end in .json, and only an earlier netlist may be replaced."""
-    if output.is_file() and (content := output.read_bytes()) and Netlist.file_format.encode() not in content:
+    content = output.read_bytes() if output.is_file() else b""
+    if content and Netlist.file_format.encode() not in content:
         raise InputError(f"{output} exists and is not a netlist, so it is left alone. Choose another name.")
 
 

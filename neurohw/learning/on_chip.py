@@ -177,7 +177,8 @@ class OnChipLayer:
         if np.size(weights) != self.initial.size:
             raise InputError(f"the layer has {self.initial.size} weights, not {np.size(weights)}. Give one for each.")
         stream = self.reading()
-        stream[:, -3], stream[:, -1] = 1, self._held(np.ravel(weights))
+        stream[:, -3] = 1
+        stream[:, -1] = self._held(np.ravel(weights))
         return stream
 
 

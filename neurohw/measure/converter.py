@@ -20,8 +20,9 @@ _RUN_LENGTH = 64
 _LEAD_INS = (4, 64)
 _PIECE = 32
 _PIECE_LEAD = 2
-_SEQUENCED_RUN_LENGTH, _SEQUENCED_LEAD_INS = 16, (1, 4, 64)
-"""Each tick of a sequencer has a fixed cost, which many short runs share better than a few long ones."""
+# Each tick of a sequencer has a fixed cost, which many short runs share better than a few long ones.
+_SEQUENCED_RUN_LENGTH = 16
+_SEQUENCED_LEAD_INS = (1, 4, 64)
 _SEQUENCED_RUNS_AT_ONCE = 2048
 _MOST_STEP_ERROR = 1e-3
 """In volts. A comparator's state spans only 20 mV, however coarse the codes."""
@@ -157,7 +158,8 @@ class Converter:
             codes = self.convert(record[np.clip(places, 0, len(record) - 1)])
             goes_on = np.array_equal(codes[1:, lead - 1], codes[:-1, -1])
             # The trace of an earlier sample can tip a code that lies on a transition, and is gone one sample later.
-            if goes_on or is_noisy(self.equations) or (self.has_sequencer and lead >= self.repeats):
+            has_long_lead = self.has_sequencer and lead >= self.repeats
+            if goes_on or is_noisy(self.equations) or has_long_lead:
                 return codes[:, lead:].ravel()[: len(record)]
         return self.convert(record[None])[0]
 
@@ -256,10 +258,12 @@ class Converter:
                 stride = 8 * stride
                 far[pending] = near[pending]
                 near[pending] += direction * stride
-        while len(pending := np.flatnonzero(high - low > 2.1 * resolution)):
+        while (high - low > 2.1 * resolution).any():
+            pending = np.flatnonzero(high - low > 2.1 * resolution)
             middle = (low[pending] + high[pending]) / 2
             passed = has_passed(middle, pending)
-            high[pending[passed]], low[pending[~passed]] = middle[passed], middle[~passed]
+            high[pending[passed]] = middle[passed]
+            low[pending[~passed]] = middle[~passed]
         return np.clip((low + high) / 2, *self.reach)
 
 
@@ -289,7 +293,8 @@ def _find_code(netlist: Netlist) -> tuple[Sample, Mac, int]:
             is_code = (
                 np.array_equal(abs(weights), 2.0 ** np.arange(bits)) and total.bias[0] == -weights[weights < 0].sum()
             )
-        if isinstance(sample, Sample) and sample.threshold is not None and is_code and MIN_BITS <= bits <= MAX_BITS:
+        is_converter_code = is_code and MIN_BITS <= bits <= MAX_BITS
+        if isinstance(sample, Sample) and sample.threshold is not None and is_converter_code:
             return sample, total, bits
     raise InputError(
         f"a converter's one output weights {MIN_BITS} to {MAX_BITS} sampled bits by 1, 2, 4 and so on. {_REMEDY}"

@@ -26,8 +26,9 @@ _TRANSITIONS_AT_ONCE = 1 << 17
 _LANDMARKS = 4
 _RECORD = 1024
 _CYCLES = 127
-ERROR_LIMIT, MEMORY_LIMIT = 1.0, 0.5
-"""In LSB: of each transition from its place, with nothing trimmed; and of the memory of the last sample."""
+# In LSB: of each transition from its place, with nothing trimmed; and of the memory of the last sample.
+ERROR_LIMIT = 1.0
+MEMORY_LIMIT = 0.5
 MOST_LEVELS_CONFIRMED = 128
 """A converter with a sequencer and more levels has only its decisive transitions confirmed, and some others."""
 _DECISIVE = 6

@@ -20,8 +20,10 @@ GRADES = tuple(
     ]
 )  # fmt: skip
 """Those that are sold, the loosest first."""
-RESISTORS_INL, RESISTORS_ERROR, RESISTORS_SHARE = 0.3, 0.5, 0.99
-"""In LSB, what the resistors may take of the limits on INL and on the total error; and in what share of the parts."""
+# In LSB, what the resistors may take of the limits on INL and on the total error; and in what share of the parts.
+RESISTORS_INL = 0.3
+RESISTORS_ERROR = 0.5
+RESISTORS_SHARE = 0.99
 SWITCH_DRIFT = 0.004
 _DRAWS = 2000
 _CODES = 128

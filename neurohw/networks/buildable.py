@@ -41,7 +41,8 @@ def within(value: Quantity, unit: str, what: str, least: float, most: float) -> 
 def round_down(value: float, steps: tuple[float, ...] = _TWO_DIGITS) -> float:
     """To one of the `steps` of a decade: by default, to two digits."""
     decade = math.floor(math.log10(value))
-    return max((x for step in steps if (x := float(f"{step}e{decade}")) <= value), default=value)
+    in_decade = [float(f"{step}e{decade}") for step in steps]
+    return max((each for each in in_decade if each <= value), default=value)
 
 
 def round_up(value: float) -> float:

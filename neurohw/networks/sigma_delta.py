@@ -33,8 +33,9 @@ from neurohw.networks.decimator import decimator
 SIGMA_DELTA = "sigma-delta"
 LEAST_BITS = 4
 MOST_BITS = 16
-DENSITY_AT_ZERO, DENSITY_SPAN = 5 / 6, -2 / 3
-"""The neuron fires in this share of the ticks at an input of zero, and in so many more at full scale."""
+# The neuron fires in this share of the ticks at an input of zero, and in so many more at full scale.
+DENSITY_AT_ZERO = 5 / 6
+DENSITY_SPAN = -2 / 3
 _INPUT_RATIO = 3
 """The input's resistance over the pulses'. With pulses of half a period, it gives those densities."""
 _DIVIDER_OHMS = 1650.0, 750.0

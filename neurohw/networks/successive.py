@@ -37,8 +37,9 @@ DEFAULT_SOURCE = 50.0
 MOST_MISMATCH = 0.1
 _MOST_SUPPLY = 36.0
 _MOST_COUNTER = 16
-_SPLIT_BITS, _MOST_SPLIT_BITS = 3, 7
-"""The top bits are made of equal legs, among which the switches' resistance cancels and tolerances average out."""
+# The top bits are made of equal legs, among which the switches' resistance cancels and tolerances average out.
+_SPLIT_BITS = 3
+_MOST_SPLIT_BITS = 7
 _STRAY_FARADS = 4.7e-12
 _PIN_FARADS = 10e-12
 _LEAST_HOLD_FARADS = 220e-12

@@ -49,8 +49,20 @@ def _is_small_gate_network(netlist: Netlist) -> bool:
     return units <= MAX_UNITS and weight_count(netlist) <= MAX_WEIGHTS
 
 
+def _style_of(cell: Cell) -> Style:
+    if isinstance(cell, Input):
+        return "input"
+    if cell.drives_analog or cell.reads_analog:
+        return "analog"
+    if cell.holds_state or isinstance(cell, Iterate):
+        return "state"
+    return "gate" if isinstance(cell, Gate | TruthTable) else "cell"
+
+
 def _unit_names(name: str, size: int, columns: Sequence[str] | None) -> list[str]:
-    return list(columns) if columns else [name] if size == 1 else [f"{name}[{unit}]" for unit in range(size)]
+    if columns:
+        return list(columns)
+    return [name] if size == 1 else [f"{name}[{unit}]" for unit in range(size)]
 
 
 class _Tracer:
@@ -82,9 +94,7 @@ class _Tracer:
 
     def _add_boxes(self, cell: Cell, size: int, prefix: str) -> Array:
         first = len(self.boxes)
-        holds_state = cell.holds_state or isinstance(cell, Iterate)
-        style: Style = "state" if holds_state else "gate" if isinstance(cell, Gate | TruthTable) else "cell"
-        style = "input" if isinstance(cell, Input) else "analog" if cell.drives_analog or cell.reads_analog else style
+        style = _style_of(cell)
         if self._by_unit:
             self.boxes += [Box(style, lines, holds_state=cell.holds_state) for lines in _unit_lines(cell, size)]
             return np.arange(first, first + size)

@@ -53,7 +53,9 @@ class BatchSimulator:
         atol: ArrayLike = 1e-8,
         threads: int | None = None,
     ) -> None:
-        if not (rtol >= 0 and np.all(np.greater(atol, 0))) or (threads is not None and threads < 1):
+        has_tolerances = rtol >= 0 and np.all(np.greater(atol, 0))
+        has_threads = threads is None or threads >= 1
+        if not (has_tolerances and has_threads):
             raise InputError(f"rtol={rtol}, atol={atol!r} and threads={threads} must each be above zero.")
         self.equations = netlist if isinstance(netlist, Equations) else Equations(netlist)
         self.parts = parts or self.equations.parts
@@ -158,7 +160,8 @@ def _in_fours(node: Array, signal: Array, weight: Array) -> tuple[Array, Array, 
     places = np.arange(len(node)) + (np.cumsum(padding) - padding)[node[order]]
     signals = np.zeros(len(node) + padding.sum(), np.int64)
     weights = np.zeros((len(weight), len(node) + padding.sum()))
-    signals[places], weights[:, places] = signal[order], weight[:, order]
+    signals[places] = signal[order]
+    weights[:, places] = weight[:, order]
     return np.repeat(np.arange(len(counts)), (counts + padding) // 4), signals, weights
 
 

@@ -30,8 +30,9 @@ from neurohw.sim.active import ActiveParts, Coefficients
 from neurohw.sim.floating import Factors, FloatingCapacitors
 from neurohw.sim.parts import Parts as Parts
 
-GROUND, UNITY = 0, 1
-"""The first two sources are always 0 V and 1 V."""
+# The first two sources are always 0 V and 1 V.
+GROUND = 0
+UNITY = 1
 LEAST_OUTPUT_OHMS = 1e-3
 _USUAL_TIME = 1e-6
 _OUTPUT_FARADS = 1e-15

@@ -312,7 +312,8 @@ class EulerCells:
             controls = np.zeros(state.size, int)
             signals = np.zeros(state.size, int)
             factors = np.zeros(state.size)
-            controls[nodes], signals[nodes] = switch[pending[first]], signal[pending[first]]
+            controls[nodes] = switch[pending[first]]
+            signals[nodes] = signal[pending[first]]
             factors[nodes] = np.sign(self.equations.parts.conductance[0, pending[first]]) / self.unit[nodes]
             target = self._sum(builder, values, self._rows(signals, factors), self.format)
             state = builder.choose(self._closed(builder, sources, controls), target, state)

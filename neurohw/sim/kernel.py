@@ -95,7 +95,8 @@ def _set_switches(wiring: Wiring, work: Work, segments: TimeSegments, segment: i
         switch = wiring.outer_switch[branch]
         source = signal - first_source
         moves = source < 0 or slope[source] != 0 or wiring.amplitude[source] != 0
-        work.moving[moving], is_grounding = branch, wiring.outer_is_grounding[branch]
+        work.moving[moving] = branch
+        is_grounding = wiring.outer_is_grounding[branch]
         moving += moves
         threshold = SWITCH_THRESHOLD - slope[switch] * half
         still = 0.0 if moves else 1.0
@@ -167,7 +168,8 @@ def _add_changed_columns(wiring: Wiring, work: Work) -> None:
     rows = work.changed_rows
     count = 0
     for row, signal in enumerate(wiring.matrix_signal):
-        rows[count], changes[count] = row, work.single_signals[signal] - work.applied[row]
+        rows[count] = row
+        changes[count] = work.single_signals[signal] - work.applied[row]
         if abs(changes[count]) > 0.25 * wiring.atol:
             work.applied[row] = work.single_signals[signal]
             count += 1
@@ -432,7 +434,8 @@ def _cross_segment(wiring: Wiring, work: Work, segments: TimeSegments, segment: 
     start = segments.edges[segment]
     length = segments.edges[segment + 1] - start
     for lane in range(lanes):
-        work.clock[ELAPSED, lane], work.clock[TRIED, lane] = 0.0, min(wiring.first_step, length)
+        work.clock[ELAPSED, lane] = 0.0
+        work.clock[TRIED, lane] = min(wiring.first_step, length)
     kernel_latches.forget_flips(wiring, work)
     have_switches_moved = True
     for _ in range(MAX_STEPS_PER_SEGMENT + int(1000 * length / wiring.longest_step)):

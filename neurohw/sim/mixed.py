@@ -249,7 +249,8 @@ class MixedRun:
         noisy = is_noisy(self.equations)
         most = max(1, _NOISE_VALUES_AT_ONCE // (self.runs * self.equations.first_source)) if noisy else goal
         edges, level, slope, held_row = self.timeline.segments
-        while (first := self._edge) < goal:
+        while self._edge < goal:
+            first = self._edge
             self._act_at(first)
             self._edge = last = min(goal, first + most, int(self._stops[np.searchsorted(self._stops, first, "right")]))
             held, rows = self.held.over(held_row[first:last])

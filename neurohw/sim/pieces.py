@@ -24,7 +24,10 @@ def run_in_pieces(advance: Advance, state: Array, rows: Array, length: int) -> t
     starts[1:] = advance(starts[1:], pieces[:-1, -length // 4 :])[1]
     results, ends = advance(starts, pieces)
     before = np.inf
-    while len(wrong := 1 + np.flatnonzero(_differ(starts[1:], ends[:-1]))):
+    while True:
+        wrong = 1 + np.flatnonzero(_differ(starts[1:], ends[:-1]))
+        if not len(wrong):
+            break
         # A loop that never forgets would settle only one more piece in each round.
         if len(wrong) > max(0.75 * before, _FEW_PIECES):
             results = results[: wrong[0]]

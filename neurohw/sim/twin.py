@@ -173,7 +173,8 @@ class Twin:
         self._nets = {cell.name: builder.input(cell.name, analog.shapes[cell.name]) for cell in analog.cells}
         self._final = {cell.name: cell for cell in analog.cells if not cell.reads_analog and not cell.drives_analog}
         for port in analog.inputs:
-            if not port.format and (span := input_span(analog, port)):
+            span = None if port.format else input_span(analog, port)
+            if span:
                 top = max(map(abs, span))
                 grid = 2.0 ** (math.ceil(math.log2(top)) - self._cells.bits)
                 self._final[port.name] = port.replace(format=covering(top, grid))

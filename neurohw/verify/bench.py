@@ -154,7 +154,8 @@ class Bench:
         codes = contract.y.from_beats(traffic.y)
         if not contract.y.is_all_data:
             self._check_framing(stimulus, traffic.y, codes)
-        if contract.rule and (broken := machine.peek("broken")).any():
+        if contract.rule and machine.peek("broken").any():
+            broken = machine.peek("broken")
             raise Fault(stimulus, int(broken.argmax()), steps - 1, cause=contract.rule)
         if not stimulus.is_rough:
             self._note_timing(traffic)

@@ -40,8 +40,9 @@ _MOST_INPUTS = 1 << 20
 _FIRST_VECTORS = 1 << 13
 _RUNS = 32
 _LEAST_TRAFFIC = 1024
-_SOAK, _SOAK_LANES = 66_000, 8
-"""Enough samples, and cycles of one wait, to wrap a 16-bit counter."""
+# Enough samples, and cycles of one wait, to wrap a 16-bit counter.
+_SOAK = 66_000
+_SOAK_LANES = 8
 _ENUMERATION_SHARE = 4
 """Trying every input may take this many times as long as a search, since it settles the matter."""
 _TIMED_BATCHES = 4

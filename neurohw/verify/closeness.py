@@ -167,7 +167,8 @@ def _own_formats(netlist: Netlist | None, side: str) -> Formats:
         return {}
     if side == "input":
         return {cell.name: cell.format for cell in netlist.inputs if cell.format}
-    return {net: cell.format for net in netlist.outputs if isinstance(cell := netlist.drivers[net], Quantise)}
+    drivers = [netlist.drivers[net] for net in netlist.outputs]
+    return {cell.name: cell.format for cell in drivers if isinstance(cell, Quantise)}
 
 
 def _data_ports(harness: Harness, side: str, formats: Formats) -> list[DataPort]:
@@ -189,7 +190,8 @@ def _data_ports(harness: Harness, side: str, formats: Formats) -> list[DataPort]
 
 
 def _data_port(name: str, width: int, given: str | Format | Sequence[str | Format]) -> DataPort:
-    if isinstance(given, str) and (counted := re.fullmatch(r"\s*(\d{1,6})\s*\*(.*)", given)):
+    counted = re.fullmatch(r"\s*(\d{1,6})\s*\*(.*)", given) if isinstance(given, str) else None
+    if counted:
         given = [counted[2]] * int(counted[1])
     repeats = isinstance(given, str | Format)
     entries = [given] if isinstance(given, str | Format) or not isinstance(given, Sequence) else given
@@ -240,7 +242,8 @@ def _count_columns(model: FloatModel, ports: Sequence[DataPort], beats: Mapping[
 
     accepted = (count for count in candidates if accepts(count))
     found = next(accepted, usual)
-    if found == 1 and len(candidates) > 2 and not (accepts(2) and accepts(3)):
+    may_be_broadcast = found == 1 and len(candidates) > 2
+    if may_be_broadcast and not (accepts(2) and accepts(3)):
         # One column is broadcast against any weights.
         return next(accepted, 1)
     return found

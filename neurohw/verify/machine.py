@@ -18,8 +18,9 @@ _STEPS_PER_CALL = 1 << 26
 """Python gets control back after about this many operations, for progress and for Ctrl-C."""
 _LEAST_LANES = 16
 """Fewer lanes than this are hardly any faster."""
-ZEROS_LANE, ONES_LANE = -1, -2
-"""The lanes in which every bit that has no value is 0, as an FPGA powers up, and 1. Chance would never give those."""
+# The lanes in which every bit that has no value is 0, as an FPGA powers up, and 1. Chance would never give those.
+ZEROS_LANE = -1
+ONES_LANE = -2
 
 
 def to_words(values: Array, width: int) -> Array:
@@ -77,7 +78,8 @@ class Machine:
         if tracked:
             # After every cycle each word is ANDed into one spare row, and ORed into another.
             code = np.zeros((2, words, 8), np.int64)
-            code[..., 0], code[..., 3] = [[WordOp.AND], [WordOp.OR]], self.output_rows(tracked)
+            code[..., 0] = [[WordOp.AND], [WordOp.OR]]
+            code[..., 3] = self.output_rows(tracked)
             code[..., 1] = code[..., 2] = (self._program.rows + np.arange(2 * words).reshape(2, words)) * lanes
             self.settle_code = np.vstack([self.settle_code, *code])
             self._forget_levels()

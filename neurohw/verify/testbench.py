@@ -76,7 +76,8 @@ def _choose(
         cost = max(cost, sum(sizes))
     count = vectors or int(np.clip(_EFFORT[simulator] // cost, _LEAST_VECTORS, _MOST_VECTORS[simulator]))
     chosen = choose_vectors(spec, codes, count, count // 2, rng)
-    if aims and isinstance(spec, Exact) and not chosen.is_exhaustive and not spec.has_state:
+    may_miss_edges = not chosen.is_exhaustive and not spec.has_state
+    if aims and may_miss_edges and isinstance(spec, Exact):
         finder = EdgeFinder(spec, rng, chosen.data)
         if len(finder.edges):
             aimed = finder.find(lambda: False)[: len(chosen.made) // 2, 0]

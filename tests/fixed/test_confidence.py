@@ -103,6 +103,17 @@ def test_the_bound_on_a_count_is_wilsons(losses):
     assert wilson <= bound <= 1.02 * wilson
 
 
+def test_the_steps_before_a_late_models_first_result_set_no_range(rng):
+    builder = Builder()
+    x = builder.input("x", 1)
+    model = builder.build(builder.delay(x, [-1000.0])).replace(late=1)
+    runs = rng.random((2, 50, 1))
+    goal = Goal.of(model, Budget(), Ports())
+    policy = InputPolicy.of(model, runs[0], Ports(), may_cut=False)
+    judge = Judge(Dataset(goal, runs, None, rng), policy, rng)
+    assert judge.scales.spans == pytest.approx(np.ptp(runs[:, :-1]))
+
+
 def test_each_confirmation_widens_the_next_bound_and_screening_does_not(rng):
     model, rows = classifier(rng, 4), rng.normal(size=(400, 4))
     design = quantise(model, rows, cost=UNROLLED, agreement=0.97, keep_network=True).design

@@ -69,12 +69,14 @@ def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array
     saved = work[4]
     saved_pull = work[5]
     for index in range(size):
-        curvature[index], best[index] = gram[index, index], values[index]
+        curvature[index] = gram[index, index]
+        best[index] = values[index]
     objective = lowest = 0.0
     for attempt in range(len(chances)):
         count = 0
         for index in range(size):
-            saved[index], saved_pull[index] = values[index], pull[index]
+            saved[index] = values[index]
+            saved_pull[index] = pull[index]
             count += values[index] != 0
         change = 0.0
         held = -1
@@ -85,7 +87,12 @@ def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array
                 if skip < 0:
                     held = index
                     kind = chances[attempt, 1]
-                    factor = 0 if kind < 0.6 else 0.5 if kind < 0.8 else 2
+                    if kind < 0.6:
+                        factor = 0.0
+                    elif kind < 0.8:
+                        factor = 0.5
+                    else:
+                        factor = 2.0
                     change = _assign(gram, costs, values, pull, held, f32(values[held] * factor))
                     break
         for _ in range(_MOST_REPAIRS):
@@ -101,7 +108,8 @@ def anneal(gram: Array, pull: Array, costs: Array, values: Array, chances: Array
                     best[index] = values[index]
         else:
             for index in range(size):
-                values[index], pull[index] = saved[index], saved_pull[index]
+                values[index] = saved[index]
+                pull[index] = saved_pull[index]
     for index in range(size):
         values[index] = best[index]
     return lowest

@@ -12,8 +12,9 @@ from neurohw.netlist.values import Array, per_unit
 _MOST_UNITS = 2000
 _MOST_CLAMPS = 3
 _CLAMP_QUANTILE = 0.995
-_CLOSE_FIT, _POOR_FIT = 0.04, 0.2
-"""RMS errors of an activation as a sum of clamps, as a share of its spread."""
+# RMS errors of an activation as a sum of clamps, as a share of its spread.
+_CLOSE_FIT = 0.04
+_POOR_FIT = 0.2
 _KNOTS = np.array([0.002, 0.02, 0.07, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.93, 0.98, 0.998])
 
 
@@ -69,7 +70,8 @@ def as_clamps(netlist: Netlist, calibration: Calibration) -> ClampNetwork | None
                 return None
             result = np.zeros_like(given[0])
             for unit, (knots, heights) in enumerate(filter(None, fits)):
-                result[unit, count : count + len(knots)], result[unit, -1] = heights[:-1], heights[-1]
+                result[unit, count : count + len(knots)] = heights[:-1]
+                result[unit, -1] = heights[-1]
                 sums.append(_shifted(np.tile(given[0][unit], (len(knots), 1)), -knots[:, 0]) / np.diff(knots))
                 count += len(knots)
             layers.append((cell.name, added))

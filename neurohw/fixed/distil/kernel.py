@@ -186,7 +186,8 @@ def train(
             for edge in range(net.starts[unit], net.starts[unit + 1]):
                 size = abs(net.weights[edge]) if net.levels[edge] == 0 else f32(0)
                 share += size / (size + f32(knee) * cut)
-            shares[unit], spreads[unit] = share, cut * np.sqrt(f32(edge_noise) * share)
+            shares[unit] = share
+            spreads[unit] = cut * np.sqrt(f32(edge_noise) * share)
         _forward(net, x, noise, shifted, spreads, sums, values)
         _output_slopes(sums[first:units], targets[batches[step]], sharpness, slopes[first:units], scratch)
         _backward(net, sums, values, slopes, sum_slopes, by_weight)

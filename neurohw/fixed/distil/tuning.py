@@ -14,16 +14,19 @@ EASY_SHARE = 0.04
 LABEL_WEIGHT = 0.5
 
 # The price of a weight
-KNEE, CELLS_PER_LOG, EDGE_NOISE = 2.0, 3.0, 0.15
-"""A weight of u steps is charged CELLS_PER_LOG * log(1 + u / KNEE) cells, and adds up to EDGE_NOISE steps² of noise."""
+# A weight of u steps is charged CELLS_PER_LOG * log(1 + u / KNEE) cells, and adds up to EDGE_NOISE steps² of noise.
+KNEE = 2.0
+CELLS_PER_LOG = 3.0
+EDGE_NOISE = 0.15
 EDGE_SHARE = 0.35
 """The price of a cell, as a share of the loss that falls to each edge."""
 
 # Pruning
 PRUNING_EPOCHS = 50
 COOLING_EPOCHS = 20
-STEPS_PER_EPOCH, EDGE_STEPS_PER_EPOCH = 300, 1_500_000
-"""The second bounds the work in an epoch, until pruning has made a large network small."""
+# The second bounds the work in an epoch, until pruning has made a large network small.
+STEPS_PER_EPOCH = 300
+EDGE_STEPS_PER_EPOCH = 1_500_000
 FIRST_MARKUP = 6
 FIRST_KNEE = 40
 LEARNING_RATE = 0.01
@@ -59,8 +62,9 @@ REGULARISATION_LIMITS = (-4.0, 2.5)
 FLOAT_SHARE_AIMS = (0.78, 0.64)
 MOST_FLOAT_SHARE = 0.94
 GOOD_FLOAT_SHARES = 0.6, 0.85
-HOPELESS_SHARE, FAR_OFF_SHARE = 1.5, 4
-"""Beyond the first, pruned students are given no retreat; beyond the second, no last round of pruning either."""
+# Beyond the first, pruned students are given no retreat; beyond the second, no last round of pruning either.
+HOPELESS_SHARE = 1.5
+FAR_OFF_SHARE = 4
 LOG_SHARE_PER_REGULARISATION = 0.5
 FEW_EDGES = 300
 STUBBORN_SHARE = 0.35

@@ -13,11 +13,10 @@ from neurohw.fixed.judging.measures import Outcome, Scales
 from neurohw.fixed.judging.worst_limits import WorstLimit
 from neurohw.netlist.values import Array
 
-_SAMPLES_PER_MISS, _FAR_SAMPLES_PER_MISS = 5, 25
-"""A class is judged on made samples only if its limit would allow this many misses among them.
-
-Across the ports no rare class is sought out, and the limit on the lead guards it instead.
-"""
+# A class is judged on made samples only if its limit would allow this many misses among them. Across the ports no rare
+# class is sought out, and the limit on the lead guards it instead.
+_SAMPLES_PER_MISS = 5
+_FAR_SAMPLES_PER_MISS = 25
 _SEARCH_MARGIN = 0.9
 """A longer search would find somewhat worse, so what is found must stay this far within the limit."""
 _ROW_MISS = 1.25

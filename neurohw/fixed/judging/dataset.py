@@ -21,10 +21,13 @@ FEWEST_OF_A_CLASS = 8
 """A class with fewer rows has none to spare, so they are all fitted."""
 TIME_BLOCKS = 16
 """A stream's errors are taken to be independent from one such part of its length to the next."""
-_ONE_HELD_BACK_IN, _ONE_LABEL_HELD_BACK_IN = 4, 2
-"""Labels say far less of a design than made samples do, so a budget in accuracy holds back more rows."""
-_MOST_HELD_BACK, _MOST_SPLIT, _ALWAYS_KEPT = 5000, 80_000, 2500
-"""Of more rows than can be split, a random part is used, and every row of a class that has few."""
+# Labels say far less of a design than made samples do, so a budget in accuracy holds back more rows.
+_ONE_HELD_BACK_IN = 4
+_ONE_LABEL_HELD_BACK_IN = 2
+# Of more rows than can be split, a random part is used, and every row of a class that has few.
+_MOST_HELD_BACK = 5000
+_MOST_SPLIT = 80_000
+_ALWAYS_KEPT = 2500
 _LARGEST_HELD_GROUP = 0.05
 """A group with more than this share of the rows would drown the other held-back rows, so it is fitted."""
 

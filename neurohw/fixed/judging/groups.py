@@ -18,8 +18,9 @@ _LEAST_GAP = 2.0
 """A row's repeats are at least this many times nearer to it than any other row."""
 _LEAST_SURPRISE = 7.0
 """Minus the logarithm of the chance that independent rows leave such a gap."""
-_NEAR, _VERY_NEAR = 0.3, 0.05
-"""The widest group of repeats, as a share of the distance between two rows. A large group must be the tighter."""
+# The widest group of repeats, as a share of the distance between two rows. A large group must be the tighter.
+_NEAR = 0.3
+_VERY_NEAR = 0.05
 _LARGE_GROUP = 0.05
 """The share of the rows beyond which a loose group is taken for a cluster of the data, such as a class."""
 _LEAST_REPEATED = 0.05

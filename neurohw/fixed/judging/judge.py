@@ -25,8 +25,9 @@ from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
 
 _VALUES_PER_CHUNK = 1 << 18
-_GLANCE, _FAR_OFF = 128, 2
-"""A slow netlist is first tried on this many samples, and refused if they use this many times a limit."""
+# A slow netlist is first tried on this many samples, and refused if they use this many times a limit.
+_GLANCE = 128
+_FAR_OFF = 2
 _SEARCHED_PLACES: tuple[Place, ...] = ("near the data", "across the ports")
 _AVERAGES = "agreement", "accuracy_drop", "rms"
 _WORST_PER_NOISE = 4

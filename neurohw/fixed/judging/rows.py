@@ -26,12 +26,14 @@ _MOST_SCREENED_ROWS = 20_000
 _MOST_EVALUATIONS = 20_000
 _CALIBRATION_SAMPLES = 6000
 _DRAWS_NEAR_BOUNDARY = 8
-_HARD_SHARE, _MOST_HARD_SAMPLES = 0.6, 200
-"""Inputs that use more of a limit than this are fed back into the fit."""
+# Inputs that use more of a limit than this are fed back into the fit.
+_HARD_SHARE = 0.6
+_MOST_HARD_SAMPLES = 200
 _SEEKING = Mixture(0.6, 0.6, 0.6, 0.3)
 _UNSEEN_JITTER = 0.3
-_MAGNIFIED_STEP, _JUMP_ALLOWANCE = 0.03, 2
-"""The ports' steps are magnified to this share of a column's spread. What that foretells counts this many times."""
+# The ports' steps are magnified to this share of a column's spread. What that foretells counts this many times.
+_MAGNIFIED_STEP = 0.03
+_JUMP_ALLOWANCE = 2
 _MOST_NAMED_CLASSES = 4
 
 

@@ -28,8 +28,9 @@ _MOST_JUMPING_RUNS = 16
 _FADED = 1e-3
 _RUNAWAY = 100
 """An unbounded loop whose outputs grow this many times beyond the data's is not followed there."""
-_NUDGE, _MOST_GAIN = 1e-9, 1000
-"""Nor is a loop that magnifies a nudge, given as a share of its inputs' range, this many times."""
+# Nor is a loop that magnifies a nudge, given as a share of its inputs' range, this many times.
+_NUDGE = 1e-9
+_MOST_GAIN = 1000
 _MOST_GAIN_AT_EXTREMES = 5 * FAR
 """Inputs at the ends of the ports seek out a loop's tipping points, so less is asked there. A linear loop has less."""
 

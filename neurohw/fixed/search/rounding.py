@@ -12,10 +12,12 @@ from neurohw.fixed.search.task import Candidate, Method, Task
 from neurohw.progress import task as progress
 
 _PRICES_TRIED = 10
-_CLOSE_ENOUGH, _CLOSE_ENOUGH_UNASKED = 0.93, 0.7
-"""The search ends at this share of the aim. Size matters less to a user who has named no budget."""
-_FIRST_PRICE, _HIGHEST_PRICE = 1e-3, 100
-"""In multiples of the harm that fills the budget."""
+# The search ends at this share of the aim. Size matters less to a user who has named no budget.
+_CLOSE_ENOUGH = 0.93
+_CLOSE_ENOUGH_UNASKED = 0.7
+# In multiples of the harm that fills the budget.
+_FIRST_PRICE = 1e-3
+_HIGHEST_PRICE = 100
 _RETREAT = 0.8
 """Each miss lowers the price by one more such factor, so that a row on a boundary is served in the end."""
 _AFTER_OVERFLOW = 100

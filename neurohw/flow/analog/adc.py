@@ -128,7 +128,8 @@ def design_converter(
         with task("Measuring"):
             performance = measure(nominal)
         guide = None
-        if not calibrate and (trials or limits.tolerance is None or nominal.has_sequencer):
+        needs_guide = trials or limits.tolerance is None or nominal.has_sequencer
+        if needs_guide and not calibrate:
             guide = sensitivity(nominal, performance.linearity.transitions)
         variation, tightened = limits.variation(nominal, guide)
         logic = build_sequencer(nominal, fresh) if nominal.has_sequencer else None

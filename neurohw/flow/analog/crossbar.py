@@ -58,8 +58,9 @@ MAX_CHIPS = 100_000
 _FEW_ROWS = 2000
 _FEWEST_ROWS = 128
 _PRODUCTS_IN_FEW_ROWS = 300_000_000
-_CELLS_FOR_A_CAUSE, _PRODUCTS_FOR_A_CAUSE = 1_000_000, 3_000_000_000
-"""In all its chips. A small model gets more chips, since one stuck cell in a few of them makes its error."""
+# In all its chips. A small model gets more chips, since one stuck cell in a few of them makes its error.
+_CELLS_FOR_A_CAUSE = 1_000_000
+_PRODUCTS_FOR_A_CAUSE = 3_000_000_000
 _RANDOM_CAUSES = ("programming_error", "stuck", "drift", "parts")
 _TUNING_CHIPS = 20
 _LEAST_ROWS_TO_TUNE = 20
@@ -180,7 +181,10 @@ def _read(
     """The netlist with its columns named, the rows to design with, those to judge on, and what is amiss with labels."""
     # A column is a target in both tables, but an array of labels belongs to one.
     columns = split_target(target)[0]
-    own_target = target if test is None else columns if is_path(data) or hasattr(data, "iloc") else None
+    own_target = target
+    if test is not None:
+        has_named_columns = is_path(data) or hasattr(data, "iloc")
+        own_target = columns if has_named_columns else None
     judged = samples = load_samples(with_layout(data, header, decimal), netlist, own_target)
     if samples.columns and not netlist.input_columns:
         netlist = with_column_names(netlist, samples.columns)
@@ -303,10 +307,11 @@ def _effects(design: Design, inputs: Inputs, tests: TestSet, seed: int, sweep: S
 
 def _clipping(design: Design, tests: TestSet) -> list[str]:
     inputs = layer_inputs(design.netlist, tests.rows)
+    shares = {layer.name: layer.dacs.clipped_share(inputs[layer.name]) for layer in design.layers}
     return [
-        f"{share:.1%} of the inputs of {layer.name!r} lie outside its DACs' range. Give --data that is like the test."
-        for layer in design.layers
-        if (share := layer.dacs.clipped_share(inputs[layer.name])) > _USUAL_CLIPPING
+        f"{share:.1%} of the inputs of {name!r} lie outside its DACs' range. Give --data that is like the test."
+        for name, share in shares.items()
+        if share > _USUAL_CLIPPING
     ]
 
 

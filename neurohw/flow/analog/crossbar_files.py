@@ -18,8 +18,9 @@ from neurohw.report.analog.crossbar import CircuitCheck
 from neurohw.sim.wires import transfer_matrix
 from neurohw.tools.run import ToolError
 
-_MOST_RESISTORS_TO_RUN, _MOST_CELLS_TO_RUN = 12_000, 4096
-"""ngspice takes seconds up to these, and minutes soon after."""
+# ngspice takes seconds up to these, and minutes soon after.
+_MOST_RESISTORS_TO_RUN = 12_000
+_MOST_CELLS_TO_RUN = 4096
 
 
 def _cells(layer: MappedLayer) -> Iterator[list[Array]]:

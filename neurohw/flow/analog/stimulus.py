@@ -27,7 +27,9 @@ def choose_stimulus(
     if time is not None and (steps is not None or not netlist.is_analog):
         raise InputError("a time goes with an analog netlist, and not with a number of steps. Give --steps alone.")
     duration = None if time is None else parse_quantity(time, "s")
-    if (duration is not None and duration <= 0) or (steps is not None and steps < 1):
+    has_no_time = duration is not None and duration <= 0
+    has_no_steps = steps is not None and steps < 1
+    if has_no_time or has_no_steps:
         raise InputError(f"a run cannot last {time if steps is None else counted(steps, 'step')}. Make it longer.")
     if netlist.is_analog and period is None:
         if steps is not None or data is not None:

@@ -26,7 +26,10 @@ def array_chunks(path: Path, wanted: Wanted) -> Iterator[tuple[ColumnChoice, Arr
     if not array.size:
         return
     header = array.dtype.names
-    array = array.reshape(-1) if header else array if wanted.targets and array.ndim else as_samples(array, wanted.shape)
+    if header:
+        array = array.reshape(-1)
+    elif not (wanted.targets and array.ndim):
+        array = as_samples(array, wanted.shape)
     count = len(header) if header else prod(array.shape[1:])
     choice = wanted.choose(range(count), header)
     if not wanted.targets:

@@ -51,7 +51,8 @@ def _fault(cell: str, decimal_comma: bool) -> str:
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "...")
     if not cell:
         return "the cell is empty. Fill it in, or remove the row."
-    if _NUMBER.fullmatch(cell) and (mark := "." if decimal_comma else ",") in cell:
+    mark = "." if decimal_comma else ","
+    if _NUMBER.fullmatch(cell) and mark in cell:
         if _GROUPED.fullmatch(cell):
             return f"{shown} may have a thousands separator. Remove those, or if it has none, use --decimal {mark}"
         this, other = ("point", "comma") if decimal_comma else ("comma", "point")

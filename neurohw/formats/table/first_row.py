@@ -21,9 +21,13 @@ def is_header(cells: list[str], below: list[list[str]], wanted: Wanted) -> bool:
     known = {"label", *map(loosely, wanted.targets)}
     named = [place for place in words if loosely(cells[place]) in known]
     # Neither the name of a target above numbers nor the gap above a pandas index can be part of a sample.
-    if any(counts or is_number(below[0][place]) for place in named) or (counts and not cells[0] and below[0][0]):
+    names_a_target = any(counts or is_number(below[0][place]) for place in named)
+    heads_an_index = counts and not cells[0] and below[0][0]
+    if names_a_target or heads_an_index:
         return True
-    if named or counts or (wanted.names and set(wanted.names) <= set(cells)) or _stands_out(cells, below, numbers):
+    has_wanted_names = wanted.names and set(wanted.names) <= set(cells)
+    looks_like_names = named or counts or has_wanted_names
+    if looks_like_names or _stands_out(cells, below, numbers):
         shown = ", ".join(cells[:4]) + (", ..." if len(cells) > 4 else "")
         raise InputError(f"its first row ({shown}) could be a header or a sample. Add --header yes or --header no.")
     return False

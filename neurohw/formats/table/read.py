@@ -124,7 +124,9 @@ def _wanted(
     if decimal not in (None, ",", "."):
         raise InputError(f"--decimal cannot be {decimal!r}. Use a comma or a point.")
     names = tuple(columns) if columns else None
-    shape = width if isinstance(width, tuple) else (len(names),) if names else None if width is None else (width,)
+    if names and not isinstance(width, tuple):
+        width = len(names)
+    shape = width if width is None or isinstance(width, tuple) else (width,)
     return Wanted(shape, names, targets, _ANSWERS[header], decimal)
 
 

@@ -30,7 +30,10 @@ def text_chunks(path: Path, wanted: Wanted) -> Iterator[tuple[ColumnChoice, Arra
             gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw, encoding="utf-8-sig"
         )
         lines = _next_lines(file)
-        while len(lines) < _LAYOUT_LINES and (more := _next_lines(file)):
+        while len(lines) < _LAYOUT_LINES:
+            more = _next_lines(file)
+            if not more:
+                break
             lines += more
         layout = find_layout(lines[:_LAYOUT_LINES], wanted)
         lines = lines[layout.preamble :]
@@ -55,7 +58,9 @@ def _next_lines(file: TextIO) -> list[str]:
         text = "".join(lines)
         quotes = text.count('"') if '"' in text else 0
         for _ in range(_MOST_LINES_IN_A_CELL):
-            if not (quotes % 2 and (line := file.readline())):
+            is_within_quotes = quotes % 2
+            line = file.readline() if is_within_quotes else ""
+            if not line:
                 break
             lines.append(line)
             quotes += line.count('"')
@@ -97,7 +102,8 @@ class _Parser:
     def _all_at_once(self, lines: list[str], text: str) -> tuple[Array, Array] | None:
         """The same as `_cell_by_cell`, or None if the rows need a closer look."""
         separator = self.layout.separator
-        if text.isspace() or ('"' in text and separator != SPACES and f'{separator} "' in text):
+        has_space_before_quote = '"' in text and separator != SPACES and f'{separator} "' in text
+        if text.isspace() or has_space_before_quote:
             return None
         if self.decimal_comma and ("." in text or separator == ","):
             return None

@@ -74,7 +74,8 @@ def descend(
     margin = np.ptp(inputs, axis=0) / 2
     low = start - np.log(_SPREAD_FACTOR)
     high = start + np.log(_SPREAD_FACTOR)
-    low[:, :-1], high[:, :-1] = inputs.min(axis=0) - margin, inputs.max(axis=0) + margin
+    low[:, :-1] = inputs.min(axis=0) - margin
+    high[:, :-1] = inputs.max(axis=0) + margin
     history: list[float] = []
 
     def record(intermediate_result: optimize.OptimizeResult) -> None:

@@ -73,7 +73,8 @@ class _RBF(Estimator):
         method = self.centres if given is None else "given"
         self._check_combination(method)
         ridge = self.ridge
-        if ridge is None and (method == "all" or self.goal is not None or self.training == "lms"):
+        leaves_no_ridge_to_choose = method == "all" or self.goal is not None or self.training == "lms"
+        if ridge is None and leaves_no_ridge_to_choose:
             ridge = _RIDGE_OF_LMS if self.training == "lms" else 0.0
         may_descend = method == "ols" and self.spread is None and self.goal is None
         return Recipe(

@@ -52,7 +52,8 @@ class _Fit:
         direction = self._basis[self.size]
         earlier = self._basis[: self.size]
         direction[:] = 0
-        direction[: self._count], direction[self._count + self.size] = column, np.sqrt(self._ridge)
+        direction[: self._count] = column
+        direction[self._count + self.size] = np.sqrt(self._ridge)
         length = direction @ direction
         for _ in range(2):
             direction -= (earlier @ direction) @ earlier
@@ -103,7 +104,9 @@ def grow(
     errors = fit.errors()
     chosen: list[int] = []
     history: list[float] = []
-    while fit.size < limit and is_open.any() and not (history and goal is not None and history[-1] <= goal):
+    while fit.size < limit and is_open.any():
+        if history and goal is not None and history[-1] <= goal:
+            break
         if is_orthogonal:
             merits = np.square(overlaps) @ importance / np.maximum(lengths, _DEPENDENT * pool.lengths + 1e-300)
         else:

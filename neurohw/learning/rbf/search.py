@@ -255,7 +255,8 @@ def complete(
     An error of `enough`, in ranges, needs no more neurons.
     """
     has_size = recipe.neurons or recipe.goal is not None or recipe.method not in GROWN + PLACED
-    if has_size and recipe.spread is not None and recipe.ridge is not None and recipe.training != "auto":
+    has_settings = recipe.spread is not None and recipe.ridge is not None and recipe.training != "auto"
+    if has_size and has_settings:
         return recipe, None
     recipe = replace(recipe, is_relative=recipe.method == "cluster" and recipe.spread is None)
     search = _Search(recipe, rows, targets, rng)

@@ -30,8 +30,9 @@ CAUSES = {
 }
 """The fields that each stand for one cause of error, which is absent when the field is zero or `None`."""
 _LEAST_ON_OFF = 1.2
-_STATES, _DRAWS = 33, 4096
-"""A cell's statistics come from this many draws at each of this many conductances."""
+# A cell's statistics come from this many draws at each of this many conductances.
+_STATES = 33
+_DRAWS = 4096
 _SLICE_RATIOS = (1, 2, 4, 16, 256)
 
 

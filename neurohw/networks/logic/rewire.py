@@ -50,7 +50,8 @@ class Rewirer:
 
     def _simplify(self, node: int) -> None:
         gate = self.gates[node]
-        if gate.sources and (smaller := self._rebuild(node, None, len(gate.sources) - 1)):
+        smaller = self._rebuild(node, None, len(gate.sources) - 1) if gate.sources else None
+        if smaller:
             self._set(node, smaller)
             self._commit({node: gate})
 

@@ -82,7 +82,8 @@ def find_attractors(memory: Hopfield, starts: ArrayLike | None = None) -> Landsc
     far = following
     lowest = np.arange(len(states))
     for _ in range(len(states).bit_length()):
-        far, lowest = far[far], np.minimum(lowest, lowest[far])
+        lowest = np.minimum(lowest, lowest[far])
+        far = far[far]
     entries, ends, basins = np.unique(lowest[far[: len(origins)]], return_inverse=True, return_counts=True)
     ranking = np.argsort(-basins, kind="stable")
     energies = memory.energy(states)

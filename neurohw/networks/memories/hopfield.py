@@ -108,7 +108,8 @@ class Hopfield:
             weights, _ = round_weights((projection + projection.T) / 2, bits)
         memory = Hopfield(weights, synchronous=synchronous, order=order, limit=limit)
         memory._anchors = rows
-        if rule != "hebb" and (lost := int((memory.margins(rows) * rows < 0).any(axis=1).sum())):
+        lost = 0 if rule == "hebb" else int((memory.margins(rows) * rows < 0).any(axis=1).sum())
+        if lost:
             raise CheckError(f"weights of {bits} bits leave {lost} of the patterns unstable. Give more bits.")
         return memory
 

@@ -195,9 +195,10 @@ class ConverterReport(Document):
                 f"{percent(self.unsettled_share)} of the conversions have not settled when they are sampled. "
                 "Lower the rate or the gain, or raise the bandwidth."
             )
-        if self.ngspice and self.ngspice.failure:
-            found.append(self.ngspice.failure)
-        elif (check := self.ngspice) and check.agreed + check.drawn_agreed < check.conversions + check.drawn_parts:
+        check = self.ngspice
+        if check and check.failure:
+            found.append(check.failure)
+        elif check and check.agreed + check.drawn_agreed < check.conversions + check.drawn_parts:
             found.append("ngspice gives other codes for some inputs, which turn on very small differences.")
         return found
 

@@ -89,7 +89,8 @@ def _cards(report: ConverterReport) -> dict[str, str]:
         typical = learnt.typical_after
         spread = learnt.enob_after
         share = learnt.passed / learnt.trials
-    elif trials := report.monte_carlo:
+    elif report.monte_carlo:
+        trials = report.monte_carlo
         typical = trials.typical
         spread = trials.enob
         share = trials.share

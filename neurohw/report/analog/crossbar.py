@@ -148,12 +148,14 @@ class CrossbarReport(Document):
         if share is not None and share < _POOR_SHARE:
             found.append(f"most products stay digital, so the figures speak for only {percent(share)} of the work.")
         advice = "See the causes above" + ("." if self.tuning else ", or try --fine-tune or --slices.")
+        poor_classes = listed([each.label for each in self.classes if each.agreement < _POOR_CLASS])
+        poor_outputs = listed([each.name for each in self.outputs if each.rms_error > _POOR_ERROR * each.deviation])
         if self.agreement and self.agreement.mean < _POOR_AGREEMENT:
             found.append(f"the chips agree with the model on only {self.agreement.mean:.1%} of the rows. {advice}")
-        elif poor := [each.label for each in self.classes if each.agreement < _POOR_CLASS]:
-            found.append(f"the chips agree with the model on under {_POOR_CLASS:.0%} of class {listed(poor)}. {advice}")
-        elif poor := [each.name for each in self.outputs if each.rms_error > _POOR_ERROR * each.deviation]:
-            found.append(f"the error of {listed(poor)} is over {_POOR_ERROR:.0%} of its deviation. {advice}")
+        elif poor_classes:
+            found.append(f"the chips agree with the model on under {_POOR_CLASS:.0%} of class {poor_classes}. {advice}")
+        elif poor_outputs:
+            found.append(f"the error of {poor_outputs} is over {_POOR_ERROR:.0%} of its deviation. {advice}")
         return found
 
     @property

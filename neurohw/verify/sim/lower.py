@@ -166,12 +166,17 @@ class _WordLowering:
         path: list[tuple[RtlCell, Iterator[Wire]]] = []
         on_path: set[int] = set()
         roots = self._waiting([wires])
-        while (wire := next(path[-1][1] if path else roots, None)) is not None or path:
+        while True:
+            wire = next(path[-1][1] if path else roots, None)
+            if wire is None and not path:
+                return self._known_bits(wires)
             if wire is None:
                 part = path.pop()[0]
                 on_path.remove(id(part))
                 self._lower_part(part)
-            elif id(part := self.driver[wire]) in on_path:
+                continue
+            part = self.driver[wire]
+            if id(part) in on_path:
                 parts = [each for each, _ in path]
                 self._open_loop(parts[[id(each) for each in parts].index(id(part)) :], wire)
                 path = []
@@ -180,7 +185,6 @@ class _WordLowering:
             else:
                 on_path.add(id(part))
                 path.append((part, self._waiting(_followed_at_once(part))))
-        return self._known_bits(wires)
 
     def _open_loop(self, loop: list[RtlCell], wire: Wire) -> None:
         """A vector that feeds itself, like a ripple carry, is no loop when it is taken bit by bit."""

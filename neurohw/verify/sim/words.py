@@ -13,6 +13,7 @@ WORD = 63
 
 Bits = list[int]
 """Bit 0 first. Node 0 is the constant 0b10, which makes the numbers 0 and 1 the constant bits."""
+_FIRST_VARIABLE = 2
 
 
 class WordOp(IntEnum):
@@ -58,6 +59,39 @@ def extend(bits: Bits, width: int, signed: bool = False) -> Bits:
     return bits[:width] + [bits[-1] if signed and bits else 0] * (width - len(bits))
 
 
+def _fields(bits: Bits) -> tuple[int, dict[tuple[int, int], int]]:
+    """The constant ones among `bits`, and a mask of the other places for each source node and FIELD `setting`."""
+    ones = 0
+    masks: dict[tuple[int, int], int] = {}
+    start = 0
+    while start < len(bits):
+        first = bits[start]
+        if first < _FIRST_VARIABLE:
+            ones |= first << start
+            start += 1
+            continue
+        # A run of consecutive bits of one node, and then any copies of its top bit, which extend its sign.
+        run_end = start + 1
+        while run_end < len(bits) and bits[run_end] == bits[run_end - 1] + 1:
+            run_end += 1
+        top = bits[run_end - 1]
+        end = run_end
+        while end < len(bits) and bits[end] == top:
+            end += 1
+        # The top bit is moved up to the word's sign, and from there down to its place.
+        left = 63 - top % 64
+        right = 64 - run_end
+        if end == run_end:
+            # Without sign copies only the distance matters, and runs that move as far share one operation.
+            common = min(left, right)
+            left -= common
+            right -= common
+        field = first // 64, 64 * left + right
+        masks[field] = masks.get(field, 0) | ((1 << end) - (1 << start))
+        start = end
+    return ones, masks
+
+
 class Words:
     """Nodes in dependency order. Equal nodes are made once."""
 
@@ -90,38 +124,17 @@ class Words:
         return self._gathered[key]
 
     def _gather(self, bits: Bits) -> int:
-        ones = 0
-        start = 0
-        end = len(bits)
-        fields: dict[tuple[int, int], int] = {}
-        while start < end:
-            first = bits[start]
-            stop = start + 1
-            if first < 2:
-                ones |= first << start
-                start = stop
-                continue
-            while stop < end and bits[stop] == first + stop - start:
-                stop += 1
-            top = bits[stop - 1]
-            landing = stop - 1
-            while stop < end and bits[stop] == top:
-                stop += 1
-            left = 63 - top % 64
-            right = 63 - landing
-            # Without sign copies only the distance matters, and runs that move as far share one operation.
-            spare = min(left, right) if stop == landing + 1 else 0
-            field = first // 64, 64 * (left - spare) + right - spare
-            fields[field] = fields.get(field, 0) | (1 << stop) - (1 << start)
-            start = stop
+        """A constant, with one shifted and masked field ORed in for each source and distance."""
+        ones, masks = _fields(bits)
         node = self.constant(ones)
         width = ones.bit_length()
-        for (source, shifts), mask in fields.items():
-            if not width and not shifts and mask == (1 << self.nodes[source].width) - 1:
+        for (source, shifts), mask in masks.items():
+            is_whole_source = not shifts and mask == (1 << self.nodes[source].width) - 1
+            is_first = width == 0
+            width = max(width, mask.bit_length())
+            if is_first and is_whole_source:
                 node = source
-                width = mask.bit_length()
             else:
-                width = max(width, mask.bit_length())
                 node = self.node(WordNode(WordOp.FIELD, width, (node, source), shifts, mask))
         return node
 
@@ -133,10 +146,13 @@ class Words:
         return [bit for p, q in zip(chunks(a), chunks(b), strict=True) for bit in self.apply(op, len(p), p, q)]
 
     def invert(self, a: Bits) -> Bits:
-        return [1 - bit for bit in a] if max(a, default=0) < 2 else self.bitwise(WordOp.XOR, a, [1] * len(a))
+        is_constant = max(a, default=0) < _FIRST_VARIABLE
+        if is_constant:
+            return [1 - bit for bit in a]
+        return self.bitwise(WordOp.XOR, a, [1] * len(a))
 
     def mux(self, select: int, if_clear: Bits, if_set: Bits) -> Bits:
-        if select < 2 or if_clear == if_set:
+        if select < _FIRST_VARIABLE or if_clear == if_set:
             return if_set if select else if_clear
         if if_clear == [0] and if_set == [1]:
             return [select]
@@ -146,7 +162,8 @@ class Words:
     def lut(self, table: int, inputs: Bits) -> int:
         """Bit `inputs` of `table`."""
         if len(inputs) > 4:
-            high, low = divmod(table, 1 << (1 << len(inputs) - 1))
+            half_the_rows = 1 << (len(inputs) - 1)
+            high, low = divmod(table, 1 << half_the_rows)
             return self.mux(inputs[-1], [self.lut(low, inputs[:-1])], [self.lut(high, inputs[:-1])])[0]
         operands = tuple(self.word([bit]) for bit in extend(inputs, 4))
         return 64 * self.node(WordNode(WordOp.LUT, 1, operands, 0, table))
@@ -198,7 +215,10 @@ class Words:
         if signed:
             # Swapping the sign bits orders negative numbers first.
             a, b = [*a[:-1], b[-1]], [*b[:-1], a[-1]]
-        return self.apply(WordOp.LESS, 1, a, b)[0] if len(a) <= WORD else self.add([*a, 0], [*b, 0], WordOp.SUB)[-1]
+        if len(a) <= WORD:
+            return self.apply(WordOp.LESS, 1, a, b)[0]
+        difference = self.add([*a, 0], [*b, 0], WordOp.SUB)
+        return difference[-1]
 
     def any_set(self, a: Bits) -> int:
         distinct = [bit for bit in dict.fromkeys(a) if bit]

@@ -44,7 +44,9 @@ class Steering:
         self.rng = bench.rng
         contract = bench.contract
         spec = bench.spec
-        self.steps = _STEPS_WITH_STATE if spec.has_state else 2 if contract.is_clocked else 1
+        self.steps = 2 if contract.is_clocked else 1
+        if spec.has_state:
+            self.steps = _STEPS_WITH_STATE
         self.cycles = contract.setup_cycles + self.steps * contract.interval + contract.latency
         self.cycles += 2 if contract.is_clocked else 0
         self.box = Range(*(np.tile(end, self.steps) for end in spec.box))
@@ -58,15 +60,15 @@ class Steering:
         goals += [(target,) for target in self._stuck_bits()]
         self.goals = [goal for goal in dict.fromkeys(goals) if goal]
         self.tries = self.rng.random(len(self.goals))
-        # Meeting a condition is not enough, as its effect may be masked, so those are met again and again.
-        self.priority = np.array([1 if abs(goal[0].value) > 1 else 2 if len(goal) == 1 else 4 for goal in self.goals])
+        self.priority = np.array([_priority(goal) for goal in self.goals])
         self.solved = np.zeros((0, self.steps * len(spec.inputs)), np.int64)
 
     def has_untried(self) -> bool:
         return bool(self.tries.min() < 1)
 
     def _watched(self, wires: list[Wire]) -> str | None:
-        if len(wires) > _WIDEST or (tuple(wires) not in self.signals and len(self.signals) >= _MOST_SIGNALS):
+        has_room = tuple(wires) in self.signals or len(self.signals) < _MOST_SIGNALS
+        if len(wires) > _WIDEST or not has_room:
             return None
         name = self.signals.setdefault(tuple(wires), f"$signal{len(self.signals)}")
         self.monitor.circuit.nets[name] = wires
@@ -79,22 +81,37 @@ class Steering:
             b = cell.inputs.get("B", ["1" if cell.kind == "$reduce_and" else "0"] * len(a))
             width = max(len(a), len(b)) + (cell.kind in ORDERINGS)
             wires = self.monitor.add("$sub", a, b, min(width, _WIDEST), cell.is_signed) if width > 2 else None
-            self._differences[id(cell)] = wires and self._watched(wires) or None
+            self._differences[id(cell)] = self._watched(wires) if wires else None
         return self._differences[id(cell)]
 
-    def _targets_of(self, cell: RtlCell) -> Iterator[CoverageTarget]:
-        if _is_comparison(cell) and (signal := self._difference(cell)):
-            yield from (CoverageTarget(signal, value) for value in ((-1, 0, 1) if cell.kind in ORDERINGS else (0,)))
-        if cell.kind in ("$shr", "$sshr") and set(amount := cell.inputs["B"]) <= {"0", "1"}:
-            dropped = cell.inputs["A"][: int("".join(map(str, reversed(amount))), 2)]
-            if len(dropped) >= _LEAST_SUM_WIDTH and (signal := self._watched(dropped)):
-                # A rounding decides where the bits that it drops wrap round, or pass a half.
-                half = 1 << len(dropped) - 1
-                yield from (CoverageTarget(signal, value) for value in (-1, 0, half - 1, -half))
-        wires = cell.outputs["Y"] if cell.kind in ("$add", "$sub", "$mul", "$neg") else []
-        if len(wires) >= _LEAST_SUM_WIDTH and (signal := self._watched(wires)):
-            # Just past its ends a sum overflows, if it can get there; if not, this finds its extremes.
-            yield from (CoverageTarget(signal, value) for value in (1 << len(wires) - 1, ~(1 << len(wires) - 1)))
+    def _targets_of(self, cell: RtlCell) -> list[CoverageTarget]:
+        if _is_comparison(cell):
+            return _targets(self._difference(cell), [-1, 0, 1] if cell.kind in ORDERINGS else [0])
+        if cell.kind in ("$shr", "$sshr"):
+            return self._rounding_targets(cell)
+        if cell.kind in ("$add", "$sub", "$mul", "$neg"):
+            return self._overflow_targets(cell.outputs["Y"])
+        return []
+
+    def _rounding_targets(self, shift: RtlCell) -> list[CoverageTarget]:
+        """A rounding decides where the bits that it drops wrap round, or pass a half."""
+        amount = shift.inputs["B"]
+        is_constant = set(amount) <= {"0", "1"}
+        if not is_constant:
+            return []
+        places = int("".join(map(str, reversed(amount))), 2)
+        dropped = shift.inputs["A"][:places]
+        if len(dropped) < _LEAST_SUM_WIDTH:
+            return []
+        half = 1 << (len(dropped) - 1)
+        return _targets(self._watched(dropped), [-1, 0, half - 1, -half])
+
+    def _overflow_targets(self, total: list[Wire]) -> list[CoverageTarget]:
+        """Just past its ends a sum overflows, if it can get there; if not, this finds its extremes."""
+        if len(total) < _LEAST_SUM_WIDTH:
+            return []
+        sign = 1 << (len(total) - 1)
+        return _targets(self._watched(total), [sign, -sign - 1])
 
     def _terms(self, wire: Wire, level: int) -> Iterator[CoverageTarget]:
         """Targets that together give a one-bit wire the level, as far as comparisons decide it."""
@@ -106,10 +123,9 @@ class Steering:
                 continue
             operands = [wires[0] for wires in cell.inputs.values() if set(wires[1:]) <= {"0"}]
             if _is_comparison(cell):
-                is_true_if_equal = cell.kind in ("$le", "$ge", "$eq", "$logic_not", "$reduce_and")
-                side = 0 if is_true_if_equal == level else -1 if cell.kind in ("$lt", "$ge") else 1
-                if (side == 0 or cell.kind in ORDERINGS) and (signal := self._difference(cell)):
-                    yield CoverageTarget(signal, side)
+                difference = _nearest_difference(cell, level)
+                signal = self._difference(cell) if difference == 0 or cell.kind in ORDERINGS else None
+                yield from _targets(signal, [difference])
             elif cell.kind in (*_NEGATIONS, "$pos", "$buf"):
                 pending += [(each, level ^ (cell.kind in _NEGATIONS)) for each in operands]
             elif cell.kind in _AND + _OR and operands:
@@ -120,10 +136,9 @@ class Steering:
     def _stuck_bits(self) -> Iterator[CoverageTarget]:
         for point, ((_, level), *_) in self.monitor.open.items():
             net, bit = point.key
-            if point.kind == "toggle" and (signal := self._watched(self.monitor.circuit.nets[INNER + net])):
-                yield from (
-                    CoverageTarget(signal, value) for value in ((1 << bit, -1 << bit) if level else (~(1 << bit),))
-                )
+            if point.kind == "toggle":
+                signal = self._watched(self.monitor.circuit.nets[INNER + net])
+                yield from _targets(signal, [1 << bit, -1 << bit] if level else [~(1 << bit)])
 
     def _trace(self, cases: Array, signals: list[str]) -> Array:
         """Check the cases, and give the signals with the shape (case, cycle, signal)."""
@@ -198,6 +213,27 @@ class Steering:
         return cases.reshape(len(cases), self.steps, -1)
 
 
+def _targets(signal: str | None, values: list[int]) -> list[CoverageTarget]:
+    """A net that could not be watched gets none."""
+    return [CoverageTarget(signal, value) for value in values] if signal else []
+
+
+def _priority(goal: tuple[CoverageTarget, ...]) -> int:
+    """Meeting a condition is not enough, as its effect may be masked, so those are met again and again."""
+    is_condition = abs(goal[0].value) <= 1
+    if not is_condition:
+        return 1
+    return 2 if len(goal) == 1 else 4
+
+
+def _nearest_difference(comparison: RtlCell, level: int) -> int:
+    """The difference of the two sides, nearest to zero, at which the comparison gives that level."""
+    is_true_if_equal = comparison.kind in ("$le", "$ge", "$eq", "$logic_not", "$reduce_and")
+    if is_true_if_equal == level:
+        return 0
+    return -1 if comparison.kind in ("$lt", "$ge") else 1
+
+
 def _is_comparison(cell: RtlCell) -> bool:
     is_test = cell.kind in ("$logic_not", "$reduce_or", "$reduce_bool", "$reduce_and") and len(cell.inputs["A"]) > 2
-    return is_test and cell.is_inner or cell.kind in ORDERINGS or cell.kind in EQUALITIES
+    return (is_test and cell.is_inner) or cell.kind in ORDERINGS or cell.kind in EQUALITIES

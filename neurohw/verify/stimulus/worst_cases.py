@@ -45,4 +45,5 @@ class WorstCases:
             cases = runs[lanes[:, None], (steps[:, None] - np.arange(self.steps)[::-1]).clip(0)]
             # Equal errors are mostly copies of one sample, which would crowd out the others.
             self.excess, kept = np.unique(np.append(self.excess, excess.ravel()[best]), return_index=True)
-            self.excess, self.cases = self.excess[-_BREEDERS:], np.concatenate([self.cases, cases])[kept[-_BREEDERS:]]
+            self.excess = self.excess[-_BREEDERS:]
+            self.cases = np.concatenate([self.cases, cases])[kept[-_BREEDERS:]]
