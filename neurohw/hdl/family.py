@@ -26,6 +26,8 @@ class Family(ABC):
     cell_names: str
     """A regular expression for the cells that synthesis maps to. A core cannot take the name of one."""
 
+    is_chip = False
+    """Whether it is a library of standard cells, whose registers and memories power up with no set value."""
     logic_name = "LUTs"
     lut_inputs = 4
     has_dual_luts = False
