@@ -75,7 +75,7 @@ class Harness:
         adapter = Adapter(self.module, controls, checked_beats(beats), isinstance(spec, Exact))
         bus = adapter.connect(spec.inputs, inputs, spec.outputs, outputs)
         name = re.sub(r"\W|^(?=\d)", "_", self.module.name, flags=re.ASCII) + "_adapted"
-        is_one_transfer = all(side.beats == 1 and not side.has_last for side in bus)
+        is_one_transfer = all(side.beats == 1 and not side.has_last for side in (bus.x, bus.y))
         is_plain = False
         if isinstance(spec, Exact) and is_one_transfer and max(slot.width for slot in bus.y.slots) <= MAX_WIDTH:
             # The netlist can then describe the ports itself, which a proof needs.
