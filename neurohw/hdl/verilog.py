@@ -6,51 +6,19 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from amaranth.back import rtlil
-from amaranth.hdl import ClockDomain, Fragment
-
 from neurohw import progress
 from neurohw.errors import InputError
 from neurohw.hdl.core import Core
 from neurohw.hdl.family import Family
+from neurohw.hdl.printer import convert
+from neurohw.hdl.printer.names import KEYWORDS
 from neurohw.integer.design import Port
 from neurohw.netlist.number_format import code_range
-from neurohw.tools.run import work_folder
-from neurohw.tools.yosys import run_yosys
 
 MAX_NAME_LENGTH = 100
 
-_KEYWORD_TEXT = """
-    accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin bind
-    bins binsof bit break buf bufif0 bufif1 byte case casex casez cell chandle checker class clocking cmos config
-    const constraint context continue cover covergroup coverpoint cross deassign default defparam design disable
-    dist do edge else end endcase endchecker endclass endclocking endconfig endfunction endgenerate endgroup
-    endinterface endmodule endpackage endprimitive endprogram endproperty endsequence endspecify endtable endtask
-    enum event eventually expect export extends extern final first_match for force foreach forever fork forkjoin
-    function generate genvar global highz0 highz1 if iff ifnone ignore_bins illegal_bins implements implies import
-    incdir include initial inout input inside instance int integer interconnect interface intersect join join_any
-    join_none large let liblist library local localparam logic longint macromodule matches medium modport module
-    nand negedge nettype new nexttime nmos nor noshowcancelled not notif0 notif1 null or output package packed
-    parameter pmos posedge primitive priority program property protected pull0 pull1 pulldown pullup
-    pulsestyle_ondetect pulsestyle_onevent pure rand randc randcase randsequence rcmos real realtime ref reg
-    reject_on release repeat restrict return rnmos rpmos rtran rtranif0 rtranif1 s_always s_eventually s_nexttime
-    s_until s_until_with scalared sequence shortint shortreal showcancelled signed small soft solve specify
-    specparam static string strong strong0 strong1 struct super supply0 supply1 sync_accept_on sync_reject_on
-    table tagged task this throughout time timeprecision timeunit tran tranif0 tranif1 tri tri0 tri1 triand trior
-    trireg type typedef union unique unique0 unsigned until until_with untyped use uwire var vectored virtual void
-    wait wait_order wand weak weak0 weak1 while wildcard wire with within wor xnor xor
-    bool wone wreal
-"""
-KEYWORDS = frozenset(_KEYWORD_TEXT.split())
-"""The reserved words of SystemVerilog, which include Verilog's, and three more that Icarus reserves."""
-
 _PORT_NAMES = "clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready", "x_last", "y_last"
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com[1-9]|lpt[1-9]", re.IGNORECASE)
-_WAIVED = "WIDTH", "UNUSED", "DECLFILENAME"
-"""Yosys leaves widening to Verilog's own rules. Low sum bits, and signals that only name a neuron, are not read.
-One file holds all the modules."""
-
-_INTERNAL_ATTRIBUTES = "-remove generator -remove top -remove src -remove amaranth.hierarchy -remove amaranth.decoding"
 
 
 def check_module_name(name: str) -> None:
@@ -76,53 +44,14 @@ def check_core_name(name: str, family: Family) -> None:
         raise InputError(f"the module name {name!r} is that of a cell in the {family.title} library. {remedy}")
 
 
-class _OneFile:
-    """Stands for Amaranth's platform, and collects the modules that a family's primitives add."""
+def emit_verilog(core: Core, name: str = "top", *, reset_all: bool = False) -> str:
+    """The text of the module `name`, under a header that documents its ports. Equal cores give equal bytes.
 
-    def __init__(self, module_prefix: str) -> None:
-        self.module_prefix = module_prefix
-        self.files: dict[str, str] = {}
-
-    def add_file(self, name: str, text: str) -> None:
-        self.files[name] = text
-
-
-def emit_verilog(core: Core, name: str = "top") -> str:
-    """The text of the module `name`, under a header that documents its ports. Equal cores give equal bytes."""
+    With `reset_all`, as a chip needs, the reset takes the place of every initial value.
+    """
     check_core_name(name, core.family)
-    header = "".join(f"// {line}".rstrip() + "\n" for line in _header(core, name))
-    with progress.task("Writing Verilog"):
-        return f"{header}\n{_with_lint_waivers(_convert(core, name))}"
-
-
-def _convert(core: Core, name: str) -> str:
-    """The Verilog module of the core, and those that it instantiates."""
-    platform = _OneFile(name)
-    with work_folder({"core.il": _to_rtlil(core, name, platform)}) as folder:
-        # Amaranth's own conversion would prefer a system Yosys, whose version changes the text.
-        commands = [
-            "read_rtlil core.il",
-            # Multiplexers in place of `always @*` blocks, which some simulators do not run at time zero.
-            "proc -norom -noopt",
-            "memory_collect",
-            f"attrmap {_INTERNAL_ATTRIBUTES}",
-            f"attrmap -modattr {_INTERNAL_ATTRIBUTES}",
-            "write_verilog core.v",
-        ]
-        run_yosys(commands, folder)
-        modules = (folder / "core.v").read_text(encoding="utf-8")
-    # Yosys's banner holds a path, and it lists the ports in no useful order.
-    modules = modules.partition("*/")[2].lstrip()
-    clocking = [] if core.is_combinational else ["clk", "rst"]
-    ports = ", ".join([*clocking, *core.verilog_ports()])
-    modules = re.sub(rf"(?m)^module {name}\([^)]*\)", f"module {name}({ports})", modules)
-    return "\n".join([modules, *(text for _, text in sorted(platform.files.items()))])
-
-
-def _with_lint_waivers(modules: str) -> str:
-    waive = "".join(f"/* verilator lint_off {kind} */\n" for kind in _WAIVED)
-    restore = "".join(f"/* verilator lint_on {kind} */\n" for kind in _WAIVED)
-    return f"{waive}{modules}{restore}"
+    with progress.task("Writing Verilog"), _no_garbage_collection():
+        return convert(core, name, core.verilog_ports(), comment="\n".join(_header(core, name)), reset_all=reset_all)
 
 
 @contextmanager
@@ -137,20 +66,9 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_no_garbage_collection()
-def _to_rtlil(core: Core, name: str, platform: _OneFile) -> str:
-    ports = [(port, signal, None) for port, signal in core.verilog_ports().items()]
-    fragment = Fragment.get(core, platform)
-    if not core.is_combinational:
-        domain = ClockDomain("sync")
-        fragment.add_domains(domain)
-        ports = [("clk", domain.clk, None), ("rst", domain.rst, None), *ports]
-    return rtlil.convert_fragment(fragment, ports, name, emit_src=False)[0]
-
-
 def _quoted(text: object) -> str:
-    """One line of ASCII. The quotes also keep a tool from reading a comment as a directive."""
-    return json.dumps(text).replace("`", r"\u0060").replace("/*", r"/\u002a").replace("*/", r"\u002a/")
+    """A user's name or label on one line."""
+    return json.dumps(text)
 
 
 def _header(core: Core, name: str) -> Iterator[str]:
