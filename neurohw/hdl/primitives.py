@@ -11,7 +11,7 @@ class Primitives:
 
     def dual_lut(self, m: Module, outputs: Signal, tables: tuple[int, int], inputs: Value) -> None:
         """Each of the two `outputs` is the bit of its truth table that up to five `inputs` address."""
-        m.d.comb += outputs.eq(Cat((Const(table, 1 << len(inputs)) >> inputs)[0] for table in tables))
+        m.d.comb += outputs.eq(Cat(Const(table, 1 << len(inputs)).bit_select(inputs, 1) for table in tables))
 
     def carry_chain(self, m: Module, sums: Signal, propagate: Value, generate: Value, carry: Value) -> None:
         """A column passes the carry on if its `propagate` is set, and else gives its `generate` as the carry.

@@ -193,7 +193,7 @@ class RtlBuilder(Tally):
         if self.module is not None:
             words = [sum(bit << place for place, bit in enumerate(row)) for row in zip(*kept, strict=True)]
             depth = 1 << (len(words) - 1).bit_length()
-            port = self._memory(name, len(kept), depth, words, rom_style="logic").read_port(domain="comb")
+            port = self._memory(name, len(kept), depth, words, romstyle="logic").read_port(domain="comb")
             self.module.d.comb += port.addr.eq(address)
             self.module.d.sync += read.eq(port.data)
         self._count(address, len(address))

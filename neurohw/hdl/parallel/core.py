@@ -15,7 +15,8 @@ from neurohw.hdl.family import Family
 from neurohw.hdl.front_ends.adapter import BusAdapter
 from neurohw.hdl.parallel.heap import bit_price
 from neurohw.hdl.parallel.lower import lower
-from neurohw.hdl.parallel.pipeline import Handshake, Pipeline, Probe, find_probes
+from neurohw.hdl.parallel.partition import Partition, Probe
+from neurohw.hdl.parallel.pipeline import Handshake, Pipeline
 from neurohw.hdl.parallel.plan import Plan
 from neurohw.hdl.parallel.resources import count_resources
 from neurohw.hdl.parallel.rough import rough_cells
@@ -24,6 +25,7 @@ from neurohw.hdl.parallel.serial import ParallelDatapath
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.layers import Layers
 from neurohw.netlist import Delay, Iterate, Netlist
 
 MAX_STAGES = 256
@@ -129,16 +131,20 @@ class ParallelCore(Core):
         return self.resources
 
     @cached_property
+    def partition(self) -> Partition:
+        return Partition(self.plan, Layers(self.design))
+
+    @cached_property
     def probes(self) -> dict[tuple[str, int], Probe]:
         """By net and unit, the values that exist in binary. A sum that is only compared or narrowed does not."""
-        return {(value.net, value.unit): probe for value, probe in find_probes(self.plan).items()}
+        return {(value.net, value.unit): probe for value, probe in self.partition.probes.items()}
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         ports = self.verilog_ports()
         sources = [ports["x"][port.lsb : port.lsb + port.width] for port in self.design.inputs]
         handshake = None if self.is_combinational else Handshake(*(ports[name] for name in Handshake._fields))
-        m.d.comb += ports["y"].eq(Pipeline(m, self.plan, sources, handshake, self.family.primitives(platform)).y)
+        m.d.comb += ports["y"].eq(Pipeline(m, self.partition, sources, handshake, self.family.primitives(platform)).y)
         return m
 
 

@@ -26,11 +26,12 @@ VARIABLES = tuple(sum(1 << row for row in range(64) if row >> place & 1) for pla
 
 @dataclass(eq=False, slots=True)
 class LogicNode:
-    """`name` is that of the neuron that the node was built for."""
+    """`name` is that of the neuron that the node was built for, and `cell` that of the neuron's cell."""
 
     name: str
     inputs: list[Bit]
     outputs: Sequence[Bit] = field(init=False)
+    cell: str = field(init=False)
 
     @property
     def delay(self) -> int:
@@ -175,12 +176,13 @@ AnyNode = TypeVar("AnyNode", bound=LogicNode)
 
 
 class Graph:
-    """Nodes in dependency order, but for the inputs of `State`. New nodes are called `name`."""
+    """Nodes in dependency order, but for the inputs of `State`. New nodes get its `name` and `cell`."""
 
     def __init__(self, family: Family) -> None:
         self.family = family
         self.lut_inputs = family.lut_inputs
         self.name = ""
+        self.cell = ""
         self.nodes: list[LogicNode] = []
         self.outputs: list[Bit] = []
         self.named: list[NamedValue] = []
@@ -198,6 +200,7 @@ class Graph:
 
     def add(self, node: AnyNode, width: int) -> AnyNode:
         first = 2 * len(self._depths)
+        node.cell = self.cell
         node.outputs = range(first, first + 2 * width, 2)
         self._depths += [max(map(self.depth, node.inputs), default=0) + node.delay] * width
         self.drivers.update(dict.fromkeys(node.outputs, node))

@@ -83,6 +83,7 @@ class _UnitLowering:
 
     def _enter(self, unit: Unit) -> None:
         self.graph.name = f"{self.stems[unit.cell.name]}_{unit.index}"
+        self.graph.cell = unit.cell.name
 
     def _settle(self, number: int, unit: Unit, value: Sum) -> Sum:
         """A sum with one reader joins that reader's heap. One with several is added up here, once."""

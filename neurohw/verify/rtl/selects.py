@@ -60,6 +60,10 @@ class PartSelect(NamedTuple):
             lowest_index = whole_type.fixedRange.lower
             address = address_from(cells, self.selector, self.is_signed, lowest_index, count)
             return cells.select(address, words[:: self.direction], fill)
+        is_plain_index = not self.is_signed and self.direction > 0 and not self.shift
+        if self.width == 1 and is_plain_index and count >> len(self.selector):
+            # The index cannot leave the vector, as in a truth table.
+            return cells.add("$shr", {"A": whole, "B": self.selector}, 1)
         element = cells.plus_constant(self.selector, self.is_signed, self.shift)
         if self.direction < 0:
             element = cells.negate(element)

@@ -1,0 +1,169 @@
+"""The LUTs, adders and multipliers of a plan as Amaranth logic."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from operator import xor
+
+from amaranth.hdl import Cat, Const, Module, Signal, Value
+
+from neurohw.hdl.parallel.graph import (
+    ALL_ROWS,
+    FALSE,
+    TRUE,
+    VARIABLES,
+    Bit,
+    CarryChain,
+    LogicNode,
+    Lut,
+    Multiplier,
+    TernaryAdder,
+    compose,
+    with_inverted_inputs,
+)
+from neurohw.hdl.parallel.logic import CARRY
+from neurohw.hdl.parallel.partition import Partition
+from neurohw.hdl.parallel.signals import WireSignals
+from neurohw.hdl.primitives import Primitives
+
+Drive = Callable[[Module], None]
+"""Adds the logic of a signal that has been declared, once all that it reads has been declared too."""
+
+
+class NodeLogic:
+    def __init__(self, partition: Partition, signals: WireSignals, primitives: Primitives) -> None:
+        self.partition = partition
+        self.plan = partition.plan
+        self.signals = signals
+        self.primitives = primitives
+        self._counts: Counter[str] = Counter()
+
+    def declarations(self) -> Iterator[tuple[LogicNode, Callable[[], tuple[Signal, Drive]]]]:
+        """A node of each LUT, adder and multiplier, with the call that declares its signal."""
+        plan = self.plan
+        paired = {node for pair in plan.lut_pairs for node in pair}
+        for chains in plan.adders:
+            yield chains[0], partial(self._declare_adder, chains)
+        for pair in plan.lut_pairs:
+            yield pair[0], partial(self._declare_pair, pair)
+        for node in plan.live.nodes:
+            if isinstance(node, Lut) and node not in paired:
+                yield node, partial(self._declare_single, node, "logic", self._drive_lut)
+            elif isinstance(node, Multiplier):
+                yield node, partial(self._declare_single, node, "product", self._drive_multiplier)
+            elif isinstance(node, TernaryAdder):
+                yield node, partial(self._declare_ternary, node)
+
+    def declare(self, node: LogicNode, role: str, wires: Sequence[Bit], *, start: int = 0) -> Signal:
+        """A signal that holds `wires` from bit `start`, named after the node's neuron."""
+        stem = f"{node.name}_{role}"
+        self._counts[stem] += 1
+        signal = Signal(start + len(wires), name=f"{stem}{self._counts[stem]}")
+        self.signals.record(wires, self.plan.stage(node), signal, start)
+        return signal
+
+    def read(self, reader: LogicNode, bits: Sequence[Bit], stage: int | None = None) -> Value:
+        """The bits in the reader's stage. Those from another layer come by the name of their neuron."""
+        partition = self.partition
+        own = partition.of_node(reader)
+        is_foreign = [bit > TRUE and partition.of_wire(bit & ~1) is not own for bit in bits]
+        return self.signals.read(bits, self.plan.stage(reader) if stage is None else stage, is_foreign)
+
+    def _declare_single(self, node: LogicNode, role: str, drive: Callable[..., None]) -> tuple[Signal, Drive]:
+        signal = self.declare(node, role, node.outputs)
+        return signal, partial(drive, node, signal)
+
+    def _drive_lut(self, node: Lut, signal: Signal, m: Module) -> None:
+        table = with_inverted_inputs(node.table, [wire in self.plan.inverted for wire in node.inputs])
+        rows = 1 << len(node.inputs)
+        if node.outputs[0] in self.plan.inverted:
+            table ^= (1 << rows) - 1
+        address = self.read(node, [self.signals.as_held(wire) for wire in node.inputs])
+        m.d.comb += signal.eq(Const(table, rows).bit_select(address, 1))
+
+    def _drive_multiplier(self, node: Multiplier, product: Signal, m: Module) -> None:
+        cut = node.shapes[0].width
+        factors = (self.read(node, bits) for bits in (node.inputs[:cut], node.inputs[cut:]))
+        a, b = (each.as_signed() if shape.signed else each for each, shape in zip(factors, node.shapes, strict=True))
+        m.d.comb += product.eq(a * b)
+
+    def _declare_adder(self, chains: Sequence[CarryChain]) -> tuple[Signal, Drive]:
+        """A chain's carry is the sum of the column that starts the next. Bit 0 is that column of the first chain."""
+        wires = [wire for chain in chains for wire in chain.outputs[: self.plan.columns(chain) + 1]]
+        if not self.plan.gives_carry(chains[-1]):
+            wires.pop()
+        is_one_neuron = chains[0].name == chains[-1].name
+        signal = self.declare(chains[0], "sum" if is_one_neuron else f"to_{chains[-1].name}_sum", wires, start=1)
+        return signal, partial(self._drive_chains, chains, wires, signal)
+
+    def _drive_chains(self, chains: Sequence[CarryChain], wires: Sequence[Bit], signal: Signal, m: Module) -> None:
+        """One `+`. Each chain starts with a column that makes its carry, which also keeps Yosys from merging sums."""
+        inputs = [self.plan.live.inputs[chain] for chain in chains]
+        left, right = ([bit for bits in inputs for bit in (bits[0], *bits[side::2])] for side in (1, 2))
+        # Nothing comes into the first column, so there a one can take the place of the carry's second copy.
+        right[0] = min(right[0], TRUE)
+        total = self.read(chains[0], left) + self.read(chains[0], right)
+        flips = sum(2 << place for place, wire in enumerate(wires) if wire in self.plan.inverted)
+        if flips.bit_count() == len(wires):
+            total = ~total
+        elif flips:
+            total ^= Const(flips, len(signal))
+        m.d.comb += signal.eq(total)
+
+    def _pins(self, reader: LogicNode, bits: Sequence[Bit]) -> tuple[list[Value], dict[Bit, int]]:
+        """The inputs of a LUT that reads `bits`, and each of those bits as a truth table over them."""
+        held = [self.signals.as_held(wire) for wire in dict.fromkeys(bit & ~1 for bit in bits if bit > TRUE)]
+        tables = dict(zip([FALSE, *held], [0, *VARIABLES], strict=False))
+        inverses = {bit ^ 1: table ^ ALL_ROWS for bit, table in tables.items()}
+        return [self.read(reader, [bit]) for bit in held], tables | inverses
+
+    def _drive_dual(self, m: Module, signal: Signal, first: int, second: int, pins: Sequence[Value]) -> None:
+        rows = (1 << (1 << len(pins))) - 1
+        self.primitives.dual_lut(m, signal, (first & rows, second & rows), Cat(pins))
+
+    def _declare_pair(self, pair: tuple[Lut, Lut]) -> tuple[Signal, Drive]:
+        signal = self.declare(pair[0], "logic", [*pair[0].outputs, *pair[1].outputs])
+        return signal, partial(self._drive_pair, pair, signal)
+
+    def _drive_pair(self, pair: tuple[Lut, Lut], signal: Signal, m: Module) -> None:
+        pins, tables = self._pins(pair[0], [*pair[0].inputs, *pair[1].inputs])
+        first, second = (
+            compose(node.table, tuple(tables[bit] for bit in node.inputs))
+            ^ ALL_ROWS * (node.outputs[0] in self.plan.inverted)
+            for node in pair
+        )
+        self._drive_dual(m, signal, first, second, pins)
+
+    def _declare_ternary(self, node: TernaryAdder) -> tuple[Signal, Drive]:
+        """The sums, with the carry as that of one more column, and the two outputs of each column's LUT."""
+        count = len(node.columns(self.plan.live.inputs[node]))
+        gives_carry = count == len(node.adders) and node.outputs[count] in self.plan.live.wires
+        sums = self.declare(node, "sum", node.outputs[: count + gives_carry])
+        luts = [Signal(2, name=f"{sums.name}_column{place}") for place in range(count)]
+        self.signals.record(node.outputs[len(node.adders) + 1 :], self.plan.stage(node), luts[-1], start=1)
+        return sums, partial(self._drive_ternary, node, sums, luts)
+
+    def _drive_ternary(self, node: TernaryAdder, sums: Signal, luts: Sequence[Signal], m: Module) -> None:
+        """A LUT's first output is the parity of its column, and its second a majority or a bit for the chain."""
+        inputs = self.plan.live.inputs[node]
+        columns = node.columns(inputs)
+        generate = []
+        for place, (bits, lut) in enumerate(zip(columns, luts, strict=True)):
+            below = columns[0][:3] if node.is_counter and place == 1 else ()
+            pins, tables = self._pins(node, [*bits, *below])
+            terms = [tables[bit] for bit in bits]
+            if below:
+                terms.append(compose(CARRY, tuple(tables[bit] for bit in below)))
+            elif place and node.adders[place - 1] == 2:
+                terms.append(VARIABLES[len(pins)])
+                pins.append(luts[place - 1][1])
+            if len(terms) == 2 or (node.is_counter and place == 0):
+                second = terms[-1]
+                generate.append(lut[1])
+            else:
+                second = compose(CARRY, tuple(terms[:3]))
+                generate.append(self.read(node, bits[3:]) if bits[3:] else pins[-1])
+            self._drive_dual(m, lut, reduce(xor, terms), second, pins)
+        zero = Const(0, len(sums) - len(luts))
+        propagate = Cat(*(lut[0] for lut in luts), zero)
+        self.primitives.carry_chain(m, sums, propagate, Cat(*generate, zero), self.read(node, inputs[:1]))
