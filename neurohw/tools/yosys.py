@@ -11,13 +11,18 @@ from neurohw.tools.run import ExternalTool, yowasp_program
 _SCRIPT = "script.ys"
 _SKIP_ABC_PROOF = "scratchpad -set abc9.verify 0"
 """ABC's check of its own mapping is not needed, since the mapped netlist is simulated afterwards."""
-_ENTRY = re.compile(r" *(\\\S+ |\w+)\[(\d+)\] = (\d+)'(h[0-9a-fx]+|d\d+);\n")
+_ENTRY = re.compile(r"\s*(\\\S+ |\w+)\[(\d+)\] = (\d+)'(h[0-9a-fx]+|d\d+);")
 _TABLE = re.compile(
-    r"(?P<head>reg \[(?P<top>\d+):0\] (?P<name>\\\S+ |\w+) \[\d+:0\];\n *initial begin)\n"
-    rf"(?P<entries>(?:{_ENTRY.pattern}){{32,}}+) *end\b"
+    r"(?P<head>reg \[(?P<top>\d+):0\] (?P<name>\\\S+ |\w+) \[\d+:\d+\];\n *initial begin)"
+    rf"(?P<entries>(?:{_ENTRY.pattern}){{32,}}+\s*)end\b"
 )
-_REGISTER = re.compile(r"(?m)^( *)(reg (?:\[\d+:0\] )?(\\\S+ |\w+)) = (\d+'h[0-9a-f]+);$")
-_CLOCKED = re.compile(r"(?m)^ *always @\(posedge \w+\)\n *(\\\S+ |\w+) <= ")
+_CLEARED = re.compile(
+    r"(?P<head>reg \[\d+:0\] (?P<name>\w+) \[0:(?P<last>\d+)\];\n *initial begin) : (?P=name)__clear"
+    r"(?P<entries>\n *integer index;(?:\n *for \(.*\) (?P=name)\[index\] = \d+'h0;)+\s*)end\b"
+)
+_REGISTER = re.compile(r"(?m)^( *)(reg (?:\[\d+:0\] )?(\\\S+ |\w+)) = (\d+'[bdh][0-9a-f]+);$")
+_CLOCKED_BLOCK = re.compile(r"(?ms)^( *)always @\(posedge \w+\)(?: begin$.*?^\1end$|[^;]*;)")
+_ASSIGNED = re.compile(r"(?m)(?:^ *|\) )(\\\S+ |\w+) <= ")
 _MANY_REGISTERS = 500
 
 
@@ -48,25 +53,24 @@ def _hexadecimal(literal: str) -> str:
 def move_tables_to_files(verilog: str, stem: str, folder: Path) -> str:
     """The same Verilog, on the same lines, with each long list of a memory's initial words read from a file.
 
-    Yosys takes quadratic time over such a list, which is how it writes memories itself: 13 s for 6,000 words.
+    Yosys takes quadratic time over such a list, or over a loop that clears the words: 13 s for 6,000 of them.
     """
     numbers = count()
+
+    def from_file(block: re.Match[str], words: Sequence[str]) -> str:
+        file = f"{stem}_table{next(numbers)}.hex"
+        (folder / file).write_text("".join(f"{word}\n" for word in words), encoding="utf-8", newline="\n")
+        lines = "\n" * block["entries"].count("\n")
+        return f'{block["head"]} $readmemh("{file}", {block["name"]}, 0, {len(words) - 1});{lines}end'
 
     def move(block: re.Match[str]) -> str:
         entries = _ENTRY.findall(block["entries"])
         width = str(int(block["top"]) + 1)
         if [entry[:3] for entry in entries] != [(block["name"], str(index), width) for index in range(len(entries))]:
             return block[0]
-        file = f"{stem}_table{next(numbers)}.hex"
-        (folder / file).write_text(
-            "".join(f"{_hexadecimal(entry[3])}\n" for entry in entries), encoding="utf-8", newline="\n"
-        )
-        return (
-            f'{block["head"]} $readmemh("{file}", {block["name"]}, 0, {len(entries) - 1});'
-            + "\n" * (len(entries) + 1)
-            + "end"
-        )
+        return from_file(block, [_hexadecimal(entry[3]) for entry in entries])
 
+    verilog = _CLEARED.sub(lambda block: from_file(block, ["0"] * (int(block["last"]) + 1)), verilog)
     return _TABLE.sub(move, verilog)
 
 
@@ -77,7 +81,7 @@ def initial_values_as_attributes(verilog: str) -> str:
     """
 
     def rewrite(module: str) -> str:
-        clocked = set(_CLOCKED.findall(module))
+        clocked = {name for block in _CLOCKED_BLOCK.finditer(module) for name in _ASSIGNED.findall(block[0])}
         if len(clocked) < _MANY_REGISTERS:
             return module
         return _REGISTER.sub(

@@ -92,7 +92,7 @@ def test_options_take_effect(tmp_path):
 
 def test_no_stages_drops_the_delays_of_gates(tmp_path):
     built = neurohw.build(exclusive_or(), tmp_path, stages=0)
-    assert "module top(x, y)" in built.verilog.read_text()
+    assert "clk" not in built.verilog.read_text()
     assert "delays of the gates are dropped" in built.summary
     for engine in "golden", "fixed", "verilog":
         assert neurohw.run(built, [[0, 0], [0, 1], [1, 0], [1, 1]], engine=engine).values.tolist() == [
@@ -134,7 +134,7 @@ def test_a_missed_budget_leaves_the_earlier_build(built, table, copy):
 def test_wrong_verilog_fails_the_build(built, copy, monkeypatch):
     monkeypatch.setattr(
         "neurohw.flow.digital.build.emit_verilog",
-        lambda *_: "module top(input [1:0] x, output y); assign y = |x; endmodule",
+        lambda *_, **__: "module top(input [1:0] x, output y); assign y = |x; endmodule",
     )
     with pytest.raises(CheckError):
         neurohw.build(exclusive_or(), copy, stages=0)

@@ -65,7 +65,7 @@ def test_a_square_is_cheaper_than_a_product():
 def test_the_register_count_is_that_of_the_verilog():
     for design in (random_classifier((8, 4, 3), bits=3), random_design(1, state=True, iterate=True)):
         core = ParallelCore(design)
-        declared = re.findall(r"(?m)^  reg (?:\[(\d+):0\])?", emit_verilog(core))
+        declared = re.findall(r"(?m)^  (?:output )?reg (?:\[(\d+):0\])?", emit_verilog(core))
         assert core.resources.registers == sum(int(top or 0) + 1 for top in declared)
 
 

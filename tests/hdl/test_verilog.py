@@ -16,6 +16,7 @@ from neurohw.integer.cells import Narrow
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Builder, Format
 from neurohw.verify.check import check_verilog
+from neurohw.verify.circuit import read_verilog
 from tests.random_netlists import random_classifier, random_design
 
 AWKWARD = "a\nendmodule */ `define é \\"
@@ -62,13 +63,17 @@ def test_a_core_cannot_take_the_name_of_a_cell_in_yosys_s_library(family, need_p
         check_core_name(name, find_family(family))
 
 
+def ports_of(text, module):
+    return re.findall(r"(\w+),?\n", re.search(rf"(?s)\nmodule {module} \((.*?)\);", text)[1])
+
+
 def test_ports_and_header():
     text = emit_verilog(ParallelCore(awkward_design(), 2), "Net_1")
-    assert "\nmodule Net_1(clk, rst, x, x_valid, x_ready, y, y_valid, y_ready);" in text
+    assert ports_of(text, "Net_1") == ["clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready"]
     assert re.search(r'// x\[3:0\] +"synopsys translate_off" +signed +scale 0.25, offset 0.0\n', text)
     assert "(latency): 2\n" in text
     assert "// y = 1 means class 2.5\n" in text
-    assert "\nmodule top(x, y);" in emit_verilog(ParallelCore(awkward_design(), 0))
+    assert ports_of(emit_verilog(ParallelCore(awkward_design(), 0)), "top") == ["x", "y"]
 
 
 def test_users_text_stays_in_its_comment(need_tool, tmp_path):
@@ -80,13 +85,15 @@ def test_users_text_stays_in_its_comment(need_tool, tmp_path):
     check(core, text, tmp_path, "icarus")
 
 
-def test_each_probe_has_its_own_signal():
+def test_each_probe_has_its_own_signal(tmp_path):
     core = ParallelCore(awkward_design())
-    text, names = emit_verilog(core), [probe.name for probe in core.probes.values()]
-    assert core.probes["layer.1", 1].name == "layer_1_1"
+    (tmp_path / "top.v").write_text(emit_verilog(core))
+    nets = read_verilog(tmp_path / "top.v").nets
+    names = [probe.name for probe in core.probes.values()]
+    assert core.probes["layer.1", 1].name == "u_mac.layer_1_1"
     assert ("layer/1", 0) in core.probes
     assert len(set(names)) == len(names)
-    assert all(f"assign {name} = " in text for name in names)
+    assert all(len(nets[probe.name]) == probe.width for probe in core.probes.values())
 
 
 def test_the_bytes_depend_on_neither_the_process_nor_a_system_yosys(tmp_path):
@@ -108,7 +115,7 @@ def test_reset_alone_gives_known_outputs(need_tool, tmp_path, seed):
     """As on an ASIC, where registers have no initial values."""
     need_tool("iverilog")
     core = ParallelCore(random_design(seed, state=True, iterate=seed % 2))
-    text, count = re.subn(r"(?m)^(  reg .*) = .*;$", r"\1;", emit_verilog(core))
+    text, count = re.subn(r"(?m)^(  (?:output )?reg .*) = \w+'\w+", r"\1", emit_verilog(core))
     assert count > 0
     check(core, text, tmp_path, "icarus")
 

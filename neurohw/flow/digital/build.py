@@ -28,7 +28,6 @@ from neurohw.flow.digital.folder import (
 )
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown
-from neurohw.flow.digital.standard_cells import with_full_reset
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.verify import probes_of
 from neurohw.flow.sources import (
@@ -270,6 +269,5 @@ def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Bui
     interface.save(folder / INTERFACE)
     design.save(folder / INTEGER_NETLIST)
     written = Build(folder, interface)
-    verilog = emit_verilog(core, name)
-    _write_text(written.verilog, with_full_reset(verilog, name) if resets_all else verilog)
+    _write_text(written.verilog, emit_verilog(core, name, reset_all=resets_all))
     return written

@@ -1,9 +1,9 @@
-"""A core for a chip: Verilog that needs no initial values, and its mapping to the cells of a Liberty file."""
+"""A core for a chip: its mapping to the cells of a Liberty file."""
 
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neurohw import progress
 from neurohw.errors import InputError
@@ -43,34 +43,6 @@ def _run(commands: list[str], folder: Path, fault: str) -> None:
     except ToolError as error:
         cause = next((line for line in error.log.splitlines() if "ERROR" in line), "Yosys stopped")
         raise InputError(f"{fault} ({cause.strip()}). Give a whole library, with gates and a D flip-flop.") from None
-
-
-def with_full_reset(verilog: str, name: str) -> str:
-    """The emitted core with its memories as registers and logic, and a reset in place of every initial value."""
-    with progress.task("Resetting every register"), work_folder({"core.v": verilog}) as folder:
-        commands = ["read_verilog core.v", f"hierarchy -top {name}", "proc", "flatten -noscopeinfo", "memory_collect"]
-        commands += ["memory_map", "setundef -zero -undriven", "opt -mux_bool", "dffunmap", "opt_clean"]
-        run_yosys([*commands, "write_json core.json"], folder, full=True)
-        design = json.loads((folder / "core.json").read_text(encoding="utf-8"))
-        _reset_registers(design["modules"][name])
-        (folder / "core.json").write_text(json.dumps(design), encoding="utf-8", newline="\n")
-        run_yosys(["read_json core.json", "opt_clean", "write_verilog -noattr reset.v"], folder, full=True)
-        module = (folder / "reset.v").read_text(encoding="utf-8").partition("*/")[2].lstrip()
-    header, lint_off = verilog.partition("/* verilator lint_off WIDTH */\n")[:2]
-    return f"{header}{lint_off}{module}/* verilator lint_on WIDTH */\n"
-
-
-def _reset_registers(module: dict[str, Any]) -> None:
-    initial: dict[int, str] = {}
-    for net in module["netnames"].values():
-        initial.update(zip(net["bits"], reversed(net["attributes"].pop("init", "")), strict=False))
-    for cell in module["cells"].values():
-        if cell["type"] == "$dff":
-            bits = "".join("1" if initial.get(bit) == "1" else "0" for bit in reversed(cell["connections"]["Q"]))
-            cell["type"] = "$sdff"
-            cell["port_directions"]["SRST"] = "input"
-            cell["parameters"] |= {"SRST_POLARITY": "1", "SRST_VALUE": bits}
-            cell["connections"]["SRST"] = module["ports"]["rst"]["bits"]
 
 
 def map_to_cells(verilog: str, name: str, liberty: str) -> Mapped:

@@ -86,10 +86,8 @@ class Phrases:
         width = width_of(word)
         if len(word) > 1 or not isinstance(value, int):
             return self.term(word) if _is_signed(word) else f"$signed({self.value(word)})"
-        sign = 1 << width - 1
-        if value < sign:
-            return f"{width}'sd{value}"
-        return f"{width}'sh{value:x}" if value == sign else f"-{width}'sd{2 * sign - value}"
+        is_negative = value >> width - 1
+        return f"{width}'sh{value:x}" if is_negative else f"{width}'sd{value}"
 
     def _unsigned(self, word: Word) -> str:
         return f"$unsigned({self.value(word)})" if _is_signed(word) else self.term(word)

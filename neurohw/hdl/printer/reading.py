@@ -98,7 +98,8 @@ class Design:
             net.name = port
             if id(signal) not in self.assignment_counts:
                 net.driver = Driver.OUTSIDE
-        self.port_signals = {id(signal) for signal in ports.values()}
+        self.aliases = self._find_aliases(fragment, {id(signal) for signal in ports.values()})
+        """By the `id` of a signal that is written as its expression, that expression."""
         self.top = Unit(name, None, "")
         _UnitReader(self, self.top, fragment).read()
         clocking = [self._outer_domain.clk, self._outer_domain.rst] if self._outer_domain else []
@@ -114,6 +115,22 @@ class Design:
         self.assignment_counts.update(id(signal) for target in targets for signal, _, _ in _places(target))
         for machine in fragment.generated.values():
             self.state_names[self.net(machine._data["signal"])] = machine.decoding
+
+    def _find_aliases(self, top: Any, ports: set[int]) -> dict[int, Any]:
+        """A signal with no name, or one that only stands for an input of a memory, needs no wire."""
+        memory_inputs = set()
+        for memory in _fragments(top):
+            if isinstance(memory, MemoryInstance):
+                memory_inputs |= {id(each) for port in memory._read_ports for each in (port._addr, port._en)}
+                for port in memory._write_ports:
+                    memory_inputs |= {id(port._addr), id(port._en), id(port._data)}
+        aliases = {}
+        for statement in (each for fragment in _fragments(top) for each in fragment.statements.get("comb", ())):
+            target = getattr(statement, "lhs", None)
+            is_whole = isinstance(target, Signal) and self.assignment_counts[id(target)] == 1
+            if is_whole and id(target) not in ports and (id(target) in memory_inputs or target.name in _NAMELESS):
+                aliases[id(target)] = statement.rhs
+        return aliases
 
     def net(self, signal: Signal) -> Net:
         if id(signal) not in self._nets:
@@ -148,12 +165,9 @@ class _UnitReader:
         self.operations = Operations(unit)
         self.expressions = Expressions(self.operations, self._read_signal)
         self._newest = 0
-        self._aliases: dict[int, Any] = {}
-        """By the `id` of a signal that is written as its expression, the assignment to it."""
 
     def read(self) -> int:
         """Fill the unit, and return the time of its first item."""
-        self._find_aliases()
         kinds = [self._wires()]
         kinds += [self._registers(domain) for domain in self.fragment.statements if domain != "comb"]
         kinds.append(self._parts())
@@ -161,30 +175,13 @@ class _UnitReader:
         self.unit.items = [item for _, item in timed]
         return timed[0][0] if timed else 0
 
-    def _find_aliases(self) -> None:
-        """A signal with no name, or one that only stands for an input of a memory, needs no wire."""
-        memory_inputs = set()
-        for inner, _, _ in self.fragment.subfragments:
-            if isinstance(inner, MemoryInstance):
-                memory_inputs |= {id(each) for port in inner._read_ports for each in (port._addr, port._en)}
-                memory_inputs |= {
-                    id(each) for port in inner._write_ports for each in (port._addr, port._en, port._data)
-                }
-        for statement in self.fragment.statements.get("comb", ()):
-            target = getattr(statement, "lhs", None)
-            if not isinstance(target, Signal) or self.design.assignment_counts[id(target)] > 1:
-                continue
-            is_plain = id(target) in memory_inputs or target.name in _NAMELESS
-            if is_plain and id(target) not in self.design.port_signals:
-                self._aliases[id(target)] = statement
-
     def _read_signal(self, signal: Any) -> Word:
         if not isinstance(signal, Signal):
             domain = self.design.domain(signal.domain)
             own = domain.clk if isinstance(signal, ClockSignal) else domain.rst
             return FALSE if own is None else self._net_or_constant(own)
-        if id(signal) in self._aliases:
-            return self.expressions.number(self._aliases[id(signal)].rhs).at(len(signal))
+        if id(signal) in self.design.aliases:
+            return self.expressions.number(self.design.aliases[id(signal)]).at(len(signal))
         self._newest = max(self._newest, signal.duid)
         return self._net_or_constant(signal)
 
@@ -257,7 +254,7 @@ class _UnitReader:
         values: dict[Net, Word] = {}
         times: dict[Net, int] = {}
         for statement in self.fragment.statements.get("comb", ()):
-            if id(getattr(statement, "lhs", None)) in self._aliases:
+            if id(getattr(statement, "lhs", None)) in self.design.aliases:
                 continue
             changed: dict[Net, Word] = {}
             self._run(self._statements([statement], Driver.WIRE), ChainMap(changed, values))
