@@ -67,7 +67,8 @@ class RandomDesign:
             lambda: Cat(a, b, a[-1].replicate(2)),
             lambda: Mux(self.expression(1), a, b),
             lambda: pick([operator.lshift, operator.rshift])(a, small),
-            lambda: pick([a.bit_select, a.word_select])(small, self.random.randint(1, 3)),
+            # Without the `Cat`, Amaranth's simulator reads ones beyond the end of an inverted value.
+            lambda: pick([Cat(a).bit_select, Cat(a).word_select])(small, self.random.randint(1, 3)),
             lambda: Const(self.random.getrandbits(1 << len(b[:5])), 1 << len(b[:5])).bit_select(b[:5], 1),
             lambda: Array([a, b, a + 1, Const(3)])[small[:2]] + 0,
         ]

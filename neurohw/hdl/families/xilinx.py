@@ -89,10 +89,11 @@ class _SlicePrimitives(Primitives):
         # With I5 high, O6 reads the upper half of INIT, and O5 always reads the lower.
         upper, lower = (sum(table << row for row in range(0, 32, 1 << count)) for table in tables)
         pins = ", ".join(f".I{pin}(i[{pin}])" if pin < count else f".I{pin}(1'b1)" for pin in range(6))
+        row = f"{{{5 - count}'d0, i}}" if count < 5 else "i"
         texts = {
             "ports": f"input [{count - 1}:0] i, output [1:0] o",
             "common": f"  localparam [31:0] O6 = 32'h{upper:08x}, O5 = 32'h{lower:08x};\n",
-            "model": "assign o = {O5[i], O6[i]};",
+            "model": f"assign o = {{O5[{row}], O6[{row}]}};",
             "cells": f"LUT6_2 #(.INIT({{O6, O5}})) lut({pins}, .O6(o[0]), .O5(o[1]));",
         }
         kind = f"lut{count}_{tables[0]:x}_{tables[1]:x}"
@@ -106,10 +107,11 @@ class _SlicePrimitives(Primitives):
             carries = f".CYINIT(1'b0), .CI(co[{low - 1}])" if low else ".CYINIT(c), .CI(1'b0)"
             pins = ", ".join(f".{pin.upper()}({pin}[{low + 3}:{low}])" for pin in ("s", "di", "o", "co"))
             cells.append(f"CARRY4 carry{low}({carries}, {pins});")
+        widened_carry = f"{{{top}'d0, c}}" if top else "c"
         texts = {
             "ports": f"input c, input [{top}:0] p, input [{top}:0] g, output [{top}:0] sum",
             "common": "",
-            "model": "assign sum = (p | g) + (~p & g) + c;",
+            "model": f"assign sum = (p | g) + (~p & g) + {widened_carry};",
             "cells": "\n  ".join(cells),
         }
         ports = {"i_c": carry, "i_p": propagate, "i_g": generate, "o_sum": sums}
