@@ -11,6 +11,7 @@ from .flow.digital.demo import demo as demo
 from .flow.digital.explore import explore as explore
 from .flow.digital.folder import Build as Build
 from .flow.digital.folder import open_build as open_build
+from .flow.digital.litex import add_to_litex as add_to_litex
 from .flow.digital.run import Run as Run
 from .flow.digital.run import run as run
 from .flow.digital.verify import verify_build as verify_build

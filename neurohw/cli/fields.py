@@ -64,6 +64,7 @@ HARDWARE = (
     Field("liberty", Path, "FILE", "Also map to this standard-cell library."),
     Field("bus_width", int, "N", "Move samples and results as C arrays, in beats of N bits, such as 32."),
     Field("packets", bool, None, "On a bus, give one packet of results for each packet of samples, as DMA wants."),
+    Field("peripheral", str, "axi-lite|wishbone", "Also write a block of registers for a processor, and its driver."),
 )
 FIELDS = {field.name: field for field in (*BUDGET, *PORTS, *HARDWARE)}
 

@@ -1,5 +1,6 @@
 """From a model to a folder of verified Verilog."""
 
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from neurohw.fixed.hand_formats import Formats
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.flow.digital.architecture import ESTIMATE_MARGIN, CoreChoice, choose_architecture
-from neurohw.flow.digital.c_header import c_header
 from neurohw.flow.digital.destination import finish
 from neurohw.flow.digital.folder import (
     FLOAT_NETLIST,
@@ -24,8 +24,10 @@ from neurohw.flow.digital.folder import (
     REPORT_PAGE,
     Build,
     Interface,
+    PeripheralInterface,
     open_build,
 )
+from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown
 from neurohw.flow.digital.target import HardwareTarget
@@ -45,7 +47,6 @@ from neurohw.flow.sources import (
     with_layout,
 )
 from neurohw.hdl.core import Core
-from neurohw.hdl.front_ends.axi import emit_axi_wrapper
 from neurohw.hdl.front_ends.packets import with_ports
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.integer.design import IntegerNetlist
@@ -182,7 +183,8 @@ def _write_hardware(
     design = core.design
     fidelity = choice.quantised.fidelity
     codes = None if rows is None else _encode(design, rows)
-    written = _write_core(core, folder, name, resets_all=hardware.liberty is not None)
+    resets_all = hardware.liberty is not None
+    written = _write_core(core, folder, name, hardware.peripheral, resets_all=resets_all)
     write_testbench(design, folder, codes=codes, seed=seed, **written.module)
     verified = check_verilog(
         design, written.verilog, codes=codes, seed=seed, find_probes=lambda: probes_of(core), **written.module
@@ -190,9 +192,6 @@ def _write_hardware(
 
     is_classifier = [role.kind for role in fidelity.roles] == ["class"]
     gives_scores = is_classifier and fidelity.output in ("scores", "ranking")
-    _write_text(written.c_header, c_header(design, written.interface, codes, seed, gives_scores=gives_scores))
-    if axi:
-        _write_text(folder / f"{name}_axis.v", emit_axi_wrapper(core, name))
     return {
         "fidelity": fidelity,
         "formats": net_formats(design),
@@ -202,6 +201,7 @@ def _write_hardware(
         "architecture": core.architecture,
         "size": _size(core),
         "folding": core.folding_figures,
+        **write_integration(written, core, codes, seed, axi=axi, gives_scores=gives_scores, resets_all=resets_all),
         **finish(hardware, written, choice, codes, seed),
     }
 
@@ -251,9 +251,10 @@ def _size(core: Core) -> Size:
     )
 
 
-def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Build:
+def _write_core(core: Core, folder: Path, name: str, peripheral: str | None, *, resets_all: bool) -> Build:
     """Write the core with its interface and its integer netlist."""
     design = core.design
+    verilog = emit_verilog(core, name, reset_all=resets_all)
     interface = Interface(
         name=name,
         latency=core.latency,
@@ -262,6 +263,7 @@ def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Bui
         family=core.family.name,
         **core.options,
         bus=core.bus,
+        peripheral=peripheral and PeripheralInterface(bus=peripheral, identity=zlib.crc32(verilog.encode())),
         classes=design.classes,
         inputs=design.inputs,
         outputs=design.outputs,
@@ -269,5 +271,5 @@ def _write_core(core: Core, folder: Path, name: str, *, resets_all: bool) -> Bui
     interface.save(folder / INTERFACE)
     design.save(folder / INTEGER_NETLIST)
     written = Build(folder, interface)
-    _write_text(written.verilog, emit_verilog(core, name, reset_all=resets_all))
+    _write_text(written.verilog, verilog)
     return written

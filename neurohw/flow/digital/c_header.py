@@ -8,6 +8,7 @@ import numpy as np
 
 from neurohw.flow.digital.folder import Interface
 from neurohw.hdl.front_ends.axi import DEFAULT_WIDTH
+from neurohw.hdl.front_ends.registers import COMMAND_MEANINGS, FLAG_MEANINGS, MEANINGS
 from neurohw.hdl.layout import Layout
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.simulate import BitExact
@@ -15,12 +16,14 @@ from neurohw.netlist import Rounding
 from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 from neurohw.templates import render
+from neurohw.verify.contract import Contract
 
 _FEWEST_ANSWERS = 2
 _MOST_ANSWERS = 16
 _ANSWER_BYTES = 4096
 _CANDIDATES = 256
 _BYTES_PER_LINE = 20
+_MOST_WAITS = (1 << 32) - 1
 
 
 def _format_runs(layout: Layout) -> list[str]:
@@ -87,10 +90,22 @@ def c_header(
         format_runs=_format_runs,
         literal=_literal,
         classes=_classes(design) if design.gives_class or gives_scores else (),
+        peripheral=interface.peripheral,
+        registers=MEANINGS,
+        flags=FLAG_MEANINGS,
+        commands=COMMAND_MEANINGS,
+        patience=_patience(design, interface),
+        image_bytes=0,
         roundings=[each.name for each in Rounding],
         samples=[_initialiser(x, row) for row in samples],
         results=[_initialiser(y, row) for row in results],
     )
+
+
+def _patience(design: IntegerNetlist, interface: Interface) -> int:
+    """The driver gives a core as many cycles to answer as its check does."""
+    contract = Contract.of_core(design, interface.name, max(interface.latency, 1), interface.interval)
+    return min(contract.patience, _MOST_WAITS)
 
 
 def _classes(design: IntegerNetlist) -> Sequence[Any]:

@@ -14,7 +14,7 @@ from neurohw.flow.sources import is_path
 from neurohw.hdl.layout import BusLayout
 from neurohw.integer.design import IntegerNetlist, Port
 from neurohw.netlist import Netlist
-from neurohw.netlist.values import Document
+from neurohw.netlist.values import Document, Value
 from neurohw.report.digital.build import BuildReport, summarise
 from neurohw.report.text import labelled
 from neurohw.tools.run import command_line
@@ -30,6 +30,13 @@ REPORT = "report.json"
 REPORT_PAGE = "report.html"
 
 Other = TypeVar("Other")
+
+
+class PeripheralInterface(Value):
+    """`identity` is what the register of that name holds: the CRC-32 of the core's Verilog."""
+
+    bus: Literal["axi-lite", "wishbone"]
+    identity: int = Field(ge=0, lt=1 << 32)
 
 
 class Interface(Document):
@@ -50,6 +57,7 @@ class Interface(Document):
     """The limits of a folded or a dataflow core. `pace` is the latter's target interval."""
     bus: BusLayout | None = None
     """With one, the ports carry beats of arrays, and the `lsb` of an input or output says nothing about them."""
+    peripheral: PeripheralInterface | None = None
     classes: tuple[int | float | str, ...] | None
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -69,6 +77,10 @@ class Build:
     @property
     def c_header(self) -> Path:
         return self.verilog.with_suffix(".h")
+
+    @property
+    def peripheral_verilog(self) -> Path:
+        return self.folder / f"{self.interface.name}_peripheral.v"
 
     @cached_property
     def netlist(self) -> Netlist:

@@ -11,6 +11,8 @@ from neurohw.hdl.boards.catalogue import Board, find_board
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded import Folding
+from neurohw.hdl.front_ends.processor_buses import find_processor_bus
+from neurohw.hdl.front_ends.registers import WORD_BITS
 from neurohw.hdl.layout import check_bus_width
 from neurohw.hdl.parallel.core import check_stages
 from neurohw.hdl.verilog import check_core_name
@@ -40,6 +42,7 @@ class HardwareTarget:
     liberty: str | None = None
     bus_width: int | None = None
     packets: bool = False
+    peripheral: str | None = None
     max_interval: int | None = None
 
     def __post_init__(self) -> None:
@@ -51,6 +54,8 @@ class HardwareTarget:
             raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
         check_stages(self.stages)
         check_bus_width(self.bus_width)
+        if self.peripheral is not None:
+            self._fit_peripheral(self.peripheral)
         if self.packets and self.bus_width is None:
             raise InputError("--packets is for a core on a bus. Add the width of your stream, such as --bus-width 32.")
         if self.lanes is not None:
@@ -58,6 +63,16 @@ class HardwareTarget:
             Folding(lanes=min(self.lanes, 1) if self.arch == "dataflow" else self.lanes)
         if self.max_interval is not None and self.max_interval < 1:
             raise InputError(f"no core takes {self.max_interval} cycles a sample. Give --max-interval 1 or more.")
+
+    def _fit_peripheral(self, bus: str) -> None:
+        """A peripheral moves the core's beats through its registers, so it sets their width."""
+        find_processor_bus(bus)
+        if self.bus_width not in (None, WORD_BITS):
+            raise InputError(
+                f"a peripheral has registers of {WORD_BITS} bits, which cannot carry beats of {self.bus_width}. "
+                "Leave --bus-width out; for a stream of that width, use --axi in place of --peripheral."
+            )
+        object.__setattr__(self, "bus_width", WORD_BITS)
 
     @classmethod
     def of(

@@ -10,6 +10,7 @@ from neurohw.fixed.budget import Tolerance
 from neurohw.fixed.goal import Goal
 from neurohw.flow.digital.board import BoardFiles
 from neurohw.flow.digital.folder import Build, open_build
+from neurohw.flow.digital.integration import check_built_peripheral
 from neurohw.flow.sources import Header, Samples, Target, load_samples, with_layout
 from neurohw.hdl.boards.catalogue import find_board
 from neurohw.hdl.core import Core
@@ -69,6 +70,8 @@ def verify_build(
     codes = None if rows is None else design.encode(rows)
     options = {"codes": codes, "simulator": simulator, "seconds": seconds, "seed": seed, **build.module}
     checks: list[Value] = [check_verilog(design, verilog, find_probes=lambda: probes_of(build.component()), **options)]
+    if build.interface.peripheral is not None:
+        checks.append(check_built_peripheral(build, codes, seed))
     if synthesized and (board := build.report.board):
         files = BoardFiles(build.folder, build.interface.name)
         checks.append(files.check_synthesised(design, find_board(board.board).part.family, codes, seed))

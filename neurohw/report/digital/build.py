@@ -10,7 +10,15 @@ from neurohw.hdl.resources import Resources
 from neurohw.integer.design import IntegerNetlist, Port
 from neurohw.netlist.values import Document, Value
 from neurohw.report.digital.fidelity import describe_function, fidelity_facts
-from neurohw.report.digital.hardware import BoardFigures, CellFigures, FoldedFigures, MappedCheck, Size, UntimedClock
+from neurohw.report.digital.hardware import (
+    BoardFigures,
+    CellFigures,
+    FoldedFigures,
+    MappedCheck,
+    PeripheralFigures,
+    Size,
+    UntimedClock,
+)
 from neurohw.report.digital.runtime import RuntimeFigures
 from neurohw.report.text import counted, span
 from neurohw.verify.contract import Verification
@@ -52,6 +60,7 @@ class BuildReport(Document):
     size: Size
     timing: Timing
     bus: BusLayout | None = None
+    peripheral: PeripheralFigures | None = None
     verified: tuple[Verification, ...]
     folding: FoldedFigures | None = None
     board: BoardFigures | None = None
@@ -107,6 +116,7 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
     """The facts that a user wants first, by label. A value may have several lines."""
     size = report.size
     measured = report.board or report.cells
+    checks = [*report.verified, report.mapped, report.peripheral and report.peripheral.check]
     return {
         "built": f"{report.name}, {describe_function(report.fidelity, design)} ({report.architecture})",
         "from": ": ".join(filter(None, [report.source, report.model])),
@@ -119,7 +129,8 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         **(measured.facts() if measured else size.facts(report.synthesised)),
         **size.memory_facts(),
         **(report.clock.facts() if report.clock else {}),
+        **(report.peripheral.facts(size.logic_name) if report.peripheral else {}),
         "latency": _describe_timing(report.timing),
-        "verified": "\n".join(map(str, filter(None, [*report.verified, report.mapped]))),
+        "verified": "\n".join(map(str, filter(None, checks))),
         **({"not checked": report.unchecked} if report.unchecked else {}),
     }

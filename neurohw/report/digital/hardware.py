@@ -3,6 +3,7 @@
 from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.netlist.values import Value
 from neurohw.report.text import counted
+from neurohw.verify.peripheral import PeripheralCheck
 
 
 class Size(Value):
@@ -83,6 +84,20 @@ class MappedCheck(Value):
 
     def __str__(self) -> str:
         return f"{self.netlist} equals the integer netlist on {self.vectors:,} vectors"
+
+
+class PeripheralFigures(Value):
+    """The registers in `file`, for the bus called `title`. Their `size` is an estimate, and no part of the core's."""
+
+    title: str
+    file: str
+    identity: int
+    size: Resources
+    check: PeripheralCheck
+
+    def facts(self, logic_name: str) -> dict[str, str]:
+        size = f"about {self.size.logic:,} more {logic_name} and {counted(self.size.registers, 'flip-flop')}"
+        return {"peripheral": f"{self.file}, on {self.title}, with the identity 0x{self.identity:08x}; {size}"}
 
 
 class BoardFigures(Value):
