@@ -8,6 +8,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurohw.errors import InputError
+from neurohw.hdl.costs import PartCost
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.family import Family
 from neurohw.hdl.layout import BusLayout
@@ -113,6 +114,11 @@ class Core(wiring.Component):
     @abstractmethod
     def resources(self) -> Resources:
         """What the core needs of its family, estimated without synthesis."""
+
+    @property
+    @abstractmethod
+    def part_costs(self) -> list[PartCost]:
+        """The share of `resources`, and of the cycles, that can be booked to each layer or unit."""
 
     @property
     @abstractmethod

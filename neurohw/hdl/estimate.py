@@ -4,7 +4,7 @@ from collections import Counter
 
 from neurohw.hdl.family import Family
 from neurohw.hdl.resources import Resources
-from neurohw.hdl.rtl_builder import BlockMemory, RtlBuilder
+from neurohw.hdl.scope import BlockMemory, Tally
 
 _SPRAM_DEPTH = 16384
 _SPRAM_WIDTH = 16
@@ -30,7 +30,7 @@ def _block_rams(block: BlockMemory, family: Family) -> tuple[int, int]:
     return min(choices)[2:]
 
 
-def count_parts(circuit: RtlBuilder, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
+def count_parts(circuit: Tally, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
     """The things that cost logic, by their names in `family.prices`, and the other resources."""
     logic = circuit.logic.copy()
     block_ram = 0

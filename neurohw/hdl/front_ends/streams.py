@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from amaranth.hdl import Module, Mux, Value
 
 from neurohw.hdl.core import Core
+from neurohw.hdl.costs import PartCost, scope_costs
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.family import Family
@@ -108,6 +109,10 @@ class SerialCore(Core):
     @cached_property
     def resources(self) -> Resources:
         return priced(*count_parts(self.counted, self.family), self.family)
+
+    @property
+    def part_costs(self) -> list[PartCost]:
+        return scope_costs(self.counted, self.family)
 
     @property
     def memory_bits(self) -> dict[str, int]:

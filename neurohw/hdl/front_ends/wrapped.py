@@ -7,6 +7,7 @@ from typing import Any, Self
 from amaranth.hdl import Module, Value
 
 from neurohw.hdl.core import Core
+from neurohw.hdl.costs import PartCost, scope_costs
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.family import Family
@@ -46,10 +47,18 @@ class WrappedCore(Core):
         return self.core.on_bus(width)
 
     @cached_property
-    def resources(self) -> Resources:
+    def _counted(self) -> RtlBuilder:
         circuit = RtlBuilder(None)
         self._build(circuit)
-        return self.core.resources + priced(*count_parts(circuit, self.family), self.family)
+        return circuit
+
+    @cached_property
+    def resources(self) -> Resources:
+        return self.core.resources + priced(*count_parts(self._counted, self.family), self.family)
+
+    @property
+    def part_costs(self) -> list[PartCost]:
+        return [*self.core.part_costs, *scope_costs(self._counted, self.family)]
 
     @property
     def memory_bits(self) -> dict[str, int]:

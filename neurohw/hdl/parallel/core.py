@@ -9,6 +9,7 @@ from neurohw import progress
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
 from neurohw.hdl.core import Core
+from neurohw.hdl.costs import PartCost
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
@@ -18,7 +19,7 @@ from neurohw.hdl.parallel.lower import lower
 from neurohw.hdl.parallel.partition import Partition, Probe
 from neurohw.hdl.parallel.pipeline import Handshake, Pipeline
 from neurohw.hdl.parallel.plan import Plan
-from neurohw.hdl.parallel.resources import count_resources
+from neurohw.hdl.parallel.resources import count_by_part, count_resources
 from neurohw.hdl.parallel.rough import rough_cells
 from neurohw.hdl.parallel.schedule import UNLIMITED, LiveGraph, StageSchedule, balance
 from neurohw.hdl.parallel.serial import ParallelDatapath
@@ -109,6 +110,20 @@ class ParallelCore(Core):
     @cached_property
     def resources(self) -> Resources:
         return count_resources(self.plan)
+
+    @property
+    def part_costs(self) -> list[PartCost]:
+        partition = self.partition
+        by_part = count_by_part(self.plan, partition)
+        return [
+            PartCost(layer.name, layer.head.name, by_part[layer], cycles=partition.cycles(layer))
+            for layer in partition.module_names
+        ]
+
+    @property
+    def comment(self) -> str:
+        """For its module, where it lies within another."""
+        return f"The network, with a module for each layer. Latency: {self.latency} cycles."
 
     @property
     def memory_bits(self) -> dict[str, int]:

@@ -1,12 +1,14 @@
 """The LUTs, adders and multipliers of a plan as Amaranth logic."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial, reduce
-from operator import xor
+from operator import and_, or_, xor
+from typing import NamedTuple
 
-from amaranth.hdl import Cat, Const, Module, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
+from neurohw.hdl.formulas import outline, short_formula, terms_of
 from neurohw.hdl.parallel.graph import (
     ALL_ROWS,
     FALSE,
@@ -29,8 +31,36 @@ from neurohw.hdl.primitives import Primitives
 Drive = Callable[[Module], None]
 """Adds the logic of a signal that has been declared, once all that it reads has been declared too."""
 
+_GATES = {"&": and_, "|": or_, "^": xor}
+
+
+class _BitFormula(NamedTuple):
+    """A LUT as the `outline` of a formula, and the bits that are its terms."""
+
+    outline: tuple
+    terms: list[Bit]
+
+    def conditions(self) -> tuple[Bit, ...]:
+        """The terms that make its choices."""
+        terms = iter(self.terms)
+
+        def within(part: tuple) -> Iterator[Bit]:
+            if not part:
+                next(terms)
+                return
+            operands = part[1:]
+            if part[0] == "?:":
+                yield next(terms)
+                operands = part[2:]
+            for operand in operands:
+                yield from within(operand)
+
+        return tuple(within(self.outline))
+
 
 class NodeLogic:
+    """Declares the signal of each node, and gives the call that drives it."""
+
     def __init__(self, partition: Partition, signals: WireSignals, primitives: Primitives) -> None:
         self.partition = partition
         self.plan = partition.plan
@@ -46,11 +76,11 @@ class NodeLogic:
             yield chains[0], partial(self._declare_adder, chains)
         for pair in plan.lut_pairs:
             yield pair[0], partial(self._declare_pair, pair)
+        for luts in self._lut_words(paired):
+            yield luts[0], partial(self._declare_luts, luts)
         for node in plan.live.nodes:
-            if isinstance(node, Lut) and node not in paired:
-                yield node, partial(self._declare_single, node, "logic", self._drive_lut)
-            elif isinstance(node, Multiplier):
-                yield node, partial(self._declare_single, node, "product", self._drive_multiplier)
+            if isinstance(node, Multiplier):
+                yield node, partial(self._declare_multiplier, node)
             elif isinstance(node, TernaryAdder):
                 yield node, partial(self._declare_ternary, node)
 
@@ -69,17 +99,73 @@ class NodeLogic:
         is_foreign = [bit > TRUE and partition.of_wire(bit & ~1) is not own for bit in bits]
         return self.signals.read(bits, self.plan.stage(reader) if stage is None else stage, is_foreign)
 
-    def _declare_single(self, node: LogicNode, role: str, drive: Callable[..., None]) -> tuple[Signal, Drive]:
-        signal = self.declare(node, role, node.outputs)
-        return signal, partial(drive, node, signal)
+    def _bit_formula(self, node: Lut) -> _BitFormula | None:
+        formula = short_formula(node.table, len(node.inputs))
+        if formula is None:
+            return None
+        terms = [node.inputs[place] ^ is_inverted for place, is_inverted in terms_of(formula)]
+        return _BitFormula(outline(formula), terms)
 
-    def _drive_lut(self, node: Lut, signal: Signal, m: Module) -> None:
-        table = with_inverted_inputs(node.table, [wire in self.plan.inverted for wire in node.inputs])
-        rows = 1 << len(node.inputs)
-        if node.outputs[0] in self.plan.inverted:
-            table ^= (1 << rows) - 1
-        address = self.read(node, [self.signals.as_held(wire) for wire in node.inputs])
-        m.d.comb += signal.eq(Const(table, rows).bit_select(address, 1))
+    def _lut_words(self, paired: Container[Lut]) -> Iterator[list[Lut]]:
+        """The LUTs in runs that do the same to each bit of a word, as in a choice or a saturation."""
+        word: list[Lut] = []
+        word_kind = None
+        for node in self.plan.live.nodes:
+            lut = node if isinstance(node, Lut) and node not in paired else None
+            kind = self._kind_of(lut) if lut else None
+            reads_the_word = bool(word) and any(word[0].outputs[0] <= wire for wire in node.inputs)
+            if word and (kind is None or kind != word_kind or reads_the_word):
+                yield word
+                word = []
+            if lut:
+                word.append(lut)
+                word_kind = kind
+        if word:
+            yield word
+
+    def _kind_of(self, node: Lut) -> tuple | None:
+        """What the LUTs of one word have in common. A joined chain may lie between two that are not equally deep."""
+        formula = self._bit_formula(node)
+        if formula is None:
+            return None
+        stage, time = self.plan.schedule.ready[node]
+        return node.name, stage, time if self.plan.joins else 0, formula.outline, formula.conditions()
+
+    def _declare_luts(self, luts: Sequence[Lut]) -> tuple[Signal, Drive]:
+        signal = self.declare(luts[0], "logic", [lut.outputs[0] for lut in luts])
+        return signal, partial(self._drive_luts, luts, signal)
+
+    def _drive_luts(self, luts: Sequence[Lut], signal: Signal, m: Module) -> None:
+        first = luts[0]
+        if len(luts) == 1:
+            address = self.read(first, [self.signals.as_held(wire) for wire in first.inputs])
+            table = with_inverted_inputs(first.table, [wire in self.plan.inverted for wire in first.inputs])
+            flips = ALL_ROWS if first.outputs[0] in self.plan.inverted else 0
+            rows = 1 << len(address)
+            m.d.comb += signal.eq(Const((table ^ flips) % (1 << rows), rows).bit_select(address, 1))
+            return
+        formulas = [formula for formula in map(self._bit_formula, luts) if formula]
+        terms = zip(*(formula.terms for formula in formulas), strict=True)
+
+        def word(part: tuple) -> Value:
+            if not part:
+                return self.read(first, next(terms))
+            if part[0] == "?:":
+                return Mux(self.read(first, next(terms)[:1]), word(part[2]), word(part[3]))
+            return _GATES[part[0]](word(part[1]), word(part[2]))
+
+        m.d.comb += signal.eq(self._as_held(word(formulas[0].outline), [lut.outputs[0] for lut in luts]))
+
+    def _as_held(self, value: Value, wires: Sequence[Bit], start: int = 0) -> Value:
+        """`value`, which has `wires` from bit `start`, with the bits flipped that are held inverted."""
+        flips = sum(1 << place for place, wire in enumerate(wires, start) if wire in self.plan.inverted)
+        if flips.bit_count() == len(wires):
+            return ~value
+        return value ^ Const(flips, start + len(wires)) if flips else value
+
+    def _declare_multiplier(self, node: Multiplier) -> tuple[Signal, Drive]:
+        product = self.declare(node, "product", node.outputs)
+        return product, partial(self._drive_multiplier, node, product)
 
     def _drive_multiplier(self, node: Multiplier, product: Signal, m: Module) -> None:
         cut = node.shapes[0].width
@@ -103,12 +189,7 @@ class NodeLogic:
         # Nothing comes into the first column, so there a one can take the place of the carry's second copy.
         right[0] = min(right[0], TRUE)
         total = self.read(chains[0], left) + self.read(chains[0], right)
-        flips = sum(2 << place for place, wire in enumerate(wires) if wire in self.plan.inverted)
-        if flips.bit_count() == len(wires):
-            total = ~total
-        elif flips:
-            total ^= Const(flips, len(signal))
-        m.d.comb += signal.eq(total)
+        m.d.comb += signal.eq(self._as_held(total, wires, start=1))
 
     def _pins(self, reader: LogicNode, bits: Sequence[Bit]) -> tuple[list[Value], dict[Bit, int]]:
         """The inputs of a LUT that reads `bits`, and each of those bits as a truth table over them."""

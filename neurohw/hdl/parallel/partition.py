@@ -1,6 +1,7 @@
 """Which layer each node and register of a plan belongs to."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -52,8 +53,8 @@ class Partition:
         if stage > self._last_reader.get(wire, (-1, None))[0]:
             self._last_reader[wire] = stage, reader
 
-    def of_node(self, node: LogicNode) -> Part:
-        return self._layer_of(node.cell)
+    def of_node(self, node: LogicNode | None) -> Part:
+        return self._layer_of(node.cell) if node else None
 
     def of_wire(self, wire: Bit) -> Part:
         return self.of_node(self.plan.graph.drivers[wire])
@@ -61,6 +62,10 @@ class Partition:
     def of_register(self, wire: Bit, stage: int) -> Part:
         """For the register that takes `wire` out of `stage`."""
         return self.of_wire(wire) if stage < self._last_own_stage.get(wire, 0) else self._last_reader[wire][1]
+
+    def register_counts(self, wire: Bit, stages: range) -> Iterable[tuple[Part, int]]:
+        """How many of the registers that take `wire` out of these stages each part has."""
+        return Counter(self.of_register(wire, stage) for stage in stages).items()
 
     def of_value(self, value: NamedValue) -> Part:
         """A layer with no logic has no module."""
@@ -95,6 +100,11 @@ class Partition:
             if not isinstance(node, InputBits):
                 found.setdefault(self.of_node(node), set()).add(self.plan.stage(node))
         return {part: range(min(own), max(own) + 1) for part, own in found.items()}
+
+    def cycles(self, layer: Layer) -> int:
+        """The stages that the layer spans, and the rounds of its loops. Neighbouring layers share some stages."""
+        loops = (node.limit * body.latency for node, body in self.plan.bodies.items() if self.of_node(node) is layer)
+        return len(self.stages[layer]) + sum(loops) if self.plan.stages else 0
 
     @cached_property
     def module_names(self) -> dict[Layer, str]:

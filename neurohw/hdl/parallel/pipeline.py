@@ -75,9 +75,9 @@ class Pipeline:
         if not self.plan.stages:
             timing = "Combinational."
         elif len(stages) == 1:
-            timing = f"Latency: within one cycle, in stage {stages[0]}."
+            timing = f"Cycles of latency: {self.partition.cycles(layer)}, in stage {stages[0]}."
         else:
-            timing = f"Latency: {len(stages)} cycles, in stages {stages[0]} to {stages[-1]}."
+            timing = f"Cycles of latency: {self.partition.cycles(layer)}, in stages {stages[0]} to {stages[-1]}."
         return f"{self.partition.layers.describe(layer.head.name)}\n{timing}"
 
     def _declarations(self) -> dict[Part, dict[int, list[Declaration]]]:

@@ -2,8 +2,8 @@
 
 import operator
 from collections.abc import Sequence
-from functools import cache
 
+from neurohw.hdl.formulas import Formula, short_formula
 from neurohw.hdl.printer.words import (
     Array,
     Driver,
@@ -30,11 +30,6 @@ COMPARISONS = {
     "!=": operator.ne,
 }
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "&": operator.and_, "|": operator.or_, "^": operator.xor}
-_MOST_INPUTS_OF_A_FORMULA = 6
-_MOST_TERMS_OF_A_FORMULA = 6
-
-Formula = int | tuple
-"""The number of an input, or an operator with the formulas that it takes."""
 
 
 class Operations:
@@ -122,8 +117,8 @@ class Operations:
         rows = 1 << count
         if table in (0, (1 << rows) - 1):
             return literal(table, 1)
-        formula = _formula(table, tuple(range(count))) if count <= _MOST_INPUTS_OF_A_FORMULA else None
-        if formula is not None and _terms(formula) <= _MOST_TERMS_OF_A_FORMULA:
+        formula = short_formula(table, count)
+        if formula is not None:
             return self._evaluate(formula, address)
         return self.make("[]", [address], 1, table=self.constant("TABLE", table, rows))
 
@@ -151,46 +146,3 @@ def _bounds(word: Word, signed: bool) -> tuple[int, int]:
         return low, high
     sign = 1 << position - 1
     return (low & ~sign) - (high & sign), (high & ~sign) - (low & sign)
-
-
-def _terms(formula: Formula) -> int:
-    return 1 if isinstance(formula, int) else sum(map(_terms, formula[1:]))
-
-
-def _halves(table: int, count: int, place: int) -> tuple[int, int]:
-    """The tables over the other inputs, with the input at `place` low and with it high."""
-    rows = [row for row in range(1 << count) if not row >> place & 1]
-    low = sum((table >> row & 1) << index for index, row in enumerate(rows))
-    high = sum((table >> (row | 1 << place) & 1) << index for index, row in enumerate(rows))
-    return low, high
-
-
-@cache
-def _formula(table: int, inputs: tuple[int, ...]) -> Formula | None:
-    """A formula for a truth table that is not constant. Inputs are peeled off by gates, or the last few by a choice."""
-    full = (1 << (1 << len(inputs) - 1)) - 1
-    splits = []
-    for place in reversed(range(len(inputs))):
-        own = inputs[place]
-        others = inputs[:place] + inputs[place + 1 :]
-        low, high = _halves(table, len(inputs), place)
-        if low == high:
-            return _formula(low, others)
-        if {low, high} == {0, full}:
-            return own if high else ("~", own)
-        gates = (
-            (low == 0, "&", own, high),
-            (high == 0, "&", ("~", own), low),
-            (high == full, "|", own, low),
-            (low == full, "|", ("~", own), high),
-            (low == high ^ full, "^", own, low),
-        )
-        for applies, symbol, term, remainder in gates:
-            if applies:
-                rest = _formula(remainder, others)
-                return None if rest is None else (symbol, term, rest)
-        splits.append((own, others, low, high))
-    if len(inputs) > 4:
-        return None
-    choices = [("?:", own, _formula(high, others), _formula(low, others)) for own, others, low, high in splits]
-    return min(choices, key=_terms)

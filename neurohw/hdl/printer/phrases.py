@@ -1,15 +1,18 @@
 """Words as Verilog expressions, and long lines broken where they read best."""
 
 import re
-from collections.abc import Callable
-from itertools import groupby
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from itertools import groupby, pairwise
 
-from neurohw.hdl.printer.names import LINE_WIDTH
 from neurohw.hdl.printer.operations import COMPARISONS
 from neurohw.hdl.printer.words import Array, Net, Operation, Run, Word, width_of
 
 _LEAST_HEXADECIMAL = 1 << 10
-_BREAKS = re.compile(r"[({\[]|[)}\]]| [-+*&|^?:] |, ")
+_WIDEST_STATEMENT = 160
+_WIDEST_OPERAND = 240
+"""A row of an adder is easier to follow on one long line than on several."""
+_BREAKS = re.compile(r"[({\[]|[)}\]]| [-+*&|?:] | \^ (?!\d)|, ")
 
 
 def number(value: int, width: int) -> str:
@@ -136,11 +139,15 @@ class Phrases:
 
 
 def wrapped(line: str) -> list[str]:
-    """A statement on as many lines as it takes. It is broken before an outer operator if it can be, else in a list."""
-    if len(line) <= LINE_WIDTH:
+    """A statement on as many lines as it takes.
+
+    It is broken before its outermost operators, so that each operand has a line. A very long operand is broken too.
+    """
+    if len(line) <= _WIDEST_STATEMENT:
         return [line]
     indent = " " * (len(line) - len(line.lstrip()) + 4)
-    breaks = []
+    operators = []
+    places = []
     depth = 0
     for found in _BREAKS.finditer(line):
         if found[0] in "({[":
@@ -148,20 +155,24 @@ def wrapped(line: str) -> list[str]:
         elif found[0] in ")}]":
             depth -= 1
         elif found[0] == ", ":
-            breaks.append((found.end(), depth))
-        elif depth or not line[: found.start()].endswith("="):
-            breaks.append((found.start() + 1, depth))
-    lines: list[str] = []
-    start = 0
-    first = 0
-    while len(line) - start > (room := LINE_WIDTH - (len(indent) if lines else 0)) and first < len(breaks):
-        last = first + 1
-        while last < len(breaks) and breaks[last][0] <= start + room + 1:
-            last += 1
-        # An outer break is worth a shorter line, but not one that is nearly empty.
-        candidates = [index for index in range(first, last) if breaks[index][0] >= start + room // 2] or [last - 1]
-        chosen = min(reversed(candidates), key=lambda index: breaks[index][1])
-        lines.append((indent if lines else "") + line[start : breaks[chosen][0]].rstrip())
-        start = breaks[chosen][0]
-        first = chosen + 1
-    return [*lines, (indent if lines else "") + line[start:]]
+            places.append(found.end())
+        else:
+            places.append(found.start() + 1)
+            operators.append((depth, found.start() + 1))
+    shallowest = min((depth for depth, _ in operators), default=0)
+    outer = [place for depth, place in operators if depth == shallowest]
+    lines = []
+    for start, stop in pairwise(_cuts(0, len(line), outer, _WIDEST_STATEMENT, len(indent))):
+        inner = places[bisect_right(places, start) : bisect_left(places, stop)]
+        for low, high in pairwise(_cuts(start, stop, inner, _WIDEST_OPERAND, len(indent))):
+            lines.append((indent if low else "") + line[low:high].rstrip())
+    return lines
+
+
+def _cuts(start: int, stop: int, places: Sequence[int], width: int, indent: int) -> list[int]:
+    """`start`, the fewest of the `places` that leave no line wider than `width` where that can be, and `stop`."""
+    cuts = [start]
+    for place, following in pairwise([*places, stop]):
+        if following - cuts[-1] + (indent if cuts[-1] else 0) > width:
+            cuts.append(place)
+    return [*cuts, stop]

@@ -6,7 +6,7 @@ from heapq import merge
 from operator import itemgetter
 from typing import Any
 
-from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, MemoryInstance, Shape, Signal, _ast
+from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, MemoryInstance, Module, Shape, Signal, _ast
 
 from neurohw.hdl.printer.expressions import Expressions
 from neurohw.hdl.printer.operations import FALSE, TRUE, Operations
@@ -332,8 +332,8 @@ class _UnitReader:
 
     def _inner_unit(self, fragment: Any, name: str | None) -> list[Any]:
         origins = fragment.origins or ()
-        comment = next((each.comment for each in origins if isinstance(vars(each).get("comment"), str)), "")
-        unit = Unit(name or type(origins[0]).__name__.lower(), self.unit, comment)
+        comments = (each.comment for each in origins if not isinstance(each, Module) and hasattr(each, "comment"))
+        unit = Unit(name or type(origins[0]).__name__.lower(), self.unit, next(comments, ""))
         self._newest = max(self._newest, _UnitReader(self.design, unit, fragment).read())
         return [unit] if unit.items else []
 

@@ -113,6 +113,16 @@ def _filled(statements: Sequence[str], indent: str) -> Iterator[str]:
         yield indent + " ".join(statements[start : start + count])
 
 
+def _listed(entries: Sequence[str], indent: str) -> list[str]:
+    """The entries with commas between them, on as few lines as will hold them."""
+    lines = [indent]
+    for entry in entries:
+        if lines[-1] != indent and len(lines[-1]) + len(entry) >= LINE_WIDTH:
+            lines.append(indent)
+        lines[-1] += f"{entry}, "
+    return [*(line.rstrip() for line in lines[:-1]), lines[-1].removesuffix(", ")]
+
+
 def _merged(statements: Sequence[Statement]) -> list[Statement]:
     """Neighbours under the same lone condition share one `if`."""
     merged: list[Statement] = []
@@ -227,7 +237,7 @@ class _ModuleText:
         inner = self._modules.names[child]
         connections = [f".{inner[net]}({self._name(net)})" for net in self._modules.ports(child)]
         self._add(f"{self._modules.module_names[child]} {self._names[id(child)]} (")
-        self.lines += [line.replace(" " * 8, " " * 4, 1) for line in wrapped(2 * _INDENT + ", ".join(connections))]
+        self.lines += _listed(connections, 2 * _INDENT)
         self._add(");")
         self._add_gap()
 
