@@ -37,6 +37,8 @@ def test_the_seeds_reach_every_kind_of_model_and_core():
     assert {case.kind for case in cases} == {kind.__name__ for kind in (*KINDS, teacher)}
     assert {case.options.get("arch") for case in cases} == {None, "parallel", "folded", "dataflow"}
     assert {name for case in cases for name in case.options} >= {"state", "formats", "precision", "agreement", "axi"}
+    assert {case.options.get("peripheral") for case in cases} == {None, "axi-lite", "wishbone"}
+    assert any("packets" in case.options for case in cases)
 
 
 def test_a_core_that_is_ten_times_too_coarse_is_caught(tmp_path, monkeypatch):

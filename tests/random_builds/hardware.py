@@ -11,6 +11,7 @@ from tests.random_builds.fidelity import WrongResult
 from tests.random_builds.packing import fields, pack, unpack
 
 BENCH = Path(__file__).with_name("bench.v")
+PROCESSOR = Path(__file__).with_name("processor.v")
 HOST = Path(__file__).with_name("host.c")
 MOST_SECONDS = 120
 
@@ -63,12 +64,15 @@ class Hardware:
 
     def judge(self, rows, expected):
         """Raise `WrongResult` unless the Verilog and the header give `expected`, with the stated timing."""
-        phases = self._simulate(rows)
+        samples = [self._beats(row) for row in rows]
+        phases = self._simulate(samples)
+        has_packets = self.bus and self.bus["packets"]
+        marks = [bool(beats[-1] >> self.x_bits) or not has_packets for beats in samples]
+        ends = [mark and place == self.y_beats - 1 for mark in marks for place in range(self.y_beats)]
         for number, (_, received) in enumerate(phases):
             if number and len(received) != len(rows) * self.y_beats:
                 raise WrongResult(f"Icarus, phase {number}: {len(received)} beats came back for {len(rows)} samples")
-            ends = [place % self.y_beats == self.y_beats - 1 for place in range(len(received))]
-            if (self.bus or self.axi) and [beat.is_last for beat in received] != ends:
+            if (self.bus or self.axi) and [beat.is_last for beat in received] != ends[: len(received)]:
                 raise WrongResult(f"Icarus, phase {number}: `last` is misplaced")
             for index, word in enumerate(self._results(received)):
                 _expect_equal(unpack(self.interface, word), expected[index], f"Icarus, phase {number}, sample {index},")
@@ -77,6 +81,8 @@ class Hardware:
         if self.bus or not self.axi:
             self._judge_timing(sent, received)
         self._judge_header(rows, self._results(received), expected)
+        if self.interface["peripheral"]:
+            self._judge_peripheral(samples, [beat.word for beat in received])
 
     def _results(self, received):
         whole = range(0, len(received) - self.y_beats + 1, self.y_beats)
@@ -97,13 +103,13 @@ class Hardware:
         beats[-1] |= int(self.rng.integers(2)) << self.x_bits
         return beats
 
-    def _simulate(self, rows):
+    def _simulate(self, samples):
         """For each phase, the cycles in which a beat was sent, and the beats that were received."""
-        plain = [beat for row in rows for beat in self._beats(row)]
+        plain = [beat for beats in samples for beat in beats]
         # An early `last` drops the part of a sample before it.
         fragment = [plain[-1] | 1 << self.x_bits] if self.x_beats > 1 else []
         broken = [*plain[: self.x_beats], *fragment, *plain[self.x_beats :]]
-        wanted = len(rows) * self.y_beats
+        wanted = len(samples) * self.y_beats
         cut_short = len(broken), 2 * self.x_beats + self.x_beats // 2, 0, 20, 60, 0
         with_stalls = 0, len(broken), wanted, 30, 50, self.latency + 4 * self.interval
         at_full_speed = len(broken), len(plain), wanted, 0, 0, 0
@@ -120,7 +126,7 @@ class Hardware:
             "X_BITS": self.x_bits,
             "Y_BITS": self.y_bits,
             "BEATS": len(broken) + len(plain),
-            "MOST_CYCLES": (len(rows) + 8) * per_sample + 6 * self.latency + 2000,
+            "MOST_CYCLES": (len(samples) + 8) * per_sample + 6 * self.latency + 2000,
             "DRAIN": min(self.latency, 60) + 4,
         }
         flags = [f"-Pbench.{name}={value}" for name, value in parameters.items()]
@@ -135,6 +141,30 @@ class Hardware:
         is_exact = (latency, interval) == (self.latency, self.interval)
         if not (is_within if self.interface["variable_latency"] else is_exact):
             raise WrongResult(f"latency {latency} and interval {interval}, for {self.latency} and {self.interval}")
+
+    def _judge_peripheral(self, samples, results):
+        """The registers must give the words that the core's own stream gave."""
+        image = self.folder / "out/top_weights.bin"
+        weights = np.fromfile(image, "<u4").tolist() if image.exists() else []
+        words = [beat % (1 << 32) for beats in samples for beat in beats]
+        (self.folder / "words.hex").write_text("".join(f"{word:x}\n" for word in weights + words), encoding="utf-8")
+        accesses = len(weights) + len(words) + len(results)
+        parameters = {
+            "WEIGHT_WORDS": len(weights),
+            "SAMPLE_WORDS": len(words),
+            "RESULT_WORDS": len(results),
+            "MOST_CYCLES": 20 * accesses + (len(samples) + 8) * (self.latency + self.interval) + 2000,
+        }
+        flags = [f"-Pprocessor.{name}={value}" for name, value in parameters.items()]
+        if self.interface["peripheral"]["bus"] == "axi-lite":
+            flags.append("-DAXI")
+        sources = [str(PROCESSOR), "out/top.v", "out/top_peripheral.v"]
+        _run(self.folder, "iverilog", "-g2005", "-o", "processor.vvp", *flags, *sources)
+        found = _run(self.folder, "vvp", "-n", "processor.vvp").split()
+        if found != [f"{word:08x}" for word in results]:
+            raise WrongResult(
+                f"Icarus: the peripheral gave {found}, and the core {[f'{word:08x}' for word in results]}"
+            )
 
     def _judge_header(self, rows, results, expected):
         """The header must pack as `interface.json` says, and unpack what the Verilog gave."""

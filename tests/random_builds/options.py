@@ -4,7 +4,7 @@
 def random_options(g):
     options = {}
     groups = [_add_student] if g.needs_student else [_add_architecture, _add_interface, _add_fidelity]
-    for add in (*groups, _add_ports):
+    for add in (*groups, _add_ports, _add_host):
         add(g, options)
     if g.state and g.time_axis is None:
         options["state"] = g.state
@@ -110,3 +110,12 @@ def _add_ports(g, options):
         options["output_format"] = (
             g.pick("s40.22", "free") if g.style == "sensor" else g.pick("s24.16", "s40.24", "free")
         )
+
+
+def _add_host(g, options):
+    # A stream of its own leaves all other draws of a seed as they are.
+    rng = g.rng.spawn(1)[0]
+    if options.get("bus_width", 32) == 32 and rng.random() < 0.3:
+        options["peripheral"] = str(rng.choice(["axi-lite", "wishbone"]))
+    if options.keys() & {"bus_width", "peripheral"} and rng.random() < 0.4:
+        options["packets"] = True
