@@ -40,7 +40,7 @@ def add_to_litex(soc: Any, build: Build | PathLike, *, name: str | None = None, 
     module = LiteXModule()
     module.bus, ports = _axi_lite() if peripheral.bus == AxiLite.name else _wishbone()
     # LiteX looks for an interrupt under this name. The registers do what its event manager would.
-    module.ev = SimpleNamespace(irq=Signal())
+    module.ev = SimpleNamespace(irq=Signal(name=f"{name}_irq"))
     module.specials += Instance(build.peripheral_verilog.stem, o_irq=module.ev.irq, **ports)
     soc.bus.add_slave(name, module.bus, SoCRegion(origin=origin, size=_REGION_BYTES, cached=False))
     soc.add_module(name, module)

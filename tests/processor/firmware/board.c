@@ -27,7 +27,10 @@ void print_number(const char *label, uint32_t number)
 
 uint32_t now(void) { return probe_cycles_read(); }
 
-void finish(void) { probe_finish_write(1); }
+_Noreturn void finish(void)
+{
+    for (;;) probe_finish_write(1);
+}
 
 /* GCC may call these even in a freestanding program. */
 void *memset(void *place, int byte, size_t size)

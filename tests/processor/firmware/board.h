@@ -5,4 +5,4 @@ int puts(const char *text);
 void print_number(const char *label, uint32_t number);
 /* The clock cycles since the reset. */
 uint32_t now(void);
-void finish(void);
+_Noreturn void finish(void);
