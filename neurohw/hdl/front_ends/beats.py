@@ -28,6 +28,7 @@ class BeatSource:
     """A `SampleSource` that unpacks the beats of an array, and saturates each value to its port."""
 
     def __init__(self, circuit: RtlBuilder, is_open: Value, may_end: Value, *, x: Beats, layout: Layout) -> None:
+        self.description = f"Unpacks one value a cycle, and saturates it to its input. {layout.describe('A sample')}"
         count = max(len(layout.ports), 1)
         element = layout.element
         per_beat = layout.values_per_beat
@@ -81,6 +82,7 @@ class BeatSink:
     def __init__(self, circuit: RtlBuilder, datapath: Datapath, start: Value, *, y: Beats, layout: Layout) -> None:
         self._circuit = circuit
         self._layout = layout
+        self.description = f"Keeps each run's outputs in memory, and sends them. {layout.describe('A result')}"
         count = len(layout.ports)
         self.cycles = 2 + min(layout.values_per_beat, count)
         self.emptying_cycles = count * layout.beats_per_value

@@ -27,6 +27,7 @@ class SampleSource(Protocol):
     and `sent` the last write, `cycles` later. Back to back, the last transfer comes `filling_cycles` after the first.
     """
 
+    description: str
     inputs: Write
     ended: Value
     sent: Value
@@ -41,6 +42,7 @@ class ResultSink(Protocol):
     sending another for `emptying_cycles`.
     """
 
+    description: str
     has_room: Value
     cycles: int
     emptying_cycles: int
@@ -61,25 +63,32 @@ def connect_streams(
     start = circuit.signal("start")
     full = circuit.signal("full", reset=0)
     may_end = circuit.signal("may_end")
-    source = make_source(circuit, ~full, may_end)
+    with circuit.scope("receiver") as receiver:
+        source = make_source(circuit, ~full, may_end)
+    receiver.comment = f"{source.description} Cycles from the last transfer to the last write: {source.cycles}."
     datapath = core.attach(circuit, source.inputs, start, None)
-    sink = make_sink(circuit, datapath, start)
+    with circuit.scope("sender") as sender:
+        sink = make_sink(circuit, datapath, start)
+    sender.comment = f"{sink.description} Cycles from the end of a run to its result: {sink.cycles}."
 
-    loaded = circuit.signal("loaded", reset=0)
-    arrives = Delayed(circuit, "sent", source.sent, reset=0)[datapath.intake_cycles]
-    circuit.drive(full, Mux(full, ~start, source.ended))
-    circuit.drive(loaded, Mux(loaded, ~start, arrives))
-    is_wanted = loaded & sink.has_room
-    circuit.connect(start, is_wanted if datapath.is_pipelined else is_wanted & datapath.idle)
-
-    # A sample ends only when it will find the datapath free, which keeps the latency the same under any load.
     loading = source.cycles + datapath.intake_cycles + 1
     shortest_interval = max(datapath.interval, sink.emptying_cycles + 1)
     wait = max(shortest_interval - loading - 1, 0)
-    left = circuit.signal("wait_left", range(max(wait, datapath.reset_cycles, 1) + 1), reset=datapath.reset_cycles)
-    is_over = (left == 0) | datapath.idle if core.variable_latency else left == 0
-    circuit.drive(left, Mux(start, wait, Mux(is_over, 0, left - 1)))
-    circuit.connect(may_end, left == 0)
+    with circuit.scope("control", "Starts a run when a whole sample is in, and there is room for its result."):
+        loaded = circuit.signal("loaded", reset=0)
+        arrives = Delayed(circuit, "sent", source.sent, reset=0)[datapath.intake_cycles]
+        circuit.drive(full, Mux(full, ~start, source.ended))
+        circuit.drive(loaded, Mux(loaded, ~start, arrives))
+        is_wanted = loaded & sink.has_room
+        circuit.connect(start, is_wanted if datapath.is_pipelined else is_wanted & datapath.idle)
+
+        left = circuit.signal("wait_left", range(max(wait, datapath.reset_cycles, 1) + 1), reset=datapath.reset_cycles)
+        is_over = (left == 0) | datapath.idle if core.variable_latency else left == 0
+        circuit.note(
+            "A sample ends only when it will find the datapath free, so the latency is the same under any load."
+        )
+        circuit.drive(left, Mux(start, wait, Mux(is_over, 0, left - 1)))
+        circuit.connect(may_end, left == 0)
 
     # A run that ends early may find the result before it still on its way out.
     backlog = 2 * sink.emptying_cycles if core.variable_latency else 0

@@ -14,6 +14,7 @@ from neurohw.integer.design import Port
 class WordSource:
     """A `SampleSource` that takes a word from the stream `x`, and writes one of its codes in each following cycle."""
 
+    description = "Takes the packed word x, and shifts its codes out, one in each cycle."
     filling_cycles = 0
 
     def __init__(self, circuit: RtlBuilder, is_open: Value, may_end: Value, *, x: Any, ports: tuple[Port, ...]) -> None:
@@ -47,6 +48,7 @@ def _shifted_out(circuit: RtlBuilder, word: Value, ports: tuple[Port, ...], load
 class WordSink:
     """A `ResultSink` that gathers a run's outputs into a word on the stream `y`."""
 
+    description = "Gathers the outputs of a run into the packed word y, and holds that until it is taken."
     emptying_cycles = 0
 
     def __init__(
