@@ -39,6 +39,8 @@ _MOST_VECTORS = 100_000
 _MOST_INPUTS = 1 << 20
 _FIRST_VECTORS = 1 << 13
 _RUNS = 32
+_LONG_RUN = 256
+"""Steps of the data that stay in one run, if the effort for data allows."""
 _LEAST_TRAFFIC = 1024
 # Enough samples, and cycles of one wait, to wrap a 16-bit counter.
 _SOAK = 66_000
@@ -171,7 +173,9 @@ class Campaign:
         steady = [runs[:half]]
         if len(data):
             # One lane costs as much as many, so data that would take long as a single run is cut into several.
-            pieces = int(np.clip(_RUNS * len(data) // (_DATA_EFFORT * self.bench.affordable), 1, _RUNS))
+            affordable_steps = self.bench.affordable / _RUNS
+            steps = np.clip(_LONG_RUN, affordable_steps, _DATA_EFFORT * affordable_steps)
+            pieces = int(np.clip(len(data) // steps, 1, _RUNS))
             steady.insert(0, np.resize(data, (pieces, math.ceil(len(data) / pieces), data.shape[1])))
         return _Plan(steady, runs[-half:], runs.shape[0] * runs.shape[1] + len(data))
 

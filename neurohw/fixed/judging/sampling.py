@@ -14,6 +14,7 @@ FAR = 10
 """Beyond this many times the data's range, errors count relative to the distance, as in floating point."""
 _HEADROOM_SHARE = 0.04
 _PORT_SHARE = 0.3
+_CORNER_SHARE = 0.3
 _HARD_SHARE = 0.12
 _HARD_JITTER = 0.05
 _MOST_STRETCH = 0.4
@@ -66,14 +67,18 @@ class Sampler:
         self.hard_rows = np.concatenate([rows, self.hard_rows])[:_MOST_HARD_ROWS]
 
     def as_given(self, samples: Array) -> Array:
-        samples[:, self.policy.whole] = np.rint(samples[:, self.policy.whole])
+        if self.policy.whole.any():
+            np.rint(samples, out=samples, where=self.policy.whole)
         return samples
 
     def _mixed(self, shares: Array) -> Samples:
         parents = self.rng.choice(len(self.rows), size=(2, len(shares)), p=self._chances)
         rows = self.rows[parents[0]]
         if shares.any():
-            rows += shares[:, None] * (self.rows[parents[1]] - rows)
+            moves = self.rows[parents[1]]
+            moves -= rows
+            moves *= shares[:, None]
+            rows += moves
         else:
             parents = parents[:1]
         return Samples(rows, parents, shares, (1 / (len(self.rows) * self._chances[parents])).prod(axis=0))
@@ -108,15 +113,29 @@ class Sampler:
     def across(self, low: Array, high: Array, count: int, *, corners: bool = False) -> Array:
         """Points from `low` to `high`: uniform ones, rows with a few columns moved, and rows moved part of the way."""
         rng = self.rng
-        kind = self.rng.random((count, 1))
-        far = rng.random((count, len(low)))
-        far = low + (high - low) * np.where((rng.random((count, 1)) < 0.3) & corners, np.rint(far), far)
-        rows = self.rows[rng.integers(len(self.rows), size=count)]
-        is_moved = rng.random(far.shape, np.float32) < np.maximum(rng.random((count, 1)) ** 2, 1 / len(low))
+        points = rng.random((count, len(low)))
+        if corners:
+            is_corner = rng.random(count) < _CORNER_SHARE
+            points[is_corner] = np.rint(points[is_corner])
+        points *= high - low
+        points += low
+
+        kind = rng.integers(4, size=count)
+        moves_few_columns = np.flatnonzero(kind == 0)
+        chances = np.maximum(rng.random((len(moves_few_columns), 1)) ** 2, 1 / len(low))
+        is_moved = rng.random((len(chances), len(low)), np.float32) < chances
+        points[moves_few_columns] = np.where(is_moved, points[moves_few_columns], self._any_rows(len(chances)))
+
+        moves_part_way = np.flatnonzero(kind == 1)
         # Ports may be thousands of times wider than the data, so the way is drawn on a logarithmic scale.
         least = np.clip(np.median((self.high - self.low) / np.maximum(high - low, 1e-300)) / 4, 1e-9, 0.1)
-        moved = np.where(kind < 0.5, 1, np.where(kind < 0.75, is_moved, least ** rng.random((count, 1))))
-        return self.as_given(np.clip(rows + moved * (far - rows), low, high))
+        way = least ** rng.random((len(moves_part_way), 1))
+        rows = self._any_rows(len(way))
+        points[moves_part_way] = rows + way * (points[moves_part_way] - rows)
+        return self.as_given(np.clip(points, low, high, out=points))
+
+    def _any_rows(self, count: int) -> Array:
+        return self.rows[self.rng.integers(len(self.rows), size=count)]
 
     def for_fitting(self, count: int, mixture: Mixture, *, spans_ports: bool, fills_headroom: bool) -> Samples:
         """Samples to fit a design to, some of them near the hard rows. Only the others have parents."""
