@@ -193,7 +193,7 @@ class _Grower:
             return self.builder.add(Reduce, self.pick(6), **fields)
         shape = self._shape(3)
         axis = int(self.integers(0, 2))
-        bias = self._bias(shape[:axis] + shape[axis + 1 :])
+        bias = self._bias((*shape[:axis], 1, *shape[axis + 1 :]))
         return self.builder.add(Reduce, self.pick(np.prod(shape)), input_shape=shape, axis=axis, bias=bias)
 
     def matmul(self):

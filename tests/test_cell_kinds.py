@@ -12,7 +12,7 @@ from neurohw.hdl.parallel.rough import rough_cells
 from neurohw.integer import ranges
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.simulate import BitExact
-from neurohw.netlist import Activation, Builder, Cell, Distance, Format, Gate, Quantise, Scale, Softmax
+from neurohw.netlist import Activation, Builder, Cell, Distance, Embedding, Format, Gate, Quantise, Scale, Softmax
 from neurohw.netlist.cell import KINDS
 from neurohw.verify.bound.graph import PairedGraph, Unsupported
 from neurohw.verify.formal.aig import Aig
@@ -43,6 +43,7 @@ OTHER_CELLS = {
     Quantise: {"format": Format.parse("s3")},
     Distance: {"centres": np.eye(3)},
     Softmax: {},
+    Embedding: {"table": np.arange(20.0)[:, None]},
     Stranger: {},
 }
 
@@ -144,4 +145,16 @@ def test_a_gradient_is_that_of_finite_differences_or_is_refused(rng):
         along = sum((part * step).sum() for part, step in zip(cell.backward(gradient, inputs), steps, strict=True))
         assert along == pytest.approx((gradient * (above - below)).sum() / 2e-5, rel=1e-4, abs=1e-6), cell
         passed.add(cell.kind)
-    assert passed == {"mac", "scale", "activation", "product", "select", "join", "view", "add", "reduce", "matmul"}
+    assert passed == {
+        "mac",
+        "scale",
+        "activation",
+        "product",
+        "select",
+        "join",
+        "view",
+        "add",
+        "reduce",
+        "matmul",
+        "softmax",
+    }

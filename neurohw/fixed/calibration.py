@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from neurohw.netlist import Cell, Mac, Netlist
+from neurohw.netlist import Add, Cell, Mac, Netlist, Reduce
 from neurohw.netlist.values import Array, Shape
 from neurohw.sim.golden import probe, simulate
 
@@ -104,7 +104,7 @@ class Calibration:
         They follow from the signs of a linear fit, and so are exact in the first layer.
         """
         netlist = self._netlist
-        sums = [cell.name for cell in netlist.cells if isinstance(cell, Mac)]
+        sums = [cell.name for cell in netlist.cells if isinstance(cell, Mac | Add | Reduce)]
         affordable = max(_MOST_VALUES // netlist.work, 64)
         signs = self._rng.choice([-1.0, 1.0], (min(max(4 * len(low), 1024), affordable), len(low)))
         corners = np.where(signs > 0, high, low)

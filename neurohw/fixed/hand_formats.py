@@ -29,9 +29,12 @@ _FIELDS = {
     "gate": {"weights": "weights", "bias": "threshold"},
     "mac": {"weights": "weights", "bias": "bias"},
     "scale": {"weights": "gain", "bias": "offset"},
+    "add": {"bias": "bias"},
+    "reduce": {"bias": "bias"},
+    "embedding": {"weights": "table"},
     "distance": {"weights": "centres"},
 }
-_COMPUTING = ("input", "mac", "distance", "activation", "product", "scale")
+_COMPUTING = ("input", "mac", "add", "reduce", "matmul", "embedding", "distance", "activation", "product", "scale")
 
 
 def _read_formats(path: PathLike) -> Formats:

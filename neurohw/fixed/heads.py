@@ -138,10 +138,14 @@ def _stands_for_class(netlist: Netlist, net: str) -> bool:
     return restates(netlist, net, netlist.scores)
 
 
+def _gives_shares(cell: Cell) -> bool:
+    return isinstance(cell, Softmax) and cell.gives_class_shares
+
+
 def _class_role(netlist: Netlist, cell: Cell) -> Role:
     """The class that an arg max or a softmax stands for."""
     before = netlist.drivers[cell.inputs[0]]
-    return Role(net=before.inputs[0] if isinstance(before, Softmax) else before.name, kind="class")
+    return Role(net=before.inputs[0] if _gives_shares(before) else before.name, kind="class")
 
 
 def _is_beside_its_class(netlist: Netlist, net: str) -> bool:
@@ -151,7 +155,7 @@ def _is_beside_its_class(netlist: Netlist, net: str) -> bool:
     cell = netlist.drivers[net]
     outputs = [netlist.drivers[each] for each in netlist.outputs]
     given = [_class_role(netlist, output) for output in outputs if isinstance(output, ArgMax)]
-    return isinstance(cell, Softmax) and _class_role(netlist, cell) in given
+    return _gives_shares(cell) and _class_role(netlist, cell) in given
 
 
 def _roles_of(netlist: Netlist, net: str) -> list[Role]:
@@ -160,7 +164,7 @@ def _roles_of(netlist: Netlist, net: str) -> list[Role]:
     values = [Role(net=net, kind="values")]
     if _is_logic(netlist):
         return values
-    if isinstance(cell, ArgMax | Softmax):
+    if isinstance(cell, ArgMax) or _gives_shares(cell):
         return [_class_role(netlist, cell)]
     if _as_comparison(netlist, net):
         return [Role(net=net, kind="labels")]
@@ -203,7 +207,7 @@ def find_roles(netlist: Netlist, *, keeps_probabilities: bool) -> list[Role]:
 def before_squashing(netlist: Netlist, net: str) -> str:
     """The logits of `net`, if it holds probabilities."""
     cell = netlist.drivers[net]
-    return cell.inputs[0] if isinstance(cell, Softmax) or is_sigmoid(cell) else net
+    return cell.inputs[0] if _gives_shares(cell) or is_sigmoid(cell) else net
 
 
 def is_sigmoid(cell: Cell) -> bool:

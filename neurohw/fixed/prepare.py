@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy import sparse
 
+from neurohw.fixed.lowering.channels import uniform_nets
 from neurohw.netlist import (
     Activation,
     Builder,
@@ -15,12 +16,19 @@ from neurohw.netlist import (
     Gate,
     Iterate,
     Mac,
+    MatMul,
     Net,
     Netlist,
+    Product,
     Quantise,
+    Reduce,
     Scale,
+    Select,
     Softmax,
+    View,
 )
+from neurohw.netlist.netlist import readers_of
+from neurohw.netlist.tensors import picking
 from neurohw.netlist.values import dense, per_unit
 
 _MOST_TABLE_BITS = 9
@@ -30,7 +38,7 @@ _MOST_TABLE_BITS = 9
 def prepare(netlist: Netlist, pinned: Collection[str] = ()) -> Netlist:
     """Expand compound cells, and fold each scaling into the MAC before it unless that MAC is `pinned`."""
     cells = [part for cell in netlist.pruned().cells for part in _expand(cell, netlist, pinned)]
-    return _fold_scales(netlist.replace(cells=cells), pinned)
+    return _split_projections(_fold_scales(netlist.replace(cells=cells), pinned), pinned)
 
 
 def without_output_formats(netlist: Netlist) -> tuple[Netlist, tuple[Format | None, ...]]:
@@ -59,6 +67,10 @@ def _expand(cell: Cell, netlist: Netlist, pinned: Collection[str]) -> list[Cell]
         sums = Mac(name=sum_name(cell), inputs=cell.inputs[:1], weights=cell.weights, bias=-cell.threshold)
         identity = sparse.eye_array(netlist.size(cell.name), dtype=np.int64)
         return [sums, cell.replace(inputs=[sums.name, *cell.inputs[1:]], weights=identity, threshold=0)]
+    if isinstance(cell, Softmax) and not cell.gives_class_shares:
+        return _softmax_by_row(cell, netlist)
+    if isinstance(cell, MatMul):
+        return _normalised_last(cell, netlist)
     kind = cell.function if isinstance(cell, Activation) else cell.kind
     if kind not in ("distance", "softmax", "square", "abs", "leaky_relu") or _is_small_table(cell, netlist):
         return [cell]
@@ -69,7 +81,7 @@ def _expand(cell: Cell, netlist: Netlist, pinned: Collection[str]) -> list[Cell]
     elif isinstance(cell, Softmax):
         x = x.reshape(-1)
         powers = builder.activation(x - builder.max(x), "exp")
-        result = powers * builder.activation(np.ones((1, x.size)) @ powers, "reciprocal")
+        result = powers * builder.activation(builder.sum(powers), "reciprocal")
     elif kind == "square":
         result = x * x
     else:
@@ -78,6 +90,63 @@ def _expand(cell: Cell, netlist: Netlist, pinned: Collection[str]) -> list[Cell]
     parts = builder.build(result).cells[1:]
     names = {part.name: f"{cell.name}.{part.name}" for part in parts} | {"x": cell.inputs[0], result.name: cell.name}
     return [part.replace(name=names[part.name], inputs=[names[net] for net in part.inputs]) for part in parts]
+
+
+def _softmax_by_row(cell: Softmax, netlist: Netlist) -> list[Cell]:
+    """The terms, and the reciprocal of each row's sum that they are multiplied by."""
+    if not cell.normalises:
+        return [cell]
+    size = netlist.size(cell.name)
+    span = cell.span or size
+    terms = cell.replace(name=f"{cell.name}.terms", span=span, normalises=False)
+    total = Reduce(name=f"{cell.name}.total", inputs=[terms.name], input_shape=(1, size // span, span), axis=2)
+    reciprocal = Activation(name=f"{cell.name}.reciprocal", inputs=[total.name], function="reciprocal")
+    return [terms, total, reciprocal, *_times_rows(cell.name, terms.name, reciprocal.name, size // span, span)]
+
+
+def _normalised_last(cell: MatMul, netlist: Netlist) -> list[Cell]:
+    """Attention divides its weighted sums by the softmax's total, since they are far fewer than the weights."""
+    weights = netlist.drivers[cell.inputs[0]]
+    is_attention = isinstance(weights, Softmax) and weights.normalises and weights.span == cell.depth
+    if not is_attention or cell.bias.any():
+        return [cell]
+    batch, rows, columns = cell.shape
+    sums = cell.replace(name=f"{cell.name}.sums", inputs=[f"{weights.name}.terms", cell.inputs[1]])
+    return [sums, *_times_rows(cell.name, sums.name, f"{weights.name}.reciprocal", batch * rows, columns)]
+
+
+def _times_rows(name: str, net: str, factors: str, rows: int, columns: int) -> list[Cell]:
+    spread = View(name=f"{name}.factors", inputs=[factors], shape=(rows, columns), strides=(1, 0))
+    return [spread, Product(name=name, inputs=[net, spread.name])]
+
+
+def _split_projections(netlist: Netlist, pinned: Collection[str]) -> Netlist:
+    """One layer often makes the queries, the keys and the values. Each needs a format, and so a MAC, of its own."""
+    uniform = uniform_nets(netlist)
+    readers = readers_of(netlist.cells)
+    cells = dict(netlist.drivers)
+    for mac in netlist.cells:
+        views = readers[mac.name]
+        is_projection = isinstance(mac, Mac) and mac.name in uniform and mac.window and mac.window.groups == 1
+        is_free = mac.name not in pinned and mac.name not in netlist.outputs
+        if not (is_projection and is_free and all(isinstance(view, Select) for view in views)):
+            continue
+        assert isinstance(mac, Mac)
+        rows = mac.weights.shape[0]
+        places = netlist.size(mac.name) // rows
+        parts = [np.unique(view.indices // places) for view in views]
+        if len(parts) < 2 or sum(map(len, parts)) > len(np.unique(np.concatenate(parts))):
+            continue
+        del cells[mac.name]
+        for number, (view, own) in enumerate(zip(views, parts, strict=True), 1):
+            part = mac.replace(
+                name=f"{mac.name}.{number}", weights=mac.weights[own], bias=per_unit(mac.bias, rows)[own]
+            )
+            row, place = np.divmod(view.indices, places)
+            kind, fields = picking(np.searchsorted(own, row) * places + place)
+            cells[part.name] = part
+            cells[view.name] = kind(name=view.name, inputs=[part.name], **fields)
+    return netlist if cells.keys() == netlist.drivers.keys() else netlist.replace(cells=list(cells.values()))
 
 
 def _is_small_table(cell: Cell, netlist: Netlist) -> bool:

@@ -19,7 +19,6 @@ from neurohw.netlist import (
     Netlist,
     Quantise,
     Scan,
-    Softmax,
 )
 from neurohw.netlist.values import Array
 from neurohw.networks.crossbar.sites import Path
@@ -48,7 +47,7 @@ class Tape:
 def _is_passable(cell: Cell) -> bool:
     if isinstance(cell, Delay):
         return len(cell.inputs) == 1
-    return cell.has_gradient or isinstance(cell, Input | Mac | Scan | Extremum | Softmax | Choose | Quantise)
+    return cell.has_gradient or isinstance(cell, Input | Mac | Scan | Extremum | Choose | Quantise)
 
 
 def _passed_back(cell: Cell, inputs: list[Array], output: Array, gradient: Array) -> list[Array]:
@@ -56,8 +55,6 @@ def _passed_back(cell: Cell, inputs: list[Array], output: Array, gradient: Array
         return [gradient * (output > 0)]
     if isinstance(cell, Quantise):
         return [gradient]  # The straight-through estimator.
-    if isinstance(cell, Softmax):
-        return [output * (gradient - (gradient * output).sum(axis=1, keepdims=True))]
     if isinstance(cell, Choose):
         return [np.zeros_like(inputs[0]), gradient * (inputs[0] > 0), gradient * (inputs[0] <= 0)]
     if isinstance(cell, Mac) and cell.window is not None:

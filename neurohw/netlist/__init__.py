@@ -11,6 +11,7 @@ from neurohw.netlist.cells import (
     Constant,
     Delay,
     Distance,
+    Embedding,
     Gate,
     Input,
     Mac,
@@ -27,8 +28,8 @@ from neurohw.netlist.window import Window
 
 __all__ = [
     "BIPOLAR", "BIT", "Activation", "Add", "Amplifier", "ArgMax", "Builder", "Cell", "Choose", "Circuit",
-    "ClockedGates", "Comparator", "Constant", "Dc", "Delay", "Distance", "Drive", "Extremum", "FlipFlop", "Format",
-    "Gate", "Input", "Iterate", "Join", "Mac", "MatMul", "Net", "Netlist", "OpAmp", "Piecewise", "Product", "Pulse",
-    "Quantise", "RcNode", "Reduce", "Register", "Resistors", "Rounding", "Sample", "Scale", "Scan", "Select", "Sine",
-    "Softmax", "Source", "TruthTable", "View", "Window", "pick_class",
+    "ClockedGates", "Comparator", "Constant", "Dc", "Delay", "Distance", "Drive", "Embedding", "Extremum", "FlipFlop",
+    "Format", "Gate", "Input", "Iterate", "Join", "Mac", "MatMul", "Net", "Netlist", "OpAmp", "Piecewise", "Product",
+    "Pulse", "Quantise", "RcNode", "Reduce", "Register", "Resistors", "Rounding", "Sample", "Scale", "Scan", "Select",
+    "Sine", "Softmax", "Source", "TruthTable", "View", "Window", "pick_class",
 ]  # fmt: skip

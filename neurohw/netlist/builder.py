@@ -1,13 +1,12 @@
 """Writing netlists by hand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from neurohw.errors import InputError
 from neurohw.netlist.cell import Cell
@@ -16,6 +15,7 @@ from neurohw.netlist.cells import (
     Constant,
     Delay,
     Distance,
+    Embedding,
     Gate,
     Input,
     Mac,
@@ -23,11 +23,12 @@ from neurohw.netlist.cells import (
     Scale,
     Softmax,
 )
-from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, Select, TruthTable
+from neurohw.netlist.glue import ArgMax, Choose, Extremum, Join, Product, TruthTable
 from neurohw.netlist.iterate import Iterate
 from neurohw.netlist.netlist import Netlist
 from neurohw.netlist.number_format import Format
-from neurohw.netlist.values import Shape
+from neurohw.netlist.tensors import Add, MatMul, Reduce, picking
+from neurohw.netlist.values import Array, Shape
 from neurohw.netlist.window import Window
 
 
@@ -46,17 +47,25 @@ class Net:
     def size(self) -> int:
         return prod(self.shape)
 
+    @property
+    def _units(self) -> Array:
+        return np.arange(self.size).reshape(self.shape)
+
+    def _picked(self, indices: Array) -> "Net":
+        kind, fields = picking(indices)
+        return self.builder.add(kind, self, **fields)
+
     def __getitem__(self, index: Any) -> "Net":
-        return self.builder.add(Select, self, indices=np.arange(self.size).reshape(self.shape)[index])
+        return self._picked(self._units[index])
 
     def reshape(self, *shape: int) -> "Net":
-        return self.builder.add(Select, self, indices=np.arange(self.size).reshape(shape))
+        return self._picked(self._units.reshape(shape))
+
+    def transpose(self, *axes: int) -> "Net":
+        return self._picked(self._units.transpose(*axes))
 
     def broadcast_to(self, shape: Shape) -> "Net":
-        if shape == self.shape:
-            return self
-        indices = np.broadcast_to(np.arange(self.size).reshape(self.shape), shape)
-        return self.builder.add(Select, self, indices=indices)
+        return self if shape == self.shape else self._picked(np.broadcast_to(self._units, shape))
 
     def _common_shape(self, shape: Shape) -> Shape:
         try:
@@ -72,11 +81,8 @@ class Net:
         return self.builder.add(Scale, self.broadcast_to(shape), **{field: values})
 
     def _plus(self, other: "Net", sign: int) -> "Net":
-        shape = self._common_shape(other.shape)
-        identity = sparse.eye_array(prod(shape), dtype=np.int64)
-        terms = self.builder.join(self.broadcast_to(shape), other.broadcast_to(shape))
-        total = self.builder.mac(terms, sparse.hstack([identity, sign * identity]))
-        return total if len(shape) == 1 else total.reshape(*shape)
+        self._common_shape(other.shape)
+        return self.builder.add(Add, self, other, shapes=[self.shape, other.shape], gains=[[1, sign]])
 
     def __add__(self, other: "Net | ArrayLike") -> "Net":
         return self._plus(other, 1) if isinstance(other, Net) else self._scaled("offset", other)
@@ -107,6 +113,12 @@ class Net:
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+
+def _axis_of(net: Net, axis: int) -> int:
+    if not -len(net.shape) <= axis < len(net.shape):
+        raise InputError(f"{net.name!r} has the shape {net.shape}, and so no axis {axis}. Name one of its axes.")
+    return axis % len(net.shape)
 
 
 Nets = Net | Sequence[Net]
@@ -181,8 +193,8 @@ class Builder:
         if isinstance(weights, Net):
             if window is not None or weights.size % x.size:
                 raise InputError(f"the weights {weights.name!r} must form rows of {x.size} values, with no window.")
-            x = weights.reshape(-1, x.size) * x.reshape(x.size)
-            weights = sparse.kron(sparse.eye_array(x.shape[0], dtype=np.int64), np.ones((1, x.shape[1]), np.int64))
+            terms = weights.reshape(-1, x.size) * x.reshape(x.size)
+            return self.add(Reduce, terms, name=name, input_shape=terms.shape, axis=1, bias=bias).reshape(-1)
         return self.add(Mac, x, name=name, weights=weights, bias=bias, window=window)
 
     def gate(
@@ -236,8 +248,30 @@ class Builder:
     def distance(self, x: Nets, centres: ArrayLike, *, name: str | None = None) -> Net:
         return self.add(Distance, self._one(x), name=name, centres=centres)
 
-    def softmax(self, x: Net, *, name: str | None = None) -> Net:
-        return self.add(Softmax, x, name=name)
+    def sum(self, x: Net, axis: int = -1, *, mean: bool = False, name: str | None = None) -> Net:
+        """The sums or the means along an axis, which stays with length one."""
+        return self.add(Reduce, x, name=name, input_shape=x.shape, axis=_axis_of(x, axis), mean=mean)
+
+    def matmul(self, a: Net, b: Net, *, name: str | None = None) -> Net:
+        """The product of two matrices, or of each pair in two stacks of the same shape."""
+        fits = len(a.shape) == len(b.shape) > 1 and a.shape[:-2] == b.shape[:-2] and a.shape[-1] == b.shape[-2]
+        if not fits:
+            raise InputError(
+                f"{a.name!r} and {b.name!r} have the shapes {a.shape} and {b.shape}. "
+                "Give (..., rows, depth) and (..., depth, columns)."
+            )
+        shape = prod(a.shape[:-2]), a.shape[-2], b.shape[-1]
+        product = self.add(MatMul, a, b, name=name, shape=shape, depth=a.shape[-1])
+        return replace(product, shape=(*a.shape[:-1], b.shape[-1]))
+
+    def softmax(self, x: Net, *, by_row: bool = False, mask: Net | None = None, name: str | None = None) -> Net:
+        """Of all the units, or along the last axis. Units where the `mask` is not above zero get no share."""
+        masks = [mask.broadcast_to(mask._common_shape(x.shape))] if mask else []
+        return self.add(Softmax, x, *masks, name=name, span=x.shape[-1] if by_row else None)
+
+    def embedding(self, indices: Net, table: ArrayLike, *, name: str | None = None) -> Net:
+        """The rows of `table` that the `indices` name, with the shape (column, index)."""
+        return self.add(Embedding, indices, name=name, table=table)
 
     def argmax(self, x: Nets, *, name: str | None = None) -> Net:
         return self.add(ArgMax, self._one(x), name=name)
@@ -309,7 +343,8 @@ class Builder:
         score_net = scores.name if scores else None
         if score_net is None and len(outputs) == 1:
             last = self.driver(outputs[0])
-            score_net = last.inputs[0] if isinstance(last, Softmax | ArgMax) else None
+            ends_in_class = isinstance(last, ArgMax) or (isinstance(last, Softmax) and last.gives_class_shares)
+            score_net = last.inputs[0] if ends_in_class else None
             if score_net is None and classes is not None:
                 score_net = last.name
         return Netlist(

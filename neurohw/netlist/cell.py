@@ -40,6 +40,11 @@ class Cell(Value):
         return {"kind": self.kind, **handler(self)}
 
     @property
+    def parameters_by_name(self) -> dict[str, Any]:
+        """The fields that say what the cell computes: all but its name and its inputs."""
+        return {field: getattr(self, field) for field in type(self).model_fields if field not in Cell.model_fields}
+
+    @property
     def inner_work(self) -> int:
         """The values that the cell is sure to compute besides its own."""
         return 0

@@ -6,8 +6,8 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt
-from scipy import sparse, special
+from pydantic import Field, PositiveInt
+from scipy import sparse
 
 from neurohw.netlist.cell import Cell, ElementwiseCell, LinearCell
 from neurohw.netlist.functions import FUNCTIONS
@@ -17,6 +17,7 @@ from neurohw.netlist.window import Window
 
 _CACHED_TAPS = 1 << 16
 """A window's taps are laid out for about this many at a time, which stay in the processor's cache."""
+_MASKED = -1e300
 _NUDGE = 1e-4
 """The step of the central difference that gives an activation's slope."""
 
@@ -281,10 +282,79 @@ class Distance(Cell):
 
 
 class Softmax(Cell):
+    """The softmax of all the units, or of each run of `span`. Unless it `normalises`, it is `exp(x - largest)`.
+
+    A second input is a mask: a unit where that is not above zero gives 0. In a run with no other, all are equal.
+    """
+
     kind = "softmax"
+    arity = (1, 2)
+
+    span: PositiveInt | None = Field(default=None, exclude_if=lambda span: span is None)
+    normalises: bool = Field(default=True, exclude_if=bool)
+
+    @property
+    def gives_class_shares(self) -> bool:
+        """Whether it is the plain softmax of one set of scores, which it keeps in their order."""
+        return self.span is None and len(self.inputs) == 1
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        size = prod(shapes[0])
+        if size % (self.span or size):
+            raise self.fault(f"needs a span that divides its {size} inputs.")
+        if len(shapes) == 2:
+            self.expect_size(shapes[1], size, position=1)
+        return shapes[0]
+
+    def runs(self, values: Array) -> Array:
+        """The rows of `values`, each cut into its runs."""
+        span = self.span or values.shape[1]
+        return values.reshape(len(values), values.shape[1] // span, span)
 
     def evaluate(self, *values: Array) -> Array:
-        return special.softmax(values[0], axis=1)
+        scores = self.runs(np.where(values[1] > 0, values[0], _MASKED) if len(values) == 2 else values[0])
+        terms = np.exp(scores - scores.max(axis=2, keepdims=True))
+        if self.normalises:
+            terms /= terms.sum(axis=2, keepdims=True)
+        return terms.reshape(values[0].shape)
+
+    @property
+    def has_gradient(self) -> bool:
+        return True
+
+    def backward(self, gradient: Array, inputs: Sequence[Array]) -> list[Array]:
+        shares = self.runs(self.evaluate(*inputs))
+        slopes = self.runs(gradient) * shares
+        # What all the units of a run lose goes to each by its share, or without normalising to the largest.
+        takers = shares if self.normalises else np.arange(shares.shape[2]) == shares.argmax(axis=2, keepdims=True)
+        slopes = (slopes - takers * slopes.sum(axis=2, keepdims=True)).reshape(gradient.shape)
+        return [slopes] if len(inputs) == 1 else [slopes * (inputs[1] > 0), np.zeros_like(slopes)]
+
+
+class Embedding(Cell):
+    """The row of `table` that each input names, with a channel for each column. Below zero it counts from the end."""
+
+    kind = "embedding"
+
+    table: Numbers
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if self.table.ndim != 2:
+            raise self.fault(f"has a table of shape {self.table.shape}. Give a row for each index.")
+        return (self.table.shape[1], prod(shapes[0]))
+
+    def evaluate(self, *values: Array) -> Array:
+        (x,) = values
+        entries, channels = self.table.shape
+        indices = np.clip(np.floor(x + 0.5), -entries, entries - 1).astype(np.int64)
+        return self.table[indices].swapaxes(1, 2).reshape(len(x), channels * x.shape[1]).astype(float)
+
+    @property
+    def has_jumps(self) -> bool:
+        return True
+
+    def operands(self, sizes: Sequence[int]) -> list[Array]:
+        return [np.tile(np.arange(sizes[0]), self.table.shape[1])[:, None]]
 
 
 class Delay(ElementwiseCell):

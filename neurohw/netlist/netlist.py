@@ -16,6 +16,7 @@ from neurohw.errors import InputError
 from neurohw.netlist.cell import AnyCell, Cell
 from neurohw.netlist.cells import Delay, Input
 from neurohw.netlist.glue import Join
+from neurohw.netlist.migration import cells_from_version_1
 from neurohw.netlist.values import MAX_NET_SIZE, Array, Document, Shape
 
 
@@ -30,6 +31,7 @@ class Netlist(Document):
     """
 
     file_format = "neurohw-netlist"
+    file_version = 2
 
     name: str = ""
     cells: tuple[AnyCell, ...]
@@ -54,6 +56,9 @@ class Netlist(Document):
             raise InputError(
                 f"there are {self.size(self.scores)} scores but {len(self.classes)} classes. Label each once."
             )
+
+    def migrated(self, version: int) -> Self:
+        return self.replace(cells=cells_from_version_1(self)) if version == 1 else self
 
     def _check_connections(self) -> None:
         for name, count in Counter(cell.name for cell in self.cells).items():

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.netlist.cell import Cell
 from neurohw.netlist.cells import Activation, Mac, Quantise, Scale, Softmax
 from neurohw.netlist.glue import Join, Product, Select
 from neurohw.netlist.netlist import Netlist
+from neurohw.netlist.tensors import Add, Reduce
 from neurohw.netlist.values import per_unit
 
 _RISING = frozenset({"sigmoid", "tanh", "softsign", "softplus", "erf", "exp"})
@@ -30,7 +30,7 @@ def ranked_alike(netlist: Netlist, net: str, *, ties: bool = False) -> list[str]
 def _ordered_input(netlist: Netlist, cell: Cell, ties: bool) -> str | None:
     """The net whose order the cell keeps, if there is one."""
     match cell:
-        case Softmax():
+        case Softmax() if cell.gives_class_shares:
             return cell.inputs[0]
         case Activation():
             is_logarithm_of_shares = cell.function == "log" and isinstance(netlist.drivers[cell.inputs[0]], Softmax)
@@ -40,32 +40,26 @@ def _ordered_input(netlist: Netlist, cell: Cell, ties: bool) -> str | None:
             return cell.inputs[0]
         case Scale() if cell.gain.min() > 0 and not np.ptp(cell.gain) and not np.ptp(cell.offset):
             return cell.inputs[0]
-        case Mac():
+        case Add():
             return _shifted_input(netlist, cell)
         case Product():
             for net, factor in (cell.inputs, cell.inputs[::-1]):
-                if _is_one_value(netlist, factor) and _is_never_negative(netlist, factor):
+                if netlist.size(net) > 1 and _is_one_value(netlist, factor) and _is_never_negative(netlist, factor):
                     return net
     return None
 
 
-def _shifted_input(netlist: Netlist, cell: Mac) -> str | None:
+def _shifted_input(netlist: Netlist, cell: Add) -> str | None:
     """`x` in `x - c` or `x + c`, where `c` is one value for all units, as in a log-softmax."""
-    join = netlist.drivers[cell.inputs[0]]
-    if not isinstance(join, Join) or len(join.inputs) != 2 or cell.window is not None or np.ptp(cell.bias):
+    if len(cell.inputs) != 2 or len(cell.gains) > 1 or cell.gains[0, 0] <= 0 or np.ptp(cell.bias):
         return None
-    net, shift = join.inputs
-    size = netlist.size(net)
-    if cell.weights.shape != (size, 2 * size) or not _is_one_value(netlist, shift):
-        return None
-    identity = sparse.eye_array(size)
-    sums = (sparse.hstack([identity, sign * identity]) for sign in (1, -1))
-    return net if any(not (sparse.csr_array(cell.weights) - each).count_nonzero() for each in sums) else None
+    net, shift = cell.inputs
+    return net if netlist.size(net) == netlist.size(cell.name) > 1 and _is_one_value(netlist, shift) else None
 
 
 def _is_one_value(netlist: Netlist, net: str) -> bool:
     cell = netlist.drivers[net]
-    return isinstance(cell, Select) and not np.ptp(cell.indices)
+    return netlist.size(net) == 1 or (isinstance(cell, Select) and not np.ptp(cell.indices))
 
 
 def _is_never_negative(netlist: Netlist, net: str) -> bool:
@@ -79,7 +73,11 @@ def _is_never_negative(netlist: Netlist, net: str) -> bool:
             return False
         case Scale() if cell.gain.min() < 0 or cell.offset.min() < 0:
             return False
-        case Activation() | Mac() | Scale() | Select() | Join():
+        case Add() if cell.gains.min() < 0 or cell.bias.min() < 0:
+            return False
+        case Reduce() if cell.bias.min() < 0 or cell.padding < 0:
+            return False
+        case Activation() | Mac() | Scale() | Select() | Join() | Add() | Reduce():
             return all(_is_never_negative(netlist, each) for each in cell.inputs)
     return False
 
@@ -157,4 +155,4 @@ def restates(netlist: Netlist, net: str, scores: str) -> bool:
 
 
 def _normalises(cell: Cell) -> bool:
-    return isinstance(cell, Softmax | Mac | Product) or (isinstance(cell, Activation) and cell.function == "sigmoid")
+    return isinstance(cell, Softmax | Add | Product) or (isinstance(cell, Activation) and cell.function == "sigmoid")

@@ -142,7 +142,7 @@ class Add(LinearCell):
 class Reduce(LinearCell):
     """The sums along one `axis` of a net laid out as `input_shape`, or those in each place of a `window`, plus `bias`.
 
-    Taps outside the input read `padding`. A `mean` divides each sum by its number of taps.
+    The axis stays, with length one. Taps outside the input read `padding`. A `mean` divides each sum by its taps.
     """
 
     kind = "reduce"
@@ -180,7 +180,7 @@ class Reduce(LinearCell):
             shape = (self.window.groups, *self.window.positions)
         elif self.window is None and self.input_shape is not None and self.axis < len(self.input_shape):
             self.expect_size(shapes[0], prod(self.input_shape))
-            shape = (*self.input_shape[: self.axis], *self.input_shape[self.axis + 1 :]) or (1,)
+            shape = (*self.input_shape[: self.axis], 1, *self.input_shape[self.axis + 1 :])
         else:
             raise self.fault("needs either a window, or an input shape and one of its axes.")
         self.expect_per_unit(prod(shape), "bias")

@@ -147,15 +147,19 @@ class Document(Value):
         version = content.pop("version", None)
         if not isinstance(version, int | float):
             raise InputError(f'{path}: lacks a version number. Write "version": {cls.file_version}.')
-        if version != cls.file_version:
+        if version not in range(1, cls.file_version + 1):
             raise InputError(
                 f"{path}: has format version {version}, but this neurohw reads version {cls.file_version}. "
                 "Upgrade neurohw."
             )
         try:
-            return cls(**content)
+            return cls(**content).migrated(int(version))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+    def migrated(self, version: int) -> Self:
+        """What a file of that version holds, as today's version would hold it."""
+        return self
 
 
 def _layout(value: Any, indent: str = "") -> str:

@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurohw.integer.cells import Lookup, Narrow, Threshold
+from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
 from neurohw.integer.ranges import Range, body_ranges
+from neurohw.integer.segments import Segments
 from neurohw.netlist import (
     Activation,
+    Add,
     Cell,
     Delay,
     Distance,
+    Embedding,
     Extremum,
     Format,
     Gate,
     Input,
     Iterate,
     Mac,
+    MatMul,
     Netlist,
     Quantise,
+    Reduce,
     Scan,
+    Softmax,
     TruthTable,
     Window,
 )
@@ -38,6 +44,8 @@ def weight_count(netlist: Netlist) -> int:
     for cell in netlist.cells:
         if isinstance(cell, Iterate):
             count += weight_count(cell.body)
+        elif isinstance(cell, Embedding):
+            count += _nonzero(cell.table)
         elif isinstance(cell, Mac | Gate | Distance):
             count += _nonzero(cell.centres if isinstance(cell, Distance) else cell.weights)
     return count
@@ -91,6 +99,20 @@ def _details(cell: Cell) -> str:
             return ", ".join([cell.function, *(f"{each:g}" for each in cell.parameters)])
         case Extremum():
             return f"{'max' if cell.largest else 'min'} of {_window(cell.window) if cell.window else cell.span}"
+        case Add():
+            return "" if (cell.gains == 1).all() else f"gains {span(cell.gains.round(6))}"
+        case Reduce():
+            return f"{'mean' if cell.mean else 'sum'} of {_window(cell.window) if cell.window else cell.fan_in}"
+        case MatMul():
+            return " by ".join(map(_times, cell.shapes))
+        case Softmax() if cell.span:
+            return f"rows of {cell.span}" + (", masked" if len(cell.inputs) == 2 else "")
+        case Embedding():
+            return counted(len(cell.table), "row")
+        case Exponentials():
+            return f"rows of {cell.span}, a table of {len(cell.table):,}"
+        case Segments():
+            return counted(cell.base.shape[1], "line" if cell.slope is not None else "value")
         case Delay():
             return f"starts at {span(cell.initial)}"
         case Scan():

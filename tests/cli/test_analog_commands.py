@@ -168,7 +168,7 @@ def test_a_settling_time_is_not_made_up_between_distant_points():
     ("old", "new", "message"),
     [
         ('"capacitance"', '"capacity"', "capacity: there is no such field. Use only .*capacitance"),
-        ('"version": 1', '"version": "1"', "lacks a version number"),
+        ('"version": 2', '"version": "2"', "lacks a version number"),
     ],
 )
 def test_a_slip_in_an_edited_netlist_is_named(folder, old, new, message):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from neurohw.errors import BudgetError, InputError
-from neurohw.netlist import Builder, Extremum, Mac, Window, pick_class
+from neurohw.netlist import Builder, Extremum, Mac, Reduce, Window, pick_class
 from neurohw.sim.golden import probe, simulate
 from tests.fixed.costs import STORED, UNROLLED, quantise
 
@@ -222,7 +222,7 @@ def test_an_average_keeps_equal_weights(rng, cost):
     b = Builder()
     image = b.activation(b.input("x", (2, 6, 6)) - 0.3, "relu")
     window = Window(input_shape=image.shape, kernel=(3, 3), strides=(3, 3), groups=2)
-    netlist = b.build(b.mac(image, np.full((2, 9), 1 / 9), window=window, name="average"))
+    netlist = b.build(b.add(Reduce, image, window=window, mean=True, name="average"))
     design = quantise(netlist, rng.random((300, 72)), cost=cost).design
-    assert (design.netlist.drivers["average"].weights == 1).all()
+    assert (design.expanded.netlist.drivers["average"].weights == 1).all()
     assert error_of(design, netlist, rng.random((300, 72))) <= 0.011

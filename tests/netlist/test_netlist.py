@@ -62,8 +62,8 @@ def test_bad_files_name_the_file_and_the_cell(tmp_path, cells, message):
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    with pytest.raises(InputError, match="version 2.*Upgrade"):
-        load(tmp_path, [X], version=2)
+    with pytest.raises(InputError, match="version 3.*Upgrade"):
+        load(tmp_path, [X], version=3)
 
 
 def test_deep_nesting_is_refused(tmp_path):

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from neurohw.fixed.calibration import Calibration
-from neurohw.netlist import Activation, Constant, Input, Join, Mac, Netlist, Scale, Select
+from neurohw.netlist import Activation, Add, Constant, Input, Join, Mac, Netlist, Reduce, Scale, Select
 from neurohw.netlist.values import Array, per_unit
 
 _MOST_UNITS = 2000
@@ -57,6 +57,8 @@ def as_clamps(netlist: Netlist, calibration: Calibration) -> ClampNetwork | None
             result = _shifted(np.zeros((cell.values.size, _MOST_UNITS + 1)), cell.values.ravel())
         elif isinstance(cell, Mac) and cell.window is None:
             result = _shifted(cell.weights @ given[0], cell.bias)
+        elif isinstance(cell, Add | Reduce) and getattr(cell, "window", None) is None:
+            result = _shifted(cell.replace(bias=0).evaluate(*(each.T for each in given)).T, cell.bias)
         elif isinstance(cell, Scale):
             result = _shifted(given[0] * per_unit(cell.gain, len(given[0]))[:, None], cell.offset)
         elif isinstance(cell, Select | Join):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from neurohw.fixed.lowering.attention import lower_embedding, lower_matmul, lower_softmax_terms
 from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
@@ -13,34 +14,40 @@ from neurohw.fixed.lowering.edges import threshold_nudges
 from neurohw.fixed.lowering.exact_functions import first_reaching, lower_formatted
 from neurohw.fixed.lowering.functions import lower_activation
 from neurohw.fixed.lowering.macs import lower_mac
-from neurohw.fixed.lowering.regrid import aligned, joined, operand, without_offset
+from neurohw.fixed.lowering.regrid import aligned, joined, passed_on, trimmed, without_offset
 from neurohw.fixed.lowering.scan import lower_scan
 from neurohw.fixed.lowering.state import Coding, close_body, close_loop
+from neurohw.fixed.lowering.sums import lower_add, lower_reduce
 from neurohw.integer.cells import Threshold
 from neurohw.netlist import (
     BIPOLAR,
     BIT,
     Activation,
+    Add,
     ArgMax,
     Cell,
     Choose,
     Constant,
     Delay,
+    Embedding,
     Extremum,
     Gate,
     Input,
     Iterate,
     Join,
     Mac,
+    MatMul,
     Net,
     Product,
     Quantise,
+    Reduce,
     Scale,
     Scan,
     Select,
+    Softmax,
     TruthTable,
 )  # fmt: skip
-from neurohw.netlist.values import Array, per_unit
+from neurohw.netlist.values import Array
 
 
 def lower_cells(context: Context) -> None:
@@ -79,24 +86,28 @@ def _lower(context: Context, cell: Cell) -> Coded:
             return Coding.of_constant(cell.values).on(circuit.constant(np.zeros(cell.values.shape, np.int64), name))
         case Mac():
             return lower_mac(context, cell)
+        case Add():
+            return lower_add(context, cell)
+        case Reduce():
+            return lower_reduce(context, cell)
+        case MatMul():
+            return lower_matmul(context, cell)
+        case Softmax(normalises=False):
+            return lower_softmax_terms(context, cell, condition(circuit, inputs[1], name) if inputs[1:] else None)
+        case Embedding():
+            return lower_embedding(context, cell)
         case Gate():
             return _lower_gate(context, cell)
         case TruthTable():
             bits = is_positive(circuit, inputs[0], f"{name}_bits")
             net = circuit.add(TruthTable, bits, name=name, pins=cell.pins, table=cell.table)
             return Coded(net, np.ones(net.size), np.zeros(net.size), True)
-        case Scale():
-            return inputs[0].scaled(per_unit(cell.gain, inputs[0].net.size), per_unit(cell.offset, inputs[0].net.size))
+        case Scale() | Select():
+            return passed_on(circuit, cell, inputs[0])
         case Join():
             return joined(circuit, inputs, name)
-        case Select():
-            x = inputs[0]
-            units = cell.indices.ravel()
-            return Coded(
-                circuit.add(Select, x.net, name=name, indices=cell.indices), x.scale[units], x.offset[units], x.exact
-            )
         case Product():
-            factors = {net: without_offset(circuit, _trimmed(context, net), name) for net in cell.inputs}
+            factors = {net: without_offset(circuit, trimmed(context, net), name) for net in cell.inputs}
             a, b = (factors[net] for net in cell.inputs)
             return Coded(
                 circuit.add(Product, a.net, b.net, name=name), a.scale * b.scale, 0 * a.offset, a.exact and b.exact
@@ -106,20 +117,20 @@ def _lower(context: Context, cell: Cell) -> Coded:
         case ArgMax():
             return winner(circuit, inputs[0], name)
         case Choose():
-            options = [_trimmed(context, net) for net in cell.inputs[1:]]
+            options = [trimmed(context, net) for net in cell.inputs[1:]]
             layout = Coding.of(circuit, options[0]).merged(Coding.of(circuit, options[1]))
             nets = [layout._replace(exact=True).receive(circuit, option, name) for option in options]
             return layout.on(circuit.add(Choose, condition(circuit, inputs[0], name), *nets, name=name))
         case Delay():
             # A delay line keeps the format that its first register has.
             is_line = isinstance(context.netlist.drivers[cell.inputs[0]], Delay)
-            x = inputs[0] if is_line else _trimmed(context, cell.inputs[0])
+            x = inputs[0] if is_line else trimmed(context, cell.inputs[0])
             layout = Coding.of(circuit, x).merged(Coding.of_constant(cell.initial))
             held = _open_delay(context, cell, layout)
             _feed_delay(context, cell, held, layout._replace(exact=True).receive(circuit, x, name))
             return held
         case Scan():
-            return lower_scan(context, cell, [_trimmed(context, net) for net in cell.inputs], lower_cells)
+            return lower_scan(context, cell, [trimmed(context, net) for net in cell.inputs], lower_cells)
         case Iterate():
             return _lower_iterate(context, cell)
     raise cell.fault("has no digital form. Build the netlist's digital twin instead.")
@@ -132,10 +143,6 @@ def _placed_by_rows(context: Context, chain: Chain, source: Coded) -> Chain:
     if not nudges.any():
         return chain
     return Chain(chain.source, (*before, Scale(name=f"{chain.name}.nudge", inputs=last.inputs, offset=nudges), last))
-
-
-def _trimmed(context: Context, net: str) -> Coded:
-    return context.values[net] if context.values[net].exact else operand(context, net)
 
 
 def _least_code(circuit: IntegerBuilder, x: Coded, *, above: bool) -> Array:
@@ -193,7 +200,7 @@ def _lower_gate(context: Context, cell: Gate) -> Coded:
 
 
 def _lower_extremum(context: Context, cell: Extremum) -> Coded:
-    x = _trimmed(context, cell.inputs[0])
+    x = trimmed(context, cell.inputs[0])
     x = aligned(context.circuit, x, context.netlist.shapes[cell.name][0], cell.name)
     net = context.circuit.add(Extremum, x.net, name=cell.name, largest=cell.largest, span=cell.span, window=cell.window)
     first = cell.members(x.net.size)[:, 0]
@@ -241,7 +248,7 @@ def _lower_iterate(context: Context, cell: Iterate) -> Coded:
     circuit = context.circuit
     body = cell.body
     name = cell.name
-    initial, *fixed = (_trimmed(context, net) for net in cell.inputs)
+    initial, *fixed = (trimmed(context, net) for net in cell.inputs)
     inner = Context(body, context.settings.within_loop(), IntegerBuilder(in_loop=True))
     others = [Coding.of(circuit, x) for x in fixed]
     layout, following = close_body(inner, Coding.of(circuit, initial), others, lower_cells)

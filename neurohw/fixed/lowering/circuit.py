@@ -3,15 +3,16 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import lcm
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
+from neurohw.fixed.calibration import by_channel
 from neurohw.integer.cells import MAX_WIDTH, Narrow
 from neurohw.integer.ranges import Range, cell_range, loop_range
-from neurohw.netlist import Builder, Cell, Constant, Join, Mac, Net, Netlist, Rounding
+from neurohw.netlist import Add, Builder, Cell, Constant, Join, Mac, MatMul, Net, Netlist, Product, Reduce, Rounding
 from neurohw.netlist.values import Array, Shape, per_unit
 
 
@@ -50,6 +51,31 @@ def compact(parameter: Array, shape: Shape) -> Array:
     return parameter
 
 
+def _absorbing(total: Cell, gain: Array, bias: Array) -> dict[str, Any] | None:
+    """The fields with which the cell `total` gives `gain * total + bias`, if it is a sum that can."""
+    if (np.abs(gain) > 1).any():
+        return None
+    if isinstance(total, Mac):
+        rows = total.weights.shape[0]
+        if rows % len(gain) or rows % len(bias):
+            return None
+        gain = per_unit(gain, rows)
+        return {
+            "weights": total.weights * gain[:, None],
+            "bias": gain * per_unit(total.bias, rows) + per_unit(bias, rows),
+        }
+    is_plain_sum = isinstance(total, Reduce | MatMul) and (gain == 1).all()
+    if not (is_plain_sum or isinstance(total, Add)):
+        return None
+    assert isinstance(total, Add | Reduce | MatMul)
+    rows = lcm(len(gain), len(bias), len(total.bias))
+    changes = {"bias": per_unit(gain, rows) * per_unit(total.bias, rows) + per_unit(bias, rows)}
+    if isinstance(total, Add):
+        rows = lcm(len(gain), len(total.gains))
+        changes["gains"] = per_unit(gain, rows)[:, None] * per_unit(total.gains, rows)
+    return changes
+
+
 class IntegerBuilder:
     """Adds integer cells. A `name` is only a wish: `finish` numbers the cells that share one."""
 
@@ -74,17 +100,25 @@ class IntegerBuilder:
 
     def add(self, kind: type[Cell], *inputs: Net, name: str, codes: Range | None = None, **fields: Any) -> Net:
         """Add a cell. `codes` is the range of one whose inputs do not give it: an input or an open delay."""
-        net = self.builder.add(kind, *inputs, name=self.builder.fresh_name(name), **fields)
+        net = self._place(kind, inputs, name, fields)
         cell = self.builder.driver(net)
         find_range = loop_range if self.in_loop else cell_range
-        self._wishes[net.name] = name
-        self.ranges[net.name] = codes or find_range(cell, [self.range(x) for x in inputs])
+        codes = codes or find_range(cell, [self.range(x) for x in inputs])
+        if getattr(cell, "window", None):
+            # The borders of a map reach less far, which must not give them shifts, limits or biases of their own.
+            codes = Range(by_channel(np.min, codes.low, net.shape), by_channel(np.max, codes.high, net.shape))
+        self.ranges[net.name] = codes
         if inputs and type(cell).evaluate is not Cell.evaluate and all(x.name in self.samples for x in inputs):
             samples = [self.samples[x.name] for x in inputs]
             if isinstance(cell, Mac) and not cell.window and np.abs(self.ranges[net.name]).max() < 2**40:
                 # NumPy multiplies float matrices many times faster, and sums this small stay exact.
                 samples = [samples[0].astype(float)]
             self.samples[net.name] = cell.evaluate(*samples).astype(np.int64, copy=False)
+        return net
+
+    def _place(self, kind: type[Cell], inputs: Sequence[Net], wish: str, fields: dict[str, Any]) -> Net:
+        net = self.builder.add(kind, *inputs, name=self.builder.fresh_name(wish), **fields)
+        self._wishes[net.name] = wish
         return net
 
     def constant(self, values: Array, name: str) -> Net:
@@ -115,33 +149,31 @@ class IntegerBuilder:
 
     def is_sum(self, net: Net) -> bool:
         """Whether a constant can be added to `net` at no cost."""
-        return isinstance(self.builder.driver(net), Mac)
+        return isinstance(self.builder.driver(net), Mac | Add | Reduce | MatMul)
+
+    def is_wide(self, net: Net) -> bool:
+        """Whether `net` holds sums or products with all their bits."""
+        return self.is_sum(net) or isinstance(self.builder.driver(net), Product)
 
     def affine(self, x: Net, gain: ArrayLike, bias: ArrayLike, name: str) -> Net:
-        """`gain * x + bias` in integers. A sign and a bias go into the MAC that drives `x`."""
-        gain = np.broadcast_to(gain, x.size)
-        bias = np.broadcast_to(bias, x.size)
+        """`gain * x + bias` in integers. A sign and a bias go into the sum that drives `x`."""
+        gain = compact(np.broadcast_to(gain, x.size), x.shape)
+        bias = compact(np.broadcast_to(bias, x.size), x.shape)
         if (gain == 1).all() and not bias.any():
             return x
-        mac = self.builder.driver(x)
-        if isinstance(mac, Mac) and (np.abs(gain) <= 1).all():
-            rows = mac.weights.shape[0]
-            row_gain = gain[:: x.size // rows]
-            row_bias = bias[:: x.size // rows]
-            if (per_unit(row_gain, x.size) == gain).all() and (per_unit(row_bias, x.size) == bias).all():
-                return self.add(
-                    Mac,
-                    self.sources(x)[0],
-                    name=self._wishes[x.name],
-                    weights=mac.weights * row_gain[:, None],
-                    bias=row_gain * per_unit(mac.bias, rows) + row_bias,
-                    window=mac.window,
-                    padding=mac.padding,
-                    shape=mac.shape,
-                )
-        weights = sparse.diags_array(gain, dtype=np.int64)
-        shape = x.shape if len(x.shape) > 1 else None
-        return self.add(Mac, x, name=f"{name}_scaled", weights=weights, bias=bias, shape=shape)
+        scaling = Add(name=name, inputs=[x.name], shapes=[x.shape], gains=gain[:, None], bias=bias)
+        total = self.builder.driver(x)
+        changes = _absorbing(total, gain, bias)
+        if changes is None:
+            return self.add(Add, x, name=f"{name}_scaled", shapes=scaling.shapes, gains=scaling.gains, bias=bias)
+        # The new sum's range and samples follow from the old one's, which is far quicker than summing again.
+        codes = cell_range(scaling, [self.range(x)])
+        wish = self._wishes[x.name]
+        net = self._place(type(total), self.sources(x), wish, total.parameters_by_name | changes)
+        self.ranges[net.name] = codes
+        if x.name in self.samples:
+            self.samples[net.name] = scaling.evaluate(self.samples[x.name])
+        return net
 
     def narrow(
         self,

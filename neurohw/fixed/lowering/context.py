@@ -11,10 +11,28 @@ from neurohw.fixed.comparisons import Comparisons, nets_before_jumps
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
+from neurohw.fixed.lowering.channels import uniform_nets, weight_like_nets
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
-from neurohw.netlist import Activation, Cell, Extremum, Format, Gate, Join, Mac, Netlist, Product, Quantise, Select
+from neurohw.fixed.lowering.grids import SMALL_MULTIPLE
+from neurohw.netlist import (
+    Activation,
+    Add,
+    ArgMax,
+    Cell,
+    Extremum,
+    Format,
+    Gate,
+    Join,
+    Mac,
+    MatMul,
+    Netlist,
+    Product,
+    Quantise,
+    Reduce,
+    Select,
+)
 from neurohw.netlist.netlist import readers_of
-from neurohw.netlist.values import Array
+from neurohw.netlist.values import Array, Shape
 
 HEADROOM = 0.25
 """How far a format reaches beyond the data, as a share of the data's range."""
@@ -22,6 +40,9 @@ LOOP_HEADROOM = 1.0
 """More in a loop, where one clipped value spoils all that follow."""
 _LOW_BIT_READERS = 0.3
 """The adders for each weight that read the lowest bit of its input, where digits may leave such bits out."""
+_PRODUCT_BITS = 8
+"""The adder bits that one bit of a factor feeds."""
+_LARGEST_PLAIN_GAIN = 127
 _CLIPPING_WORTH = 1.5
 """The harm that saturation may do, in multiples of what the lowest bit of the same net costs."""
 
@@ -90,6 +111,35 @@ class Context:
         """Whether the digits of a weight may leave out low bits of its input, which is pruning of a fine kind."""
         return self.settings.prunes and not self.netlist.has_state
 
+    @cached_property
+    def _uniform_nets(self) -> set[str]:
+        return uniform_nets(self.netlist)
+
+    @cached_property
+    def _weight_like_nets(self) -> set[str]:
+        return weight_like_nets(self.netlist)
+
+    def shape(self, net: str) -> Shape:
+        """The net's shape as its formats see it: the first axis counts the runs of units that share one."""
+        return (1, self.netlist.size(net)) if net in self._uniform_nets else self.netlist.shapes[net]
+
+    def needs_one_scale(self, net: str) -> bool:
+        """Units that are compared or meet in a matrix product need one scale, as do those that share one table."""
+
+        def compares(reader: Cell) -> bool:
+            if isinstance(reader, Activation):
+                return self.settings.cost.weights.shares_tables and reader.function not in ("relu", "clip")
+            return isinstance(reader, ArgMax) or (isinstance(reader, Extremum) and reader.window is None)
+
+        return self.settings.is_compared(net) or net in self._uniform_nets or any(map(compares, self.readers[net]))
+
+    @property
+    def largest_exact_gain(self) -> int:
+        """Up to this, the whole gains that bring terms to one scale are used as they are. A loop is worth more."""
+        if self.circuit.in_loop or self.netlist.has_state:
+            return SMALL_MULTIPLE
+        return min(2 ** (self.settings.cost.max_weight_bits - 1) - 1, _LARGEST_PLAIN_GAIN)
+
     def _calibration(self, net: str) -> Calibration:
         if self.settings.calibration is None:
             raise NeedsDataError(
@@ -131,7 +181,7 @@ class Context:
 
     def allowance(self, net: str) -> Array:
         """The error variance in each unit that is worth one unit of cost."""
-        sensitivity = self._calibration(net).sensitivity(self.netlist.drivers[net], self.netlist.shapes[net])
+        sensitivity = self._calibration(net).sensitivity(self.netlist.drivers[net], self.shape(net))
         allowance = self.settings.price / sensitivity
         if net in self._nets_before_jumps:
             # The chance of crossing a jump falls only with the error, not with its square as the sensitivity assumes.
@@ -146,7 +196,7 @@ class Context:
         return nets_before_jumps(self.netlist) if has_values else set()
 
     def _spread(self, net: str) -> Array:
-        return self._calibration(net).spread(self.netlist.drivers[net], self.netlist.shapes[net])
+        return self._calibration(net).spread(self.netlist.drivers[net], self.shape(net))
 
     def step(self, net: str, cost_per_bit: float | None = None) -> Array:
         """The step at which one more bit removes as much harm as it costs."""
@@ -154,10 +204,16 @@ class Context:
             cost_per_bit = 1 + self._fan_out(net) if self.settings.cost.weights.pays_for_each_bit else 1
         # Rounding noise is step²/12, and it falls by 2 ln 2 of itself per bit.
         step = np.sqrt(cost_per_bit * self.allowance(net) * 12 / (2 * np.log(2)))
-        if not self.settings.keeps_neurons:
-            return np.minimum(step, 4 * self._spread(net))
-        apart = self.settings.comparisons.largest_steps.get(net, np.inf)
-        return np.minimum(np.minimum(step, self._spread(net) / 2), apart)
+        if self.settings.keeps_neurons:
+            apart = self.settings.comparisons.largest_steps.get(net, np.inf)
+            step = np.minimum(np.minimum(step, self._spread(net) / 2), apart)
+        else:
+            step = np.minimum(step, 4 * self._spread(net))
+        if net in self._weight_like_nets:
+            # The nearest power of two may lie below the step by this factor.
+            span = np.sqrt(2) * 2 * np.abs(self.bounds(net)).max()
+            step = np.maximum(step, span / (2**self.settings.cost.max_weight_bits - 2))
+        return step
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""
@@ -167,8 +223,15 @@ class Context:
                 uses = self.netlist.size(cell.name) / cell.weights.shape[0] * (cell.weights != 0).sum()
                 is_shortened = self.truncates and getattr(cell, "window", None) is None
                 total += (_LOW_BIT_READERS if is_shortened else 1.5) * uses / self.netlist.size(cell.inputs[0])
+            elif isinstance(cell, Add | Reduce):
+                terms = cell.fan_in if isinstance(cell, Reduce) else 1
+                total += 1.5 * terms * self.netlist.size(cell.name) / self.netlist.size(net)
+            elif isinstance(cell, MatMul):
+                total += _PRODUCT_BITS * cell.products / self.netlist.size(net)
+            elif isinstance(cell, Product):
+                total += _PRODUCT_BITS
             else:
-                total += 8 if isinstance(cell, Product) else self._fan_out(cell.name, depth - 1) if depth else 1
+                total += self._fan_out(cell.name, depth - 1) if depth else 1
         return total
 
     def clipped_bounds(self, net: str) -> tuple[Array, Array]:
@@ -188,8 +251,8 @@ class Context:
     def bounds(self, net: str) -> tuple[Array, Array]:
         """The values that a format for the net should hold: the data's, with headroom."""
         least, greatest = self._calibration(net).extent(self.netlist.drivers[net])
-        low = by_channel(np.min, least, self.netlist.shapes[net])
-        high = by_channel(np.max, greatest, self.netlist.shapes[net])
+        low = by_channel(np.min, least, self.shape(net))
+        high = by_channel(np.max, greatest, self.shape(net))
         margin = self._headroom(net) * np.maximum(high - low, 4 * self._spread(net))
         return low - margin, high + margin
 

@@ -17,7 +17,8 @@ from neurohw.fixed.lowering.inputs import InputPolicy, input_formats
 from neurohw.fixed.lowering.regrid import aligned, onto, without_offset
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
-from neurohw.netlist import Delay, Format, Input, Net, Netlist, Product, Quantise
+from neurohw.netlist import Delay, Format, Input, Net, Netlist, Quantise
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 
@@ -102,8 +103,7 @@ def _output(context: Context, net: str) -> Coded:
         if is_whole and not is_bipolar:
             return onto(circuit, x, 1.0, 0.0, net)
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
-    has_spare_bits = circuit.is_sum(x.net) or isinstance(circuit.builder.driver(x.net), Product)
-    if not has_spare_bits:
+    if not circuit.is_wide(x.net):
         is_free = context.settings.free_outputs
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net) if is_free else x
     scale = np.where(x.scale != 0, np.abs(x.scale), power_of_two(context.step(net)))
@@ -170,7 +170,8 @@ def finish(
         columns = columns if columns and len(columns) == sum(sizes) else _column_names(settings.heads, sizes)
     finished = circuit.finish([x.net for x in outputs], name=netlist.name, output_columns=columns)
     design = IntegerNetlist.assemble(
-        finished.netlist,
+        # Wired hardware is built value by value, and gains nothing from the axes.
+        expanded(finished.netlist) if settings.cost.weights.may_be_rewired else finished.netlist,
         formats,
         output_scales=np.concatenate([x.scale for x in outputs]),
         output_offsets=np.concatenate([x.offset for x in outputs]),

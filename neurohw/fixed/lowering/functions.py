@@ -79,7 +79,7 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
     x, function, columns = as_function(chain, source, shared=weights.shares_tables)
 
     def pooled(reduce: Callable[..., Array], values: Array) -> Array:
-        return by_channel(reduce, values, x.net.shape if columns == size else (1,))[:columns]
+        return by_channel(reduce, values, context.shape(name) if columns == size else (1,))[:columns]
 
     ends = source.nearest_codes(np.stack(context.bounds(chain.source)), circuit.range(x)) * x.scale + x.offset
     low = pooled(np.min, ends.min(axis=0))
@@ -111,7 +111,7 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
     nudge = np.minimum((high - low) / 128, pooled(np.max, quartiles[1] - quartiles[0]) / 4)
     nudge = np.maximum(nudge, pooled(np.max, np.abs(x.scale))) + 1e-300
     slope = (codes(inputs + nudge) - codes(inputs - nudge)) * step / (2 * nudge)
-    typical_slope = np.sqrt(by_channel(np.mean, (slope**2).mean(axis=0), x.net.shape))
+    typical_slope = np.sqrt(by_channel(np.mean, (slope**2).mean(axis=0), context.shape(name)))
     stride = np.sqrt(2) * context.step(name, weights.address_bit_cost) / np.maximum(typical_slope, 1e-30)
     curve = Curve(
         codes,

@@ -16,11 +16,11 @@ from neurohw.fixed.lowering.grids import (
     integers,
 )
 from neurohw.fixed.lowering.refit import Block, neuron_costs, refit, sample_shares, without_idle_neurons
-from neurohw.fixed.lowering.regrid import aligned, operand, without_offset
+from neurohw.fixed.lowering.regrid import aligned, operand, trimmed, without_offset
 from neurohw.fixed.lowering.terms import truncated
 from neurohw.fixed.lowering.weights import choose_digits, choose_words
 from neurohw.fixed.rounding import signed_digits
-from neurohw.netlist import Activation, ArgMax, Cell, Extremum, Mac
+from neurohw.netlist import Mac
 from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array, dense, per_unit
 
@@ -28,34 +28,28 @@ _LEAST_GAIN_TO_LEVEL = 8
 _FEWEST_ALIKE = 0.2
 
 
-def lower_mac(context: Context, cell: Mac) -> Coded:
+def lower_mac(context: Context, cell: Mac, *, keeps_ratios: bool = False) -> Coded:
+    """If it `keeps_ratios`, weights that are small whole multiples of one step on the input's codes stay so."""
     x = context.values[cell.inputs[0]]
     is_pinned = cell.name in context.settings.pinned or (x.exact and has_whole_weights(cell.weights, x.scale))
-    # An average costs least with equal weights, which rounding with error feedback would make unequal.
-    has_equal_weights = cell.window is not None and not np.ptp(dense(cell.weights), axis=1).any()
-    # So does a plain sum of values whose steps are powers of two, which needs only shifts.
-    is_sum = context.circuit.in_loop or context.netlist.has_state
-    is_sum = is_sum and sparse.issparse(cell.weights) and (abs(cell.weights.data) == 1).all()
-    if x.exact or is_pinned or has_equal_weights or is_sum:
-        x = _window_ready(context, cell, x if x.exact else operand(context, cell.inputs[0]))
+    if x.exact or is_pinned or keeps_ratios:
+        largest = LARGE_MULTIPLE if is_pinned else SMALL_MULTIPLE if x.exact else context.largest_exact_gain
+        x = ready_for_window(context, cell, trimmed(context, cell.inputs[0]))
         weights, bias = _on_codes(cell, x)
-        steps = common_steps(weights, LARGE_MULTIPLE if is_pinned else SMALL_MULTIPLE)
+        steps = common_steps(weights, largest)
         if steps is not None:
             return _emit(context, cell, x, _divided(weights, steps), steps, bias, x.exact)
         if is_pinned:
             return _lower_pinned(context, cell, x)
         if _adds_equal_votes(context, cell, x):
             return _lower_votes(context, cell, x)
-    x = _window_ready(context, cell, operand(context, cell.inputs[0]))
-    if cell.shape and sparse.issparse(cell.weights) and (np.diff(cell.weights.indptr) == 2).all():
-        return _lower_pairs(context, cell, x)
-    return _lower_rounded(context, cell, x)
+    return _lower_rounded(context, cell, ready_for_window(context, cell, operand(context, cell.inputs[0])))
 
 
 def _adds_equal_votes(context: Context, cell: Mac, x: Coded) -> bool:
     """Whether the cell adds up a forest's votes for classes, most of which are alike."""
     is_on_bits = x.exact and (context.circuit.range(x).widths() <= 1).all() and not context.circuit.in_loop
-    if not (is_on_bits and sparse.issparse(cell.weights) and _shares_scale(context, cell)):
+    if not (is_on_bits and sparse.issparse(cell.weights) and context.needs_one_scale(cell.name)):
         return False
     sizes = np.abs(sparse.csr_array(cell.weights).data)
     return bool(_FEWEST_ALIKE * len(sizes) < np.unique(sizes, return_counts=True)[1].max(initial=0))
@@ -75,29 +69,6 @@ def _lower_votes(context: Context, cell: Mac, x: Coded) -> Coded:
     return _emit(context, cell, x, _divided(weights, steps), steps, np.rint(bias / steps) * steps, False)
 
 
-def _lower_pairs(context: Context, cell: Mac, x: Coded) -> Coded:
-    """A sum of two maps. Each channel gets the two whole weights whose ratio is nearest to that of their scales."""
-    scaled, bias = _on_codes(cell, x)
-    weights = sparse.csr_array(scaled)
-    if (np.diff(weights.indptr) != 2).any():
-        return _lower_rounded(context, cell, x)
-    pairs, channel_of = np.unique(weights.data.reshape(-1, 2), axis=0, return_inverse=True)
-    channel_of = channel_of.ravel()
-    spans = np.ptp(context.circuit.range(x), axis=0)[weights.indices].reshape(-1, 2)
-    reach = np.zeros(pairs.shape)
-    allowance = np.full(len(pairs), np.inf)
-    np.maximum.at(reach, channel_of, spans / 4)
-    np.minimum.at(allowance, channel_of, context.allowance(cell.name))
-    top = 2 ** (context.settings.cost.max_weight_bits - 1) - 1
-    steps = np.maximum(np.abs(pairs).max(axis=1), 1e-300) / np.unique(np.geomspace(1, top, 256).round())[:, None]
-    if context.settings.binary_steps:
-        steps = 2.0 ** np.ceil(np.log2(steps))
-    misses = (((pairs - np.rint(pairs / steps[..., None]) * steps[..., None]) * reach) ** 2).sum(axis=2)
-    # The first that is good enough has the smallest weights.
-    steps = steps[np.maximum(misses, allowance / 4).argmin(axis=0), np.arange(len(pairs))][channel_of]
-    return _emit(context, cell, x, _divided(weights, steps), steps, bias, False)
-
-
 def _lower_pinned(context: Context, cell: Mac, x: Coded) -> Coded:
     """The inputs' scales spoil the grid of hand-set weights, so the inputs move to one scale."""
     x = aligned(context.circuit, x, 1, cell.name)
@@ -112,7 +83,7 @@ def _divided(weights: Array, steps: Array) -> Array:
     return quotients.rint().astype(np.int64) if sparse.issparse(quotients) else integers(quotients)
 
 
-def _window_ready(context: Context, cell: Mac, x: Coded) -> Coded:
+def ready_for_window(context: Context, cell: Mac, x: Coded) -> Coded:
     """Shared weights need one grid across each channel, and padding needs a code."""
     if cell.window is None:
         return x
@@ -181,7 +152,7 @@ def _as_words(
     allowance = context.allowance(cell.name).reshape(len(bias), -1)
     # A stored weight is paid for once, however many positions it serves.
     allowance = allowance.mean(axis=1) / allowance.shape[1]
-    rounded, steps = choose_words(context, blocks, allowance, _shares_scale(context, cell))
+    rounded, steps = choose_words(context, blocks, allowance, context.needs_one_scale(cell.name))
     return x, _assembled(cell, blocks, rounded, steps, bias), steps
 
 
@@ -193,7 +164,7 @@ def _as_digits(
     if context.settings.prunes and len(blocks) == 1:
         blocks = [without_idle_neurons(blocks[0], neuron_costs(context, cell), allowance)]
     truncates = context.truncates and cell.window is None and not context.circuit.in_loop
-    rounded, steps = choose_digits(context, blocks, allowance, _shares_scale(context, cell), truncates=truncates)
+    rounded, steps = choose_digits(context, blocks, allowance, context.needs_one_scale(cell.name), truncates=truncates)
     costs = context.unit_costs[cell.name] = np.zeros(len(bias))
     for block, part in zip(blocks, rounded, strict=True):
         costs[block.rows] += signed_digits(part) @ block.widths
@@ -217,14 +188,3 @@ def _assembled(cell: Mac, blocks: list[Block], rounded: list[Array], steps: Arra
     matrix = sparse.csr_array((values, (rows, columns)), shape=cell.weights.shape)
     matrix.eliminate_zeros()
     return matrix
-
-
-def _shares_scale(context: Context, cell: Mac) -> bool:
-    """Units that are compared need one scale, and so do those that are to share one table."""
-
-    def needs_one_scale(reader: Cell) -> bool:
-        if isinstance(reader, Activation):
-            return context.settings.cost.weights.shares_tables and reader.function not in ("relu", "clip")
-        return isinstance(reader, ArgMax) or (isinstance(reader, Extremum) and reader.window is None)
-
-    return context.settings.is_compared(cell.name) or any(map(needs_one_scale, context.readers[cell.name]))

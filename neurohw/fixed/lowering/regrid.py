@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import SMALL_MULTIPLE, WIDE_MULTIPLE, common_steps, integers, power_of_two
-from neurohw.netlist import Join, Product, Quantise
-from neurohw.netlist.values import Array
+from neurohw.netlist import Cell, Join, Quantise, Scale, Select
+from neurohw.netlist.values import Array, per_unit
 
 USUAL_DRIFT = 0.25
 _FINE_DIVISION = 4096
@@ -95,10 +95,49 @@ def operand(context: Context, net: str) -> Coded:
         x = context.values[net]
         if isinstance(cell, Join):
             x = joined(context.circuit, [operand(context, part) for part in cell.inputs], net)
+        elif _is_narrowed_at_its_source(context, cell):
+            x = _with_offsets_by_channel(
+                context, net, passed_on(context.circuit, cell, operand(context, cell.inputs[0]))
+            )
         elif not isinstance(cell, Quantise) and context.circuit.range(x).widths().max() > 2:
             x = _narrowed(context, net, x)
         context.operands[net] = x
     return context.operands[net]
+
+
+def trimmed(context: Context, net: str) -> Coded:
+    """As `operand`, but an exact value keeps all its bits."""
+    return context.values[net] if context.values[net].exact else operand(context, net)
+
+
+def passed_on(circuit: IntegerBuilder, cell: Cell, x: Coded) -> Coded:
+    """What a scale or a select cell makes of `x`. Neither changes a code."""
+    if isinstance(cell, Scale):
+        return x.scaled(per_unit(cell.gain, x.net.size), per_unit(cell.offset, x.net.size))
+    assert isinstance(cell, Select)
+    units = cell.indices.ravel()
+    net = circuit.add(type(cell), x.net, name=cell.name, **cell.parameters_by_name)
+    return Coded(net, x.scale[units], x.offset[units], x.exact)
+
+
+def _is_narrowed_at_its_source(context: Context, cell: Cell) -> bool:
+    """Whether the cell only moves or scales the wide results of a map, which are best narrowed as they are made."""
+    source = cell
+    has_axes = len(context.netlist.shapes[cell.name]) > 1
+    while isinstance(source, Select | Scale):
+        source = context.netlist.drivers[source.inputs[0]]
+        has_axes |= len(context.netlist.shapes[source.name]) > 1
+    if source is cell or not has_axes or isinstance(source, Quantise) or source.name not in context.values:
+        return False
+    return context.circuit.is_wide(context.values[source.name].net)
+
+
+def _with_offsets_by_channel(context: Context, net: str, x: Coded) -> Coded:
+    """An offset for each place, as a position embedding has, is added once for all that read the net."""
+    cell = context.netlist.drivers[net]
+    if not isinstance(cell, Scale) or len(cell.offset) <= context.netlist.shapes[net][0] or not x.scale.all():
+        return x
+    return replace(onto(context.circuit, x, np.abs(x.scale), 0.0, net), exact=False)
 
 
 def _narrowed(context: Context, net: str, x: Coded) -> Coded:
@@ -109,7 +148,8 @@ def _narrowed(context: Context, net: str, x: Coded) -> Coded:
     span = scale * (codes.high - codes.low)
     low, high = context.bounds(net)
     most_bits = context.settings.cost.max_operand_bits
-    is_loose_product = isinstance(circuit.builder.driver(x.net), Product) and (span > 8 * (high - low)).any()
+    is_stored = not context.settings.cost.weights.pays_for_each_bit
+    is_loose_product = circuit.is_wide(x.net) and (is_stored or (span > 8 * (high - low)).any())
     if circuit.is_sum(x.net) or is_loose_product:
         # The exact range of a sum or a product is far wider than the data's, so saturating it saves bits.
         step = step_of_sum(context, x, context.step(net), 2 * np.maximum(high, -low))

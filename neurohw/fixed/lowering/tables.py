@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder, compact
 from neurohw.fixed.lowering.grids import integers, power_of_two
@@ -13,7 +12,7 @@ from neurohw.fixed.lowering.regrid import onto
 from neurohw.integer.cells import Lookup
 from neurohw.integer.ranges import Range
 from neurohw.integer.segments import Mirror, Segments
-from neurohw.netlist import Mac, Net
+from neurohw.netlist import Add, Net
 from neurohw.netlist.values import Array
 
 Function = Callable[[Array], Array]
@@ -101,13 +100,13 @@ def tabulate(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str, *, stor
     if (power_of_two(ratios) != ratios).any():
         x = _shortened(circuit, x, grid, f"{name}_input")
     low, high = (None if end is None else np.broadcast_to(end, size) for end in limits)
-    nets = {"index": onto(circuit, x, grid.step, grid.origin, f"{name}_index", (low, high)).net}
-    cells = _compacted(form, shape).cells(size)
-    for cell in cells:
-        fields = {key: getattr(cell, key) for key in type(cell).model_fields if key not in ("name", "inputs")}
-        wish = name if cell is cells[-1] else f"{name}_{cell.name}"
-        nets[cell.name] = circuit.add(type(cell), *(nets[role] for role in cell.inputs), name=wish, **fields)
-    return replace(nets[cells[-1].name], shape=shape)
+    index = onto(circuit, x, grid.step, grid.origin, f"{name}_index", (low, high)).net
+    form = _compacted(form, shape)
+    if form.slope is None and form.mirror is None:
+        net = circuit.add(Lookup, index, name=name, table=form.base, first=form.first)
+    else:
+        net = circuit.add(Segments, index, name=name, **form.parameters_by_name)
+    return replace(net, shape=shape)
 
 
 def tabulate_in_pieces(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
@@ -128,8 +127,7 @@ def tabulate_in_pieces(circuit: IntegerBuilder, x: Coded, curve: Curve, name: st
         values = rise(np.linspace(piece.low, piece.high, 1025))
         limits = Range(integers(values.min(axis=0)) - 1, integers(values.max(axis=0)) + 1)
         nets.append(tabulate(circuit, x, replace(piece, at=rise, limits=limits), f"{name}_piece", stored=stored))
-    adders = sparse.hstack([sparse.eye_array(x.net.size, dtype=np.int64)] * len(nets))
-    total = circuit.add(Mac, circuit.join(nets, f"{name}_pieces"), name=f"{name}_sum", weights=adders)
+    total = circuit.add(Add, *nets, name=f"{name}_sum", shapes=[x.net.shape] * len(nets), gains=[[1] * len(nets)])
     low, high = (np.broadcast_to(end, x.net.size) for end in curve.limits)
     return replace(circuit.narrow(total, 0, low, high, name), shape=x.net.shape)
 

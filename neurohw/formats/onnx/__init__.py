@@ -13,7 +13,16 @@ from neurohw.formats.onnx import axes
 from neurohw.formats.onnx.assemble import Assembly, assemble_netlist
 from neurohw.formats.onnx.check import check_netlist
 from neurohw.formats.onnx.input_shapes import with_input_shapes
-from neurohw.formats.onnx.load import GraphPort, data_inputs, fixed_batch, load_model, open_axes, opsets_of, ports_of
+from neurohw.formats.onnx.load import (
+    GraphPort,
+    data_inputs,
+    fixed_batch,
+    in_order,
+    load_model,
+    open_axes,
+    opsets_of,
+    ports_of,
+)
 from neurohw.formats.onnx.mixing import ShapeFinder, mixes_along
 from neurohw.formats.onnx.operators.legacy import upgraded
 from neurohw.formats.onnx.signal import Signal
@@ -54,7 +63,7 @@ def convert_onnx(
     `batched` says whether a first axis of fixed length counts samples. By default it does, unless the model turns
     out to mix values along it; then all of the input is one sample. `state` names inputs to feed from outputs.
     """
-    model = axes.loosened(upgraded(model))
+    model = axes.loosened(upgraded(in_order(model)))
     pairs = state_pairs(state, model.graph)
     # Probes may overflow or leave a function's domain; the check sets those rows aside.
     with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ each net is compared within a bound on its own rounding error, and then replaced
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,21 @@ from neurohw.formats.onnx.probes import probe_rows
 from neurohw.formats.onnx.runtime import Session, make_model
 from neurohw.formats.onnx.standard import standard_graph
 from neurohw.formats.onnx.trace import describe
-from neurohw.formats.onnx.tracer import ZERO
+from neurohw.formats.onnx.tracer import FAINTEST_MASK, ZERO
 from neurohw.netlist import (
     Activation,
+    Add,
     Cell,
     Choose,
     Constant,
+    Embedding,
     Gate,
     Input,
     Join,
     Mac,
+    MatMul,
     Product,
+    Reduce,
     Scale,
     Scan,
     Select,
@@ -85,9 +90,8 @@ def _run_reference(
     run: Callable[..., list[Any]], ports: list[GraphPort], feeds: list[Array], batch: int, shapes: dict[str, Shape]
 ) -> dict[str, Array]:
     """Each tensor's values, with a row for each sample."""
-    count = len(feeds[0])
 
-    def in_batches(size: int) -> dict[str, Array]:
+    def in_batches(size: int, count: int, alone: Mapping[str, Array]) -> dict[str, Array]:
         parts = defaultdict(list)
         for first in range(0, count, size):
             samples = np.arange(first, first + size) % count
@@ -96,26 +100,39 @@ def _run_reference(
                 for port, x in zip(ports, feeds, strict=True)
             }
             for (name, shape), result in zip(shapes.items(), run(tensors), strict=True):
-                parts[name].append(_by_sample(np.asarray(result), shape, size))
+                parts[name].append(_by_sample(np.asarray(result), shape, size, alone.get(name)))
         return {name: np.concatenate(results)[:count] for name, results in parts.items()}
 
+    count = len(feeds[0])
     if not all(port.is_open for port in ports):
-        return in_batches(batch)
+        return in_batches(batch, count, {})
     try:
-        return in_batches(count)
+        return in_batches(count, count, in_batches(1, 1, {}))
     except InputError:
         # Some models declare an open batch and yet reshape to a batch of one.
-        return in_batches(1)
+        return in_batches(1, count, {})
 
 
-def _by_sample(tensor: Array, shape: Shape, samples: int) -> Array:
-    """Split a tensor along the axis that holds the batch. It has no columns if it is not a batch of `shape`."""
+def _by_sample(tensor: Array, shape: Shape, samples: int, first: Array | None) -> Array:
+    """Split a tensor along the axis that holds the batch. It has no columns if it is not a batch of `shape`.
+
+    That axis may count something else too, before the batch or after it. The `first` sample, run alone, shows which.
+    """
     if tensor.size != samples * np.prod(shape):
         return np.empty((samples, 0))
     longer = np.flatnonzero(tensor.ndim == len(shape) and np.not_equal(tensor.shape, shape))
-    if len(longer) == 1:
-        tensor = np.moveaxis(tensor.reshape(*shape[: longer[0]], samples, -1), -2, 0)
-    return tensor.reshape(samples, -1)
+    if len(longer) != 1:
+        return tensor.reshape(samples, -1)
+    axis = longer[0]
+
+    def split(outer: int) -> Array:
+        return tensor.reshape(prod(shape[:axis]) * outer, samples, -1).swapaxes(0, 1)
+
+    if first is None or first.size != prod(shape) or tensor.dtype.kind not in "biuf":
+        return split(1).reshape(samples, -1)
+    outers = [outer for outer in range(1, shape[axis] + 1) if shape[axis] % outer == 0]
+    matches = [np.isclose(split(outer)[0].ravel(), first[0], 1e-3, 0, equal_nan=True).sum() for outer in outers]
+    return split(outers[np.argmax(matches)]).reshape(samples, -1)
 
 
 def _first_difference(assembly: Assembly, inputs: dict[str, Array], expected: dict[str, Array]) -> str | None:
@@ -161,10 +178,12 @@ def _first_difference(assembly: Assembly, inputs: dict[str, Array], expected: di
 
 
 def _is_in_domain(cell: Cell, values: dict[str, Array]) -> Array | bool:
-    """The rows on which a function with a pole is not held back from it."""
+    """The rows on which a function with a pole is not held back from it, and no score outweighs its mask."""
     if isinstance(cell, Activation) and cell.function in ("log", "rsqrt", "reciprocal"):
         x = np.abs(values[cell.inputs[0]])
         return ((x == 0) | (x > 1e-30)).all(axis=1)
+    if isinstance(cell, Softmax) and len(cell.inputs) == 2:
+        return np.abs(values[cell.inputs[0]]).max(axis=1) < FAINTEST_MASK / 2
     return True
 
 
@@ -191,12 +210,24 @@ def _evaluate(
             return value, ((sums + reach >= cell.threshold) != (sums - reach >= cell.threshold)).astype(float)
         case Mac():
             return value, cell.replace(weights=abs(cell.weights), bias=precision * abs(cell.bias)).evaluate(*slack)
+        case Add():
+            return value, cell.replace(gains=abs(cell.gains), bias=precision * abs(cell.bias)).evaluate(*slack)
+        case Reduce():
+            return value, cell.replace(bias=precision * abs(cell.bias), padding=0).evaluate(*slack)
+        case MatMul():
+            sizes = [np.abs(each) for each in x]
+            return value, cell.evaluate(sizes[0] + slack[0], sizes[1] + slack[1]) - cell.evaluate(*sizes)
+        case Embedding():
+            return value, precision * np.abs(value)
         case Scale():
             return value, cell.replace(gain=abs(cell.gain), offset=precision * abs(cell.offset)).evaluate(*slack)
         case Product():
             return value, (np.abs(x[0]) + slack[0]) * (np.abs(x[1]) + slack[1]) - np.abs(value)
         case Softmax():
-            return value, value * np.expm1(np.minimum(2 * slack[0].max(axis=1, keepdims=True), 700)) + precision
+            reach = cell.runs(slack[0]).max(axis=2, keepdims=True)
+            error = cell.runs(value) * np.expm1(np.minimum(2 * reach, 700))
+            # Scores so large that rounding can reorder them may give anything.
+            return value, (error + (reach > 1)).reshape(value.shape) + precision
         case Choose():
             # The condition is exactly 0 or 1, unless its comparison was too close to call.
             return value, np.maximum(slack[1], slack[2]) + (slack[0] > 0.5) * np.abs(x[1] - x[2])

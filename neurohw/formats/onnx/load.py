@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from onnx import external_data_helper, helper
 
 from neurohw.errors import InputError
 from neurohw.formats.onnx.operators.legacy import OLDEST_OPSET
+from neurohw.formats.onnx.subgraphs import reads
 from neurohw.netlist.values import MAX_NET_SIZE, Shape
 
 MAX_MODEL_BYTES = 1 << 29
@@ -52,7 +54,26 @@ def load_model(path: Path) -> onnx.ModelProto:
         external_data_helper.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(f"its weights cannot be read ({error}). Copy {', '.join(sorted(side_files))} again.") from None
-    return onnx.inliner.inline_local_functions(model) if model.functions else model
+    return in_order(onnx.inliner.inline_local_functions(model) if model.functions else model)
+
+
+def in_order(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with each node after those that it reads. ONNX asks for that order, but runtimes take any."""
+    nodes = model.graph.node
+    makers = {name: place for place, node in enumerate(nodes) for name in node.output}
+    earlier = {place: [makers[name] for name in reads(node) if name in makers] for place, node in enumerate(nodes)}
+    if all(maker < place for place, own in earlier.items() for maker in own):
+        return model
+    try:
+        order = list(TopologicalSorter(earlier).static_order())
+    except CycleError as error:
+        name = nodes[error.args[1][0]].output[0]
+        raise InputError(f"the tensor {name!r} is computed from itself. Export the model again.") from None
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    del result.graph.node[:]
+    result.graph.node.extend(nodes[place] for place in order)
+    return result
 
 
 def _names(model: onnx.ModelProto) -> Iterator[str | bytes]:

@@ -96,6 +96,10 @@ def _axes_worked_along(node: onnx.NodeProto, graph: onnx.GraphProto, shapes: Sha
             return [(x, [axis for axis, taps in enumerate(kernel, 2) if taps > 1])]
         case "Softmax" | "LogSoftmax":
             return [(x, [attributes.get("axis", -1)])]
+        case "Attention":
+            return [(name, [-2]) for name in node.input[1:3]]
+        case "Trilu":
+            return [(x, [-1, -2])]
         case "LayerNormalization" | "RMSNormalization" if rank:
             return [(x, range(attributes.get("axis", -1) % rank, rank))]
         case "GroupNormalization" | "InstanceNormalization":

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from neurohw.netlist import Gate, Join, Netlist, Scale, Select
+from neurohw.netlist import BIT, Embedding, Gate, Join, Mac, Netlist, Scale, Select
 from neurohw.netlist.values import Array, per_unit
 
 
@@ -21,7 +21,24 @@ def probe_rows(netlist: Netlist, count: int) -> Array:
     for cell in netlist.cells:
         if isinstance(cell, Gate) and cell.inputs[0] in columns:
             _put_on_thresholds(rows[count // 4 :], cell, columns[cell.inputs[0]][0], rng)
+    for net, values in netlist.split_inputs(rows).items():
+        entries = _entries_indexed(netlist, net)
+        if entries:
+            values[:] = rng.integers(entries, size=values.shape)
+        elif getattr(netlist.drivers[net], "format", None) == BIT:
+            values[:] = values > np.median(values)
     return rows
+
+
+def _entries_indexed(netlist: Netlist, net: str) -> int:
+    """The rows of the shortest embedding that this input indexes with no layer between, or 0 if there is none."""
+    lengths = []
+    for cell in netlist.cells:
+        if isinstance(cell, Embedding):
+            before = netlist.cone(cell.inputs)
+            if net in before and not any(isinstance(netlist.drivers[each], Mac) for each in before):
+                lengths.append(len(cell.table))
+    return min(lengths, default=0)
 
 
 def _put_on_thresholds(rows: Array, split: Gate, columns: Array, rng: np.random.Generator) -> None:

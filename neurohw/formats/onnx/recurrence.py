@@ -8,9 +8,8 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.formats.onnx.assemble import tidied
-from neurohw.formats.onnx.signal import Signal, concatenate
+from neurohw.formats.onnx.signal import Signal, as_signal, concatenate
 from neurohw.formats.onnx.steps import StepTracer
-from neurohw.formats.onnx.tracer import Tracer
 from neurohw.netlist import Net, Scan
 from neurohw.netlist.values import Shape
 
@@ -25,9 +24,9 @@ def recur(
     tracer = sequences[0].tracer
     length = sequences[0].shape[0]
     if length > 1:
-        return _scan(stem, step, [_as_signal(tracer, x) for x in states], sequences, fixed)
+        return _scan(stem, step, [as_signal(tracer, x) for x in states], sequences, fixed)
     if not isinstance(tracer, StepTracer) or not tracer.is_streaming:
-        finals, collected = step([_as_signal(tracer, x) for x in states], [x[0] for x in sequences], list(fixed))
+        finals, collected = step([as_signal(tracer, x) for x in states], [x[0] for x in sequences], list(fixed))
         return finals, [x[None] for x in collected]
     if any(isinstance(x, Signal) for x in states):
         raise InputError(
@@ -39,10 +38,6 @@ def recur(
     for register, final in zip(held, finals, strict=True):
         tracer.feed(register.net, final.as_net(), enable=tracer.started(tracer.late))
     return finals, [x[None] for x in collected]
-
-
-def _as_signal(tracer: Tracer, x: Any) -> Signal:
-    return x if isinstance(x, Signal) else Signal.of(tracer.constant(np.ravel(x).astype(float)), np.shape(x))
 
 
 def _flat(parts: Sequence[Signal]) -> Signal:

@@ -82,17 +82,17 @@ class Signal:
 
     def scaled(self, gain: Any = 1.0, offset: Any = 0.0) -> "Signal":
         gain = np.asarray(gain, float)
-        offset = np.asarray(offset, float)
+        offset = _finite(offset)
         shape = np.broadcast_shapes(self.shape, gain.shape, offset.shape)
         x = self.view(np.broadcast_to(self.indices, shape)).compact()
         return x.each(self.tracer.scale, x.in_net_order(gain), x.in_net_order(offset))
 
     def __add__(self, other: Any) -> "Signal":
-        return combine(self.tracer.plus, self, other) if isinstance(other, Signal) else self.scaled(1, other)
+        return _sum(self, other, 1) if isinstance(other, Signal) else self.scaled(1, other)
 
     def __sub__(self, other: Any) -> "Signal":
         if isinstance(other, Signal):
-            return combine(lambda a, b: self.tracer.plus(a, b, sign=-1), self, other)
+            return _sum(self, other, -1)
         return self + -np.asarray(other, float)
 
     def __rsub__(self, other: Any) -> "Signal":
@@ -114,23 +114,54 @@ class Signal:
     __rmul__ = __mul__
 
 
+def as_signal(tracer: Tracer, x: Any) -> Signal:
+    """A constant becomes a net."""
+    return x if isinstance(x, Signal) else Signal.of(tracer.constant(_finite(np.ravel(x))), np.shape(x))
+
+
+def _finite(values: Any) -> Array:
+    """Masks are written with minus infinity, which no cell can hold."""
+    return np.where(np.isneginf(np.asarray(values, float)), np.finfo(np.float32).min, values).astype(float)
+
+
 def _signals(operands: Sequence[Any]) -> list[Signal]:
     """The operands, with any constants among them turned into nets."""
     tracer = next(x.tracer for x in operands if isinstance(x, Signal))
-    return [
-        x if isinstance(x, Signal) else Signal.of(tracer.constant(np.ravel(x).astype(float)), np.shape(x))
-        for x in operands
-    ]
+    return [as_signal(tracer, x) for x in operands]
+
+
+def _lined_up(operands: Sequence[Any]) -> tuple[Signal, list[Signal]]:
+    """The operand whose net the result is to be laid out like, and all the operands broadcast in that layout."""
+    signals = _signals(operands)
+    shape = np.broadcast_shapes(*(x.shape for x in signals))
+    signals = [x.view(np.broadcast_to(x.indices, shape)) for x in signals]
+    whole = [x for x in signals if x.is_permutation]
+    lead = max(whole, key=lambda x: x.net.name in x.tracer.maps) if whole else signals[0].compact()
+    return lead, [x.view(lead.in_net_order(x.indices).reshape(lead.net.shape)) for x in signals]
 
 
 def combine(operation: Callable[..., Net], *operands: Any) -> Signal:
     """Broadcast the operands, line their units up, and apply an operation of the tracer to their nets."""
-    signals = _signals(operands)
-    shape = np.broadcast_shapes(*(x.shape for x in signals))
-    signals = [x.view(np.broadcast_to(x.indices, shape)) for x in signals]
-    lead = next((x for x in signals if x.is_permutation), None) or signals[0].compact()
-    nets = (lead.tracer.select(x.net, lead.in_net_order(x.indices).reshape(lead.net.shape)) for x in signals)
-    return Signal(operation(*nets), lead.indices)
+    lead, signals = _lined_up(operands)
+    return Signal(operation(*(x.as_net() for x in signals)), lead.indices)
+
+
+def _sum(a: Signal, b: Signal, sign: int) -> Signal:
+    lead, signals = _lined_up([a, b])
+    terms = [x.view(_without_repeats(x.indices)) for x in signals]
+    if np.broadcast_shapes(*(x.shape for x in terms)) != lead.net.shape:
+        terms = signals
+    first, second = (x.as_net() for x in terms)
+    return Signal(lead.tracer.plus(first, second, [x.shape for x in terms], sign), lead.indices)
+
+
+def _without_repeats(indices: Array) -> Array:
+    """With length one on each axis along which nothing changes."""
+    for axis in range(indices.ndim):
+        first = indices.take([0], axis)
+        if (indices == first).all():
+            indices = first
+    return indices
 
 
 def concatenate(operands: Sequence[Any], axis: int) -> Signal:

@@ -15,6 +15,7 @@ from neurohw.formats.onnx import subgraphs  # noqa: F401 (it fills OPERATORS)
 from neurohw.formats.onnx.load import GraphPort
 from neurohw.formats.onnx.node import CHANNELS_LAST, OPERATORS, Node
 from neurohw.formats.onnx.operators import (  # noqa: F401 (they fill OPERATORS)
+    attention,
     classical,
     elementwise,
     layers,
@@ -36,7 +37,7 @@ _REMEDIES = {
     "Sequence.*|.*Sequence": "Export the steps as an RNN, GRU or LSTM layer, or unrolled.",
     "Random.*|Multinomial|Bernoulli": "Hardware draws no random numbers. Export the model in its deterministic mode.",
     "String.*|TfIdf.*|LabelEncoder|CategoryMapper|DictVectorizer": "Encode text and categories outside the model.",
-    "IsNaN|IsInf": "Hardware has no NaN or infinity. Fill in missing values outside the model.",
+    "IsInf": "Hardware has no NaN or infinity. Fill in missing values outside the model.",
     "TopK|NonZero|NonMaxSuppression|Unique|Compress": "No cell sorts. End the model before it, or use another kind.",
     "MultiThreshold|XnorPopcountMatMul|Im2Col": "Give the QONNX file from before FINN's transformations.",
 }
@@ -69,6 +70,8 @@ def add_input(tracer: Tracer, port: GraphPort, shape: Sequence[int], *, is_colum
     tracer.is_double |= port.dtype == np.float64
     if port.dtype.kind in "iub":
         tracer.whole.add(net.name)
+    if port.dtype.kind == "b":
+        tracer.bits.add(net.name)
     return net
 
 

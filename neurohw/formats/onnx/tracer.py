@@ -1,19 +1,24 @@
 """The builder that an import writes into. It cancels what exporters add and fuses what they take apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from math import lcm
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from neurohw.formats.onnx.operators.curves import GRID, recognise
 from neurohw.netlist import (
     Activation,
+    Add,
     Builder,
     Cell,
     Choose,
+    Constant,
+    Embedding,
+    Extremum,
     Format,
-    Mac,
+    Input,
+    Join,
     Net,
     Product,
     Quantise,
@@ -21,11 +26,15 @@ from neurohw.netlist import (
     Select,
     Window,
 )
+from neurohw.netlist.cell import ElementwiseCell
 from neurohw.netlist.functions import FUNCTIONS
-from neurohw.netlist.values import Array, per_unit
+from neurohw.netlist.tensors import picking
+from neurohw.netlist.values import Array, Shape, per_unit
 
 ZERO = -1
 """An index that stands for the value zero."""
+FAINTEST_MASK = 5e3
+"""Adding less than minus this masks a score before a softmax. Early BERT models add -10,000."""
 
 
 def per_channel(values: Array) -> Array:
@@ -61,6 +70,12 @@ class Tracer(Builder):
         """The nets that feed a softmax or a log-softmax."""
         self.whole: set[str] = set()
         """The nets that are known to hold whole numbers."""
+        self.bits: set[str] = set()
+        """The nets that are known to hold only 0 and 1."""
+        self.maps: set[str] = set()
+        """The nets whose first axis is known to count the channels of a layer."""
+        self.masked: set[str] = set()
+        """The nets that may hold the huge negative numbers of a mask."""
         self.is_double = False
         """Whether the model computes in float64, and not float32."""
         self._selections: dict[tuple[str, bytes], Net] = {}
@@ -71,10 +86,37 @@ class Tracer(Builder):
         self.nets[net.name] = net
         if _gives_whole_numbers(self.driver(net), all(x.name in self.whole for x in inputs)):
             self.whole.add(net.name)
+        if _gives_bits(self.driver(net), [x.name in self.bits for x in inputs]):
+            self.bits.add(net.name)
+        if _has_channels(self.driver(net), any(x.name in self.maps for x in inputs)):
+            self.maps.add(net.name)
+        if _may_hold_mask(self.driver(net), any(x.name in self.masked for x in inputs)):
+            self.masked.add(net.name)
         return net
+
+    def restrict(self, net: Net, format: Format) -> None:
+        """Give an input that has no format the one that its use shows."""
+        cell = self.driver(net)
+        if isinstance(cell, Input) and cell.format is None:
+            self._cells[net.name] = cell.replace(format=format)
 
     def source(self, net: Net) -> Net:
         return self.nets[self.driver(net).inputs[0]]
+
+    def behind_views(self, net: Net) -> tuple[Net, Array]:
+        """The net that computes the units of this one, and their indices there."""
+        units = np.arange(net.size)
+        cell = self.driver(net)
+        while isinstance(cell, Select):
+            units = cell.indices.ravel()[units]
+            net = self.source(net)
+            cell = self.driver(net)
+        return net, units
+
+    def constant_values(self, net: Net) -> Array | None:
+        source, units = self.behind_views(net)
+        cell = self.driver(source)
+        return cell.values.ravel()[units] if isinstance(cell, Constant) else None
 
     def select(self, net: Net, indices: Array) -> Net:
         if indices.size == net.size and np.array_equal(indices.ravel(), np.arange(net.size)):
@@ -83,7 +125,8 @@ class Tracer(Builder):
         if key not in self._selections:
             padded = self.join(net, self.constant([0.0])) if (indices == ZERO).any() else net
             shape = indices.shape[1:] if indices.ndim > 1 and len(indices) == 1 else indices.shape
-            self._selections[key] = self.add(Select, padded, indices=indices.reshape(shape) % padded.size)
+            kind, fields = picking(indices.reshape(shape) % padded.size)
+            self._selections[key] = self.add(kind, padded, name="select", **fields)
         return self._selections[key]
 
     def layer(self, stem: str, x: Net, weights: Array, bias: Any = 0.0, window: Window | None = None) -> Net:
@@ -110,11 +153,9 @@ class Tracer(Builder):
     def round_to(self, x: Net, format: Format) -> Net:
         return self.add(Quantise, x, name="quant", format=format)
 
-    def plus(self, a: Net, b: Net, sign: int = 1) -> Net:
-        identity = sparse.eye_array(a.size, dtype=np.int64)
-        weights = sparse.hstack([identity, sign * identity])
-        shape = a.shape if a.size > a.shape[0] > 1 else None
-        net = self.add(Mac, self.join(a, b), name="add", weights=weights, shape=shape)
+    def plus(self, a: Net, b: Net, shapes: Sequence[Shape], sign: int = 1) -> Net:
+        """`a + sign * b`, laid out and broadcast as their `shapes` say."""
+        net = self.add(Add, a, b, shapes=shapes, gains=[[1, sign]])
         return self._fused(self._follow(net, lambda u, v: u + sign * v, a, b))
 
     def times(self, a: Net, b: Net) -> Net:
@@ -155,6 +196,35 @@ class Tracer(Builder):
         return net
 
 
+def _gives_bits(cell: Cell, reads_bits: list[bool]) -> bool:
+    match cell:
+        case Constant():
+            return bool(np.isin(cell.values, [0, 1]).all())
+        case Activation():
+            return cell.function == "step"
+        case Scale() if all(reads_bits):
+            ends = cell.evaluate(np.outer([0, 1], np.ones(lcm(len(cell.gain), len(cell.offset)))))
+            return bool(np.isin(ends, [0, 1]).all())
+        case Choose():
+            return all(reads_bits[1:])
+    return all(reads_bits) and isinstance(cell, Select | Join | Product | Extremum)
+
+
+def _may_hold_mask(cell: Cell, reads_mask: bool) -> bool:
+    match cell:
+        case Constant():
+            return bool(cell.values.min() < -FAINTEST_MASK)
+        case Scale():
+            return reads_mask or bool(max(-cell.offset.min(), np.abs(cell.gain).max()) > FAINTEST_MASK)
+    return reads_mask and isinstance(cell, Select | Add | Choose)
+
+
+def _has_channels(cell: Cell, reads_channels: bool) -> bool:
+    if isinstance(cell, Embedding) or getattr(cell, "window", None):
+        return True
+    return reads_channels and isinstance(cell, ElementwiseCell | Add)
+
+
 def _gives_whole_numbers(cell: Cell, reads_whole_numbers: bool) -> bool:
     match cell:
         case Activation():
@@ -164,5 +234,5 @@ def _gives_whole_numbers(cell: Cell, reads_whole_numbers: bool) -> bool:
         case Scale():
             return reads_whole_numbers and not (cell.gain % 1).any() and not (cell.offset % 1).any()
     return cell.kind in ("argmax", "gate") or (
-        reads_whole_numbers and cell.kind in ("select", "join", "extremum", "product")
+        reads_whole_numbers and cell.kind in ("select", "view", "join", "extremum", "product", "add")
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.netlist import Cell, Distance, Gate, Iterate, Mac, Netlist, Product
+from neurohw.netlist import Cell, Distance, Gate, Iterate, Mac, MatMul, Netlist, Product, Reduce
 from neurohw.netlist.values import Array, Shape
 from neurohw.sim.golden import probe
 
@@ -63,6 +63,10 @@ class Site:
         if isinstance(cell, Mac):
             only_adds = not self.is_mapped and abs(cell.weights).max() == 1
             return 0 if only_adds else self.passes * cell.products
+        if isinstance(cell, MatMul):
+            return self.passes * cell.products
+        if isinstance(cell, Reduce):
+            return self.passes * self.size * cell.fan_in if cell.mean else 0
         if isinstance(cell, Gate):
             return self.passes * int((cell.weights != 0).sum())
         if isinstance(cell, Distance):
@@ -96,6 +100,8 @@ def digital_sites(netlist: Netlist) -> list[Site]:
 def described(site: Site) -> str:
     natures: dict[type, str] = {
         Mac: "an average",
+        Reduce: "an average",
+        MatMul: "a product of two matrices",
         Gate: "threshold gates",
         Distance: "distances",
         Product: "products of two values",

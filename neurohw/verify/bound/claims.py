@@ -9,6 +9,7 @@ from neurohw.fixed.prepare import prepare
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.simulate import BitExact
 from neurohw.netlist import Netlist, Quantise
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
 from neurohw.verify.bound.graph import AffineSignal, ArgMaxUnit, PairedGraph, Staircase, joined
@@ -53,7 +54,7 @@ class DistanceMeter:
         """Of the model's outputs so far."""
         self.margins: dict[str, float] = {}
         if has_runtime:
-            self._prepared = prepare(reference)
+            self._prepared = expanded(prepare(reference))
             ports = port_rounding(*port_range(design.inputs), self.scale, self.offset)
             self.margins = tie_margins(self._prepared, ports)
 

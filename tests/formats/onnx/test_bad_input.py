@@ -28,7 +28,8 @@ def model():
         ("float[N, 2] x", "y = MatMul(x, broken)", "NaN or infinity"),
         ("float[N, 2] x", "y = Add(x, nowhere)", "'nowhere' is read before any node gives it"),
         ("float[N, 2] x", "y = Neg(w)", "no output depends on the inputs"),
-        ("int64[N, 2] x", "y = Gather(w, x)", "as an embedding does"),
+        ("float[N, 2] x", "y = Add(x, z)\n z = Relu(y)", "is computed from itself"),
+        ("float[N, 2] x", "y = IsNaN(x)", "Hardware has no NaN"),
         ("float[N, 2] x", "y = Expand(x, huge)", "the limit is 134,217,728"),
     ],
 )

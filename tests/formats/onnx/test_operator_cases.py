@@ -25,7 +25,7 @@ WITHOUT_CASES = {
 }  # fmt: skip
 
 ALL_INPUTS_MAY_VARY = {
-    "Add", "And", "Concat", "Div", "Equal", "Gemm", "Greater", "GreaterOrEqual", "Less",
+    "Add", "And", "Concat", "Div", "Einsum", "Equal", "Gemm", "Greater", "GreaterOrEqual", "Less",
     "LessOrEqual", "MatMul", "Max", "Mean", "Min", "Mul", "Or", "Sub", "Sum", "Where",
 }  # fmt: skip
 
@@ -33,11 +33,14 @@ REFUSED = re.compile(
     "|".join(
         [
             "training_mode|training_dropout(_default)?(_mask)?$",
-            "_empty|zero_size|allowzero|start_out_of_bounds",  # Tensors with no values.
-            "(?i:bfloat|float[48]|int[24](_|$))|e[245]m[123]|string|sequence|_opt$",  # Unusual element types.
+            "_empty|zero_size|tri[lu]_zero|allowzero|start_out_of_bounds",  # Tensors with no values.
+            "(?i:bfloat|bf16|float[48]|int[24](_|$))|e[245]m[123]|string|sequence|_opt$",  # Unusual element types.
             r"div_u?int|mul_u?int8|mul_int16|sub_uint",  # Integers that are truncated or wrap round.
             "maxpool_with_argmax|pow(_example|_bcast_array|_types.*)?$",  # Indices; an exponent for each value.
             "tf_crop_and_resize",
+            "mask4d_padded_kv",  # onnxruntime cannot run it.
+            "scatter.*(add|mul|max|min|mean|reduction|duplicate)",  # Updates that are combined, and not assigned.
+            "attention.*qk_matmul_bias|attention.*mode2",  # An output of masked scores, which may be minus infinity.
             "averagepool_1d_dilations_same",  # onnxruntime gives another shape than these cases do.
         ]
     )
@@ -82,9 +85,9 @@ def run_case(case, varying):
     np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=1e-5, err_msg=case.name)
 
 
-@pytest.mark.parametrize("op", sorted(OPERATORS.keys() - WITHOUT_CASES - {"Shape", "ReverseSequence"}))
+@pytest.mark.parametrize("op", sorted(OPERATORS.keys() - WITHOUT_CASES - {"Shape", "ReverseSequence", "IsNaN"}))
 def test_operator(op, cases):
-    """All the cases of ReverseSequence have sequences of several lengths, which are refused."""
+    """The cases of ReverseSequence have sequences of several lengths, which are refused. So is IsNaN of the data."""
     passed = 0
     for case in cases:
         if case.model.graph.node[0].op_type != op or case.name == DISPUTED:

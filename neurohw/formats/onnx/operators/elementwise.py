@@ -36,6 +36,10 @@ def equal(a: Any, b: Any) -> Signal:
 
 
 def where(condition: Any, a: Any, b: Any) -> Signal:
+    if not isinstance(condition, Signal) and not np.ptp(1 * condition):
+        chosen = a if condition.all() else b
+        if isinstance(chosen, Signal) and chosen.shape == np.broadcast_shapes(condition.shape, a.shape, b.shape):
+            return chosen
     tracer = next(x.tracer for x in (condition, a, b) if isinstance(x, Signal))
     return combine(tracer.where, condition, a, b)
 
@@ -83,6 +87,7 @@ OPERATORS.update(
     Not=lambda node: 1 - node.x,
     And=lambda node: node.inputs[0] * node.inputs[1],
     Or=lambda node: at_least(node.inputs[0] + node.inputs[1], 1),
+    Xor=lambda node: 1 - equal(*node.inputs),
     Where=lambda node: where(*node.inputs),
 )
 
@@ -163,7 +168,7 @@ def _cast(node: Node) -> Signal:
         raise InputError("casts to a type that is not supported. Use float32, or an ordinary integer type.")
     kind = NUMBER_TYPES[node.get("to")].kind
     if kind == "b":
-        return 1 - equal(x, 0)
+        return x if x.net.name in x.tracer.bits else 1 - equal(x, 0)
     return x if kind == "f" else rounded(x, Rounding.TOWARD_ZERO)
 
 

@@ -1,6 +1,6 @@
 """Dense layers, convolutions and pooling."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import prod
 from typing import Any
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.formats.onnx.node import Node, operator
-from neurohw.formats.onnx.operators.reductions import total
 from neurohw.formats.onnx.signal import Signal
 from neurohw.formats.onnx.tracer import ZERO
-from neurohw.netlist import Extremum, Net, Window
+from neurohw.netlist import Extremum, MatMul, Net, Reduce, Window
 from neurohw.netlist.values import Array
+
+Labels = Sequence[Hashable]
 
 
 def dense(x: Signal, weights: Array) -> Signal:
@@ -30,22 +31,80 @@ def dense(x: Signal, weights: Array) -> Signal:
     return Signal.of(net, net.shape).swapaxes(0, 1).reshape(shape)
 
 
-def _matrix_product(a: Any, b: Any) -> Signal:
+def matrix_product(a: Any, b: Any) -> Signal:
     if b.ndim == 1:
-        return _matrix_product(a, b[:, None])[..., 0]
+        return matrix_product(a, b[:, None])[..., 0]
     if a.ndim == 1:
-        return _matrix_product(a[None], b)[..., 0, :]
+        return matrix_product(a[None], b)[..., 0, :]
     if not isinstance(b, Signal) and b.ndim == 2:
         return dense(a, b.T)
     if not isinstance(a, Signal) and a.ndim == 2:
         return dense(b.swapaxes(-1, -2), a).swapaxes(-1, -2)
-    products = a[..., None, :] * b.swapaxes(-1, -2)[..., None, :, :]
-    return total(products, (products.ndim - 1,))[..., 0]
+    if a.shape[-1] != b.shape[-2]:
+        raise InputError(f"multiplies matrices of the shapes {a.shape} and {b.shape}. Export the model again.")
+    stacks = list(range(2 - max(a.ndim, b.ndim), 0))
+    a_labels = [*stacks[len(stacks) + 2 - a.ndim :], "row", "depth"]
+    b_labels = [*stacks[len(stacks) + 2 - b.ndim :], "depth", "column"]
+    return contract(a, a_labels, b, b_labels, [*stacks, "row", "column"])
+
+
+def contract(a: Any, a_labels: Labels, b: Any, b_labels: Labels, labels: Labels) -> Signal:
+    """The products of `a` and `b`, summed over the axes that both have and the result lacks. One may be a constant.
+
+    The labels name each tensor's axes. One of length 1 is broadcast.
+    """
+    if not isinstance(a, Signal):
+        return contract(b, b_labels, a, a_labels, labels)
+    a_lengths, b_lengths = (
+        {label: length for label, length in zip(own, x.shape, strict=True) if length > 1}
+        for x, own in ((a, a_labels), (b, b_labels))
+    )
+    lengths = a_lengths | b_lengths
+    batch = [label for label in labels if label in a_lengths and label in b_lengths]
+    rows = [label for label in labels if label in a_lengths and label not in batch]
+    columns = [label for label in labels if label in b_lengths and label not in batch]
+    depth = [label for label in lengths if label not in labels]
+
+    def arranged(x: Any, own: Labels, *groups: Labels) -> Any:
+        """With one axis for each group of labels."""
+        values = x.indices if isinstance(x, Signal) else x
+        wanted = [label for group in groups for label in group]
+        values = _reordered(values, own, wanted)
+        values = np.broadcast_to(values, [lengths[label] for label in wanted])
+        values = values.reshape([prod(lengths[label] for label in group) for group in groups])
+        return x.view(values) if isinstance(x, Signal) else values
+
+    result = _stacked_product(arranged(a, a_labels, batch, rows, depth), arranged(b, b_labels, batch, depth, columns))
+    own = [*batch, *rows, *columns]
+    return result.view(_reordered(result.indices.reshape([lengths[label] for label in own]), own, labels))
+
+
+def _reordered(values: Array, own: Labels, wanted: Labels) -> Array:
+    """With the axes that are `wanted`, in that order. Those that come or go have length one."""
+    order = sorted(range(len(own)), key=lambda axis: wanted.index(own[axis]) if own[axis] in wanted else -1)
+    return values.transpose(order).reshape([values.shape[own.index(label)] if label in own else 1 for label in wanted])
+
+
+def _stacked_product(a: Signal, b: Any) -> Signal:
+    """(batch, rows, depth) times (batch, depth, columns)."""
+    batch, rows, depth = a.shape
+    columns = b.shape[2]
+    if depth == 1:
+        return a * b
+    if isinstance(b, Signal):
+        net = a.tracer.add(MatMul, a.as_net(), b.as_net(), shape=(batch, rows, columns), depth=depth)
+        return Signal.of(net, net.shape)
+    if batch == 1:
+        return dense(a, b[0].T)
+    channels = a.swapaxes(1, 2).reshape([batch * depth, rows])
+    window = Window(input_shape=channels.shape, kernel=(1,), groups=batch)
+    net = a.tracer.layer("dense", channels.as_net(), b.swapaxes(1, 2).reshape(-1, depth), window=window)
+    return Signal.of(net, (batch, columns, rows)).swapaxes(1, 2)
 
 
 @operator("MatMul")
 def _matmul(node: Node) -> Signal:
-    return _matrix_product(*node.inputs)
+    return matrix_product(*node.inputs)
 
 
 @operator("Gemm")
@@ -55,7 +114,7 @@ def _gemm(node: Node) -> Signal:
         for name, x in zip("AB", node.inputs, strict=False)
     )
     alpha = np.float64(node.get("alpha", 1.0))
-    product = _matrix_product(a * alpha, b) if isinstance(b, Signal) else _matrix_product(a, b * alpha)
+    product = matrix_product(a * alpha, b) if isinstance(b, Signal) else matrix_product(a, b * alpha)
     return product + node.optional(2, 0.0) * np.float64(node.get("beta", 1.0))
 
 
@@ -175,7 +234,8 @@ def _average_pool(node: Node) -> Signal:
     x = node.x
     kernel = node.attributes["kernel_shape"]
     window = window_of(node, kernel, x.shape[1])
-    means = _convolve("avgpool", x, window, np.full((window.groups, prod(kernel)), 1 / prod(kernel)))
+    net, full_window = _channels_first(*_absorb_padding(x, window))
+    means = _images(x.tracer.add(Reduce, net, name="avgpool", window=full_window, mean=True), x, window)
     counted = np.array(x.shape[2:])
     pads = np.reshape(window.pads, (2, -1))
     if node.get("count_include_pad"):
@@ -185,3 +245,21 @@ def _average_pool(node: Node) -> Signal:
         pads = pads - stated
     taps = window.replace(input_shape=(1, *counted.tolist()), pads=pads.ravel().tolist(), groups=1).taps
     return means * (prod(kernel) / (taps >= 0).sum(axis=2).reshape(window.positions))
+
+
+@operator("STFT")
+def _short_time_fourier_transform(node: Node) -> Signal:
+    """A convolution with a channel for the real part of each frequency, and one for the imaginary part."""
+    x = node.x if node.x.ndim == 3 else node.x[..., None]
+    taper = node.constant(2)
+    length = int(node.constant(3, default=x.shape[1] if taper is None else len(taper)).item())
+    bins = length // 2 + 1 if node.get("onesided", 1) else length
+    waves = np.fft.fft(np.eye(length))[:bins] * (1 if taper is None else taper)
+    # A complex signal has its imaginary part in a second channel.
+    kernels = np.hstack([waves, 1j * waves][: x.shape[2]])
+    weights = np.stack([kernels.real, kernels.imag], axis=1).reshape(2 * bins, -1)
+    weights[np.abs(weights) < 1e-12 * np.abs(weights).max()] = 0
+    x = x.swapaxes(1, 2)
+    window = Window(input_shape=x.shape[1:], kernel=(length,), strides=(int(node.constant(1).item()),))
+    spectra = _convolve("stft", x, window, weights).reshape([x.shape[0], bins, 2, -1])
+    return spectra.view(np.moveaxis(spectra.indices, 3, 1))

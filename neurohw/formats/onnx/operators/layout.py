@@ -1,6 +1,7 @@
 """Operators that move values. Most are run on the indices of a signal, and so cost no cell."""
 
 from functools import reduce
+from math import prod
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from neurohw.formats.onnx.operators.elementwise import equal
 from neurohw.formats.onnx.operators.reductions import total
 from neurohw.formats.onnx.signal import Signal, concatenate
 from neurohw.formats.onnx.tracer import ZERO
-from neurohw.netlist import ArgMax
+from neurohw.netlist import ArgMax, Format
 from neurohw.netlist.values import Array
 
 KEEP_LABELS = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Shape", "Squeeze", "Unsqueeze"})
@@ -24,8 +25,8 @@ def _moved(node: Node, x: Signal, *settings: Array | None) -> list[Signal]:
     return [x.view(indices.astype(np.int64) + ZERO) for indices in moved]
 
 
-@operator("DepthToSpace", "Expand", "Flatten", "Slice", "SpaceToDepth", "Split")
-@operator("Squeeze", "Tile", "Transpose", "Unsqueeze")
+@operator("DepthToSpace", "Expand", "Flatten", "GatherND", "Slice", "SpaceToDepth", "Split")
+@operator("Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze")
 def _move(node: Node) -> list[Signal]:
     return _moved(node, node.x, *map(node.constant, range(1, len(node.inputs))))
 
@@ -64,9 +65,35 @@ def _gather(node: Node) -> Signal | list[Signal]:
     table, index = node.inputs
     if isinstance(table, Signal):
         return _move(node)
-    if table.ndim != 1 or not isinstance(index.tracer.driver(index.net), ArgMax):
-        raise InputError("looks up a table by the data, as an embedding does. Do that outside the model.")
-    return Signal(index.net, index.indices, labels=table)
+    if table.ndim == 1 and isinstance(index.tracer.driver(index.net), ArgMax):
+        return Signal(index.net, index.indices, labels=table)
+    return _embedded(table, index, node.get("axis", 0) % table.ndim if node.op == "Gather" else table.ndim - 1)
+
+
+def _embedded(table: Array, index: Signal, axis: int) -> Signal:
+    """The slices of the table along an axis that the indices name."""
+    tracer = index.tracer
+    entries = table.shape[axis]
+    if index.is_permutation:
+        tracer.restrict(index.net, Format(low=0, high=entries - 1))
+    rows = np.moveaxis(table, axis, 0).reshape(entries, -1).astype(float)
+    net = tracer.embedding(index.as_net(), rows, name="embedding")
+    if table.dtype.kind in "iub":
+        tracer.whole.add(net.name)
+    units = np.arange(net.size).reshape(*table.shape[:axis], *table.shape[axis + 1 :], *index.shape)
+    return Signal(net, np.moveaxis(units, range(-index.ndim, 0), range(axis, axis + index.ndim)))
+
+
+@operator("ScatterND", "ScatterElements")
+def _scatter(node: Node) -> Signal:
+    """PyTorch writes an assignment to a slice so. The operator is run on the indices of the old and new values."""
+    if node.get("reduction", "none") != "none":
+        raise InputError("combines its updates with the old values. Write that with Add or Mul, and then assign.")
+    data, _, updates = node.inputs
+    both = concatenate([data.reshape([-1]), updates.reshape([-1])], axis=0)
+    old, new = np.split(np.arange(both.indices.size, dtype=np.float32), [prod(data.shape)])
+    (places,) = node.run(old.reshape(data.shape), node.constant(1), new.reshape(updates.shape))
+    return both[places.astype(np.int64)]
 
 
 @operator("GatherElements")

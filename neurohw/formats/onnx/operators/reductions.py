@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from math import prod
+from math import gcd, prod
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from neurohw.formats.onnx.masks import both, split_mask
 from neurohw.formats.onnx.node import Node, operator
-from neurohw.formats.onnx.signal import Signal, concatenate
-from neurohw.netlist import Extremum, Net, Window
-from neurohw.netlist.values import Shape
+from neurohw.formats.onnx.signal import Signal, as_signal, concatenate
+from neurohw.netlist import Activation, Extremum, MatMul, Net, Reduce, Softmax, Window
+from neurohw.netlist.values import Array, Shape
 
 Axes = tuple[int, ...]
 
@@ -29,32 +31,70 @@ def _kept_shape(x: Signal, axes: Axes) -> Shape:
     return tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
 
 
-def _pooled(x: Signal, axes: Axes, pool: Callable[[Net, Window], Net]) -> Signal:
-    """Reduce with a window that covers each channel whole. The axes stay, with length one."""
+def total(x: Signal, axes: Axes, *, mean: bool = False) -> Signal:
+    """The sums or the means. The axes stay, with length one."""
+    rows = np.sort(_rows(x, axes).indices, axis=1)
+    count, length = rows.shape
+    if length == 1:
+        return x
+    order = np.argsort(rows[:, 0])
+    layout = _axis_of_net(x.net, rows[order])
+    if layout is None:
+        order = np.arange(count)
+    input_shape, axis = layout or (((length,), 0) if count == 1 else ((count, length), 1))
+    source = x.net if layout else x.view(rows).as_net()
+    net = x.tracer.add(Reduce, source, name="avgpool" if mean else "sum", input_shape=input_shape, axis=axis, mean=mean)
+    return Signal(net, np.argsort(order).reshape(_kept_shape(x, axes)))
+
+
+def _axis_of_net(net: Net, rows: Array) -> tuple[Shape, int] | None:
+    """A shape of the net and an axis of it, if each row holds the units along that axis. Channels stay first."""
+    length = rows.shape[1]
+    after = int(rows[0, 1] - rows[0, 0])
+    if rows.size != net.size or after < 1 or net.size % (length * after):
+        return None
+    before = net.size // (length * after)
+    if not np.array_equal(rows, np.arange(net.size).reshape(before, length, after).swapaxes(1, 2).reshape(rows.shape)):
+        return None
+    channels = gcd(net.shape[0], before)
+    leading = [each for each in (channels, before // channels) if each > 1]
+    return (*leading, length, *([after] if after > 1 else [])), len(leading)
+
+
+def mean_square(x: Signal, axes: Axes) -> Signal:
+    """With a row for each of many tokens it is a product of matrices, so that no square is rounded or stored."""
+    rows = _rows(x, axes)
+    count, length = rows.shape
+    if count == 1 or length == 1:
+        return total(x.apply("square"), axes, mean=True)
+    net = rows.as_net()
+    squares = x.tracer.add(MatMul, net, net, name="squares", shape=(count, 1, 1), depth=length)
+    return Signal.of(squares, _kept_shape(x, axes)) / length
+
+
+def _mean(x: Signal, axes: Axes) -> Signal:
+    """Keras, and PyTorch before opset 17, write a layer norm's variance as the mean of squares."""
+    cell = x.tracer.driver(x.net)
+    if isinstance(cell, Activation) and cell.function == "square":
+        return mean_square(Signal(x.tracer.source(x.net), x.indices), axes)
+    return total(x, axes, mean=True)
+
+
+def extremum(x: Signal, axes: Axes, *, largest: bool = True) -> Signal:
+    """A window covers each channel whole. The axes stay, with length one."""
     rows = _rows(x, axes)
     count, length = rows.shape
     if length == 1:
         return x
     net = rows.view(np.sort(rows.indices, axis=1)).as_net()
-    shape = net.shape if len(net.shape) > 1 and net.shape[0] == count else (count, length)
-    return Signal.of(pool(net, Window(input_shape=shape, kernel=shape[1:], groups=count)), _kept_shape(x, axes))
-
-
-def total(x: Signal, axes: Axes, *, mean: bool = False) -> Signal:
-    def pool(net: Net, window: Window) -> Net:
-        weights = np.full((window.groups, window.fan_in), 1 / window.fan_in if mean else 1)
-        return x.tracer.layer("avgpool" if mean else "sum", net, weights, window=window if window.groups > 1 else None)
-
-    return _pooled(x, axes, pool)
-
-
-def extremum(x: Signal, axes: Axes, *, largest: bool = True) -> Signal:
-    def pool(net: Net, window: Window) -> Net:
-        if window.groups > 1:
-            return x.tracer.add(Extremum, net, name="maxpool" if largest else "minpool", largest=largest, window=window)
-        return x.tracer.add(Extremum, net, name="max" if largest else "min", largest=largest, span=window.fan_in)
-
-    return _pooled(x, axes, pool)
+    stem = "max" if largest else "min"
+    if count == 1:
+        result = x.tracer.add(Extremum, net, name=stem, largest=largest, span=length)
+    else:
+        shape = net.shape if len(net.shape) > 1 and net.shape[0] == count else (count, length)
+        window = Window(input_shape=shape, kernel=shape[1:], groups=count)
+        result = x.tracer.add(Extremum, net, name=f"{stem}pool", largest=largest, window=window)
+    return Signal.of(result, _kept_shape(x, axes))
 
 
 def _product(x: Signal, axes: Axes) -> Signal:
@@ -72,7 +112,7 @@ def _log_sum_exp(x: Signal, axes: Axes) -> Signal:
 
 REDUCTIONS: dict[str, Callable[[Signal, Axes], Signal]] = {
     "ReduceSum": total,
-    "ReduceMean": lambda x, axes: total(x, axes, mean=True),
+    "ReduceMean": _mean,
     "ReduceMax": extremum,
     "ReduceMin": lambda x, axes: extremum(x, axes, largest=False),
     "ReduceProd": _product,
@@ -118,15 +158,38 @@ def _arg_extremum(node: Node) -> Signal:
     return _drop_axes(node, index, (axis,))
 
 
-def softmax(x: Signal, axes: Axes, *, logarithm: bool = False) -> Signal:
-    if len(_rows(x, axes).indices) == 1:
+def softmax(x: Signal, axes: Axes, *, logarithm: bool = False, allowed: Any = True) -> Signal:
+    """`allowed` is 1 at the scores that count, besides any that a mask in `x` leaves out."""
+    if len(_rows(x, axes).indices) == 1 and allowed is True:
         x = Signal.of(x.as_net(), x.shape)
         x.tracer.logits.append(x.net)
         if not logarithm:
             return x.each(x.tracer.softmax)
-    shifted = x - extremum(x, axes)
-    powers = shifted.apply("exp")
-    return shifted - total(powers, axes).apply("log") if logarithm else powers / total(powers, axes)
+    if logarithm:
+        shifted = x - extremum(x, axes)
+        return shifted - total(shifted.apply("exp"), axes).apply("log")
+    split = split_mask(x)
+    allowed = both(allowed, split.allowed)
+    if split.is_faint:
+        # A mask that float32 does not swamp the scores with leaves a wholly masked row as it was.
+        allowed = _allowing_empty_rows(allowed, axes, x.shape)
+    scores = split.scores if isinstance(split.scores, Signal) else x
+    rows = _rows(scores.view(np.broadcast_to(scores.indices, x.shape)), axes)
+    masks = []
+    if isinstance(allowed, Signal) or not np.all(allowed):
+        mask = as_signal(x.tracer, allowed)
+        masks.append(_rows(mask.view(np.broadcast_to(mask.indices, x.shape)), axes).as_net())
+    net = x.tracer.add(Softmax, rows.as_net(), *masks, span=rows.shape[1])
+    places = _rows(Signal(net, np.arange(net.size).reshape(x.shape)), axes).indices
+    return Signal(net, np.argsort(places, axis=None).reshape(x.shape))
+
+
+def _allowing_empty_rows(allowed: Any, axes: Axes, shape: Shape) -> Any:
+    if isinstance(allowed, Signal):
+        allowed = allowed.view(np.broadcast_to(allowed.indices, shape))
+        return (allowed - extremum(allowed, axes)).apply("step")
+    allowed = np.broadcast_to(allowed, shape)
+    return allowed >= allowed.max(axis=axes, keepdims=True)
 
 
 @operator("Softmax", "LogSoftmax")
@@ -138,7 +201,7 @@ def _softmax(node: Node) -> Signal:
 
 
 def _inverse_rms(node: Node, x: Signal, axes: Axes) -> Signal:
-    return (total(x.apply("square"), axes, mean=True) + node.get("epsilon", 1e-5)).apply("rsqrt")
+    return (mean_square(x, axes) + node.get("epsilon", 1e-5)).apply("rsqrt")
 
 
 def _standardised(node: Node, x: Signal, axes: Axes) -> tuple[Signal, Signal, Signal]:

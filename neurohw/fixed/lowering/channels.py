@@ -1,0 +1,42 @@
+"""Which nets of a prepared netlist have one format for all their units, and not one for each channel."""
+
+from collections.abc import Iterable
+
+from neurohw.netlist import Activation, Choose, MatMul, Netlist, Product, Reduce, Scale, Select, Softmax
+
+_PASSING_ON = Select, Scale, Activation, Choose
+
+
+def uniform_nets(netlist: Netlist) -> set[str]:
+    """The factors of a matrix product and the scores of a softmax, whose units meet; and all that follows from them.
+
+    The axes of those results count heads and tokens, which are alike.
+    """
+    sources = [net for cell in netlist.cells if isinstance(cell, MatMul) for net in cell.inputs]
+    sources += [cell.inputs[0] for cell in netlist.cells if isinstance(cell, Softmax)]
+    results = set[str]()
+    for cell in netlist.order:
+        follows = isinstance(cell, (*_PASSING_ON, Reduce, Product)) and results.issuperset(cell.inputs)
+        if follows or isinstance(cell, MatMul | Softmax):
+            results.add(cell.name)
+    return results | _with_their_makers(netlist, sources)
+
+
+def weight_like_nets(netlist: Netlist) -> set[str]:
+    """The second factors of matrix products, which lanes read in place of weights."""
+    products = [cell for cell in netlist.cells if isinstance(cell, MatMul)]
+    return _with_their_makers(netlist, [cell.inputs[1] for cell in products if cell.shape[2] > 1])
+
+
+def _with_their_makers(netlist: Netlist, nets: Iterable[str]) -> set[str]:
+    """The nets, and those before them whose format they take on."""
+    found = set[str]()
+    pending = list(nets)
+    while pending:
+        cell = netlist.drivers[pending.pop()]
+        found.add(cell.name)
+        is_clamp = isinstance(cell, Activation) and cell.function in ("relu", "clip")
+        is_even_scaling = isinstance(cell, Scale) and len(cell.gain) == 1
+        if is_clamp or is_even_scaling or isinstance(cell, Select):
+            pending.append(cell.inputs[0])
+    return found
