@@ -14,6 +14,8 @@ from .flow.digital.folder import open_build as open_build
 from .flow.digital.litex import add_to_litex as add_to_litex
 from .flow.digital.run import Run as Run
 from .flow.digital.run import run as run
+from .flow.digital.trace import Trace as Trace
+from .flow.digital.trace import trace as trace
 from .flow.digital.verify import verify_build as verify_build
 from .flow.digital.waves import record_waves as record_waves
 from .flow.fit import fit as fit

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -64,14 +64,22 @@ def _by_path(netlist: Netlist, prefix: str = "") -> Iterator[tuple[str, Cell]]:
             yield from _by_path(cell.body, f"{prefix}{cell.name}/")
 
 
+def _by_alias(netlist: Netlist, paths: Iterable[str]) -> dict[str, str]:
+    """The paths of cells that have the model's own names, by their numbered ones."""
+    aliases = {name: alias for alias, name in netlist.aliases}
+    parts = {path: path.partition("/") for path in paths}
+    return {aliases[cell] + slash + inner: path for path, (cell, slash, inner) in parts.items() if cell in aliases}
+
+
 def _settings_by_cell(netlist: Netlist, formats: Formats) -> dict[str, dict[str, Any]]:
-    """A cell's own entry overrides patterns, and a later pattern an earlier one."""
+    """A cell's own entry overrides patterns, and a later pattern an earlier one. A cell also answers to its alias."""
     settings: dict[str, dict[str, Any]] = {}
     known = dict(_by_path(netlist))
-    for key in sorted(formats, key=lambda key: key in known):
+    spellings = _by_alias(netlist, known) | {path: path for path in known}
+    for key in sorted(formats, key=lambda key: key in spellings):
         entry = formats[key] if isinstance(formats[key], Mapping) else {"output": formats[key]}
-        cells = [path for path, cell in known.items() if cell.kind in _COMPUTING and fnmatchcase(path, key)]
-        cells = [key] if key in known else cells
+        matched = (path for spelling, path in spellings.items() if fnmatchcase(spelling, key))
+        cells = [spellings[key]] if key in spellings else [path for path in matched if known[path].kind in _COMPUTING]
         if not cells:
             raise InputError(f"the formats name {key!r}, which is no cell in use. Use {', '.join(known)}.")
         for part, format in entry.items():

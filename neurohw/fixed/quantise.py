@@ -20,6 +20,7 @@ from neurohw.fixed.judging.dataset import FEWEST_ROWS_TO_SPLIT, Dataset, as_runs
 from neurohw.fixed.judging.judge import Judge
 from neurohw.fixed.judging.structure import count_clipping, structure
 from neurohw.fixed.lowering.design import Lowered
+from neurohw.fixed.meanings import with_meanings
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.prepare import without_output_formats
 from neurohw.fixed.problem import Problem
@@ -119,7 +120,10 @@ def _without_data(problem: Problem) -> Quantised:
     lowered = problem.lower_exactly()
     notes = ["with no data, the formats were not compared with the float model"] if problem.by_hand.by_cell else []
     fields = structure(lowered, problem.prepared, problem.goal)
-    return Quantised(lowered.design, Fidelity(output=problem.goal.output, exact=True, notes=notes, **fields))
+    return Quantised(
+        with_meanings(lowered, problem.goal.netlist),
+        Fidelity(output=problem.goal.output, exact=True, notes=notes, **fields),
+    )
 
 
 def _search(task: Task) -> Candidate:
@@ -183,4 +187,4 @@ def _reported(problem: Problem, judge: Judge, best: Candidate) -> Quantised:
         **structure(best.lowered, problem.prepared, problem.goal, best.replacement, is_table=best.is_table),
         **measured(judge, best.verdict, best.lowered.state_ranges),
     )
-    return Quantised(best.lowered.design, fidelity)
+    return Quantised(with_meanings(best.lowered, problem.goal.netlist), fidelity)

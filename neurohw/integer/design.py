@@ -15,7 +15,7 @@ from neurohw.netlist import Format, Netlist, Rounding, pick_class
 from neurohw.netlist.expand import expanded
 from neurohw.netlist.finite import expect_finite
 from neurohw.netlist.number_format import code_range, width_of
-from neurohw.netlist.values import Array, Document, Value
+from neurohw.netlist.values import Array, Document, Numbers, Value
 from neurohw.sim.golden import simulate
 
 
@@ -30,6 +30,16 @@ class Port(Value):
     offset: float
     rounding: Rounding = Rounding.HALF_UP
     """How the host turns an input into its code."""
+
+
+class Meaning(Value):
+    """The float model's net `source` is `scale * code + offset` of the codes on `net`, unit by unit."""
+
+    source: str
+    net: str
+    scale: Numbers
+    offset: Numbers
+    """Each has one entry, one for each channel or one for each unit."""
 
 
 def port_range(ports: Sequence[Port]) -> Range:
@@ -63,6 +73,10 @@ class IntegerNetlist(Document):
     outputs: tuple[Port, ...]
     gives_class: bool = False
     classes: tuple[int | float | str, ...] | None = None
+    # A bitstream holds a hash of its design, which fields that are not in use must not change.
+    layer_names: tuple[tuple[str, str], ...] = Field(default=(), exclude_if=lambda names: not names)
+    """Cells, each with the layer of the model that it serves. Like `meanings`, it changes no result."""
+    meanings: tuple[Meaning, ...] = Field(default=(), exclude_if=lambda meanings: not meanings)
 
     def model_post_init(self, context: Any) -> None:
         if (len(self.inputs), len(self.outputs)) != (self.netlist.input_size, self.netlist.output_size):

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from neurohw.integer.cells import Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
 from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
-from neurohw.netlist import ArgMax, Cell, Constant, Extremum, Input, Iterate, Join, Mac, Netlist, Select
+from neurohw.netlist import ArgMax, Cell, Constant, Delay, Extremum, Input, Iterate, Join, Mac, Netlist, Select
+from neurohw.netlist.layers import INPUTS
 from neurohw.netlist.netlist import readers_of
-from neurohw.netlist.number_format import width_of
+from neurohw.netlist.values import Array
 
 _WIRING = Select, Join, Constant
 _FINISHING = Narrow, Rescale, Threshold, Lookup, Segments, ArgMax
@@ -38,21 +41,26 @@ _JOBS = {
 
 @dataclass(eq=False)
 class Layer:
-    """A `head` that combines values, with the cells that pick its operands and those that finish its results."""
+    """The cells that compute one layer of the model, with those that pick its operands, in dependency order."""
 
-    head: Cell
+    name: str
     cells: list[Cell] = field(default_factory=list)
 
     @property
-    def name(self) -> str:
-        """That of the head, without what the quantiser adds to a cell that it takes apart."""
-        return self.head.name.removesuffix(".full")
+    def head(self) -> Cell:
+        """The first cell that combines values, if there is one."""
+        combining = (cell for cell in self.cells if not isinstance(cell, (*_WIRING, *_FINISHING, Delay)))
+        return next(combining, self.cells[0])
 
     @property
     def computing(self) -> list[Cell]:
-        """The head, and the cells after it that change its values."""
+        """The head, and the cells after it that change values."""
         after = self.cells[[cell.name for cell in self.cells].index(self.head.name) + 1 :]
         return [self.head, *(cell for cell in after if not isinstance(cell, _WIRING))]
+
+    @property
+    def result(self) -> str:
+        return self.computing[-1].name
 
     @property
     def job(self) -> str:
@@ -60,19 +68,23 @@ class Layer:
 
 
 class Layers:
-    """The layers of a design. `all` has them in dependency order."""
+    """The layers of a design, in `all`. Where the design does not name a cell's layer, its place decides."""
 
     def __init__(self, design: IntegerNetlist) -> None:
         self.design = design
-        self._by_cell: dict[str, Layer] = {}
+        self._meanings = {each.net: each for each in reversed(design.meanings)}
         order = design.netlist.order
+        named = dict(design.layer_names) | {cell.name: INPUTS for cell in design.netlist.inputs}
         heads = _heads(design.netlist)
-        layers = {cell.name: Layer(cell) for cell in order if heads[cell.name] is cell}
-        self.all = list(layers.values())
+        layers: dict[str, Layer] = {}
+        self._by_cell: dict[str, Layer] = {}
         for cell in order:
-            layer = layers[heads[cell.name].name]
-            layer.cells.append(cell)
-            self._by_cell[cell.name] = layer
+            head = heads[cell.name].name
+            name = named.get(cell.name) or named.get(head, head)
+            self._by_cell[cell.name] = layers.setdefault(name, Layer(name))
+            layers[name].cells.append(cell)
+        places = {cell.name: place for place, cell in enumerate(order)}
+        self.all = sorted(layers.values(), key=lambda layer: (layer.name != INPUTS, places[layer.head.name]))
         for cell in order:
             for inner in _inner_cells(cell):
                 self._by_cell.setdefault(inner.name, self._by_cell[cell.name])
@@ -82,16 +94,33 @@ class Layers:
         starts = (cell[:length] for length in range(len(cell), 0, -1))
         return self._by_cell[next((start for start in starts if start in self._by_cell), cell)]
 
+    def format_of(self, net: str) -> str:
+        meaning = self._meanings.get(net)
+        coding = (meaning.scale, meaning.offset) if meaning else ()
+        return describe_format(self.design.ranges[net], *coding)
+
     def describe(self, cell: str) -> str:
         """The job and the formats of the layer that holds `cell`, as lines for a module's comment."""
         layer = self.of(cell)
+        netlist = self.design.netlist
+        sources = [net for own in layer.cells for net in own.inputs if self._by_cell[net] is not layer]
+        others = [other for other in netlist.cells if self._by_cell[other.name] is not layer]
+        taken = {*netlist.outputs, *(net for other in others for net in other.inputs)}
         lines = [f"Layer {layer.name}: {layer.job}."]
-        lines += [f"Reads {self._describe_net(net)}." for net in dict.fromkeys(layer.head.inputs)]
-        lines += [f"Gives {self._describe_net(each.name)}." for each in layer.computing]
+        lines += [f"Reads {self._describe_net(net)}." for net in dict.fromkeys(sources)]
+        lines += [f"Gives {self._describe_net(own.name)}." for own in layer.cells if own.name in taken]
         return "\n".join(lines)
 
     def _describe_net(self, net: str) -> str:
-        return f"{net}: {self.design.netlist.size(net)} x {describe_codes(self.design.ranges[net])}"
+        codes = self.design.ranges[net]
+        count = len(codes.low)
+        text = f"{net}, {count} x {describe_format(codes)}, with codes from {codes.low.min()} to {codes.high.max()}"
+        meaning = self._meanings.get(net)
+        if meaning is None or not meaning.scale.any():
+            return text
+        steps = np.abs(meaning.scale[meaning.scale != 0])
+        step = f"{steps.min():.6g}" if steps.min() == steps.max() else f"{steps.min():.3g} to {steps.max():.3g}"
+        return f"{text} in steps of {step}"
 
 
 def _heads(netlist: Netlist) -> dict[str, Cell]:
@@ -144,8 +173,12 @@ def _job(cell: Cell) -> str:
     return _JOBS.get(cell.kind, cell.kind)
 
 
-def describe_codes(codes: Range) -> str:
-    """Such as "6 bits unsigned, 0 to 45", for the widest of some units."""
-    low = int(codes.low.min())
-    high = int(codes.high.max())
-    return f"{width_of(low, high)} bits {'signed' if low < 0 else 'unsigned'}, {low} to {high}"
+def describe_format(codes: Range, step: Array | None = None, offset: Array | None = None) -> str:
+    """That of the widest unit, such as s8. Where all units are plain fixed point, it has their fraction bits: s8.4."""
+    text = f"{'s' if (codes.low < 0).any() else 'u'}{codes.widths().max()}"
+    if step is None or offset is None or offset.any():
+        return text
+    steps = np.unique(step[step != 0])
+    if len(steps) != 1 or steps[0] < 0 or steps[0] == 1 or np.log2(steps[0]) % 1:
+        return text
+    return f"{text}.{-int(np.log2(steps[0]))}"

@@ -43,6 +43,8 @@ class Netlist(Document):
     # A bitstream holds a hash of its netlist, which fields that are not in use must not change.
     class_place: int | None = Field(default=None, ge=0, exclude_if=lambda place: place is None)
     notes: tuple[str, ...] = Field(default=(), exclude_if=lambda notes: not notes)
+    aliases: tuple[tuple[str, str], ...] = Field(default=(), exclude_if=lambda aliases: not aliases)
+    """For each cell that has the model's own name, its numbered name and then that one: ("dense1", "fc1")."""
 
     def model_post_init(self, context: Any) -> None:
         self._check_connections()
@@ -125,6 +127,10 @@ class Netlist(Document):
                 raise cell.fault(f"has {prod(shape):,} units. A cell can have from 1 to {MAX_NET_SIZE:,}.")
             shapes[cell.name] = shape
         return shapes
+
+    def net_called(self, name: str) -> str:
+        """The net of that name or alias. Any other name comes back as it is."""
+        return name if name in self.drivers else dict(self.aliases).get(name, name)
 
     def size(self, net: str) -> int:
         return prod(self.shapes[net])

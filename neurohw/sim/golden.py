@@ -255,6 +255,9 @@ def probe(netlist: Netlist, rows: ArrayLike, nets: Sequence[str], **options: Any
     # Infinity has a meaning in floats, as in a mask before a softmax. NaN has none, and would pick a class unseen.
     if data.dtype.kind == "f" and np.isnan(data).any():
         expect_finite(data)
+    if any(netlist.net_called(net) != net for net in nets):
+        found = probe(netlist, data, list(map(netlist.net_called, nets)), **options)
+        return {net: found[netlist.net_called(net)] for net in nets}
     for net in nets:
         if net not in netlist.drivers:
             raise InputError(f"no net is called {net!r}. Use one of {', '.join(netlist.drivers)}.")

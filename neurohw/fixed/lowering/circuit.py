@@ -1,7 +1,7 @@
 """An integer netlist under construction, with the range and sample codes of each net."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import lcm
 from typing import Any, NamedTuple
@@ -36,10 +36,22 @@ class Coded:
         return np.clip(np.rint(steps), *codes).astype(np.int64)
 
 
+class HeldValue(NamedTuple):
+    """Real values `scale * code + offset`, on a net of a finished netlist."""
+
+    net: str
+    scale: Array
+    offset: Array
+
+
 class Finished(NamedTuple):
     netlist: Netlist
     layers: dict[str, str]
     """For each MAC that holds a layer's weights, the name of that layer."""
+    wishes: dict[str, str]
+    """The name that was asked for each cell."""
+    held: dict[str, HeldValue]
+    """Those of the values given to `finish` that the netlist holds."""
 
 
 def compact(parameter: Array, shape: Shape) -> Array:
@@ -86,6 +98,8 @@ class IntegerBuilder:
         self.samples: dict[str, Array] = {}
         self._wishes: dict[str, str] = {}
         self._layers: set[str] = set()
+        self._rebased: dict[str, tuple[str, Array, Array]] = {}
+        """For each sum that is `gain * x + bias` and takes the place of the sum x: x, the gain and the bias."""
 
     def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """What `restore` needs to take back every cell added after this call."""
@@ -119,6 +133,7 @@ class IntegerBuilder:
     def _place(self, kind: type[Cell], inputs: Sequence[Net], wish: str, fields: dict[str, Any]) -> Net:
         net = self.builder.add(kind, *inputs, name=self.builder.fresh_name(wish), **fields)
         self._wishes[net.name] = wish
+        self._rebased.pop(net.name, None)
         return net
 
     def constant(self, values: Array, name: str) -> Net:
@@ -170,6 +185,7 @@ class IntegerBuilder:
         codes = cell_range(scaling, [self.range(x)])
         wish = self._wishes[x.name]
         net = self._place(type(total), self.sources(x), wish, total.parameters_by_name | changes)
+        self._rebased[net.name] = x.name, gain, bias
         self.ranges[net.name] = codes
         if x.name in self.samples:
             self.samples[net.name] = scaling.evaluate(self.samples[x.name])
@@ -199,14 +215,43 @@ class IntegerBuilder:
         shift, least, most = (compact(each, x.shape) for each in (shift, least, most))
         return self.add(Narrow, x, name=name, rounding=rounding, shift=shift, low=least, high=most, clips=clips)
 
-    def finish(self, outputs: Sequence[Net], **fields: Any) -> "Finished":
+    def finish(self, outputs: Sequence[Net], values: Mapping[str, Coded] | None = None, **fields: Any) -> "Finished":
         """The netlist of the cells that the outputs need."""
         live = self.builder.build(*outputs).replace(scores=None).pruned()
-        namer = Builder()
-        names = {}
-        for cell in live.cells:
-            names[cell.name] = namer.constant(0, name=namer.fresh_name(self._wishes[cell.name])).name
+        names = self._final_names(live)
         cells = [cell.replace(name=names[cell.name], inputs=[names[net] for net in cell.inputs]) for cell in live.cells]
         sums = {names[cell.name]: self._wishes[cell.name] for cell in live.cells if isinstance(cell, Mac)}
         layers = {net: wish for net, wish in sums.items() if wish in self._layers}
-        return Finished(Netlist(cells=cells, outputs=[names[net.name] for net in outputs], **fields), layers)
+        netlist = Netlist(cells=cells, outputs=[names[net.name] for net in outputs], **fields)
+        wishes = {name: self._wishes[net] for net, name in names.items()}
+        return Finished(netlist, layers, wishes, self._held(values or {}, names))
+
+    def _final_names(self, live: Netlist) -> dict[str, str]:
+        """The first cell with each wish gets it. The others get a number, but no name that is wished for."""
+        firsts = {self._wishes[cell.name]: cell.name for cell in reversed(live.cells)}
+        namer = Builder()
+        names = {net: namer.constant(0, name=wish).name for wish, net in firsts.items()}
+        for cell in live.cells:
+            if cell.name not in names:
+                names[cell.name] = namer.constant(0, name=namer.fresh_name(self._wishes[cell.name])).name
+        return names
+
+    def _held(self, values: Mapping[str, Coded], names: Mapping[str, str]) -> dict[str, HeldValue]:
+        """`names` has the cells that are left. A sum that is gone may live on with another sign and bias."""
+        codings: dict[str, tuple[str, Array, Array]] = {}
+        for net, name in names.items():
+            # Each code of `net` is `gain * code + bias` of one on `name`.
+            gain = np.ones(len(self.ranges[net].low))
+            bias = np.zeros(len(gain))
+            codings[net] = name, gain, bias
+            while net in self._rebased:
+                net, sign, added = self._rebased[net]
+                gain = per_unit(sign, len(gain)) * gain
+                bias = per_unit(sign, len(gain)) * (bias - per_unit(added, len(gain)))
+                codings.setdefault(net, (name, gain, bias))
+        held = {}
+        for source, x in values.items():
+            if x.net.name in codings:
+                name, gain, bias = codings[x.net.name]
+                held[source] = HeldValue(name, x.scale * gain, x.scale * bias + x.offset)
+        return held

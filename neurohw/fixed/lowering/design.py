@@ -1,6 +1,6 @@
 """Lowering a whole netlist: its input ports, its cells and its output ports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from neurohw.fixed.heads import Head
 from neurohw.fixed.lowering.cells import is_positive, lower_cells, winner
 from neurohw.fixed.lowering.chains import Chain
-from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
+from neurohw.fixed.lowering.circuit import Coded, HeldValue, IntegerBuilder
 from neurohw.fixed.lowering.context import Context, Settings
 from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.functions import value_range
@@ -32,6 +32,9 @@ class Lowered:
     """As in `Finished`."""
     state_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The values that each state in a feedback loop can hold, if the quantiser chose them."""
+    wishes: dict[str, str] = field(default_factory=dict)
+    held: dict[str, HeldValue] = field(default_factory=dict)
+    """As in `Finished`, with the nets of the float netlist as the values."""
 
 
 def lower(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered:
@@ -48,7 +51,9 @@ def lower(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered:
     sources = [
         _output(context, head.source) if head.kind == "values" else _scores(context, head) for head in settings.heads
     ]
-    return replace(finish(context.circuit, netlist, settings, formats, sources), state_ranges=_state_ranges(context))
+    values = context.values | {head.source: x for head, x in zip(settings.heads, sources, strict=True)}
+    lowered = finish(context.circuit, netlist, settings, formats, sources, values)
+    return replace(lowered, state_ranges=_state_ranges(context))
 
 
 def _state_ranges(context: Context) -> dict[str, tuple[float, float]]:
@@ -148,7 +153,12 @@ def _lift_on_plateau(scores: Array, expected: Array, lead: float) -> Array:
 
 
 def finish(
-    circuit: IntegerBuilder, netlist: Netlist, settings: Settings, formats: Sequence[Format], sources: Sequence[Coded]
+    circuit: IntegerBuilder,
+    netlist: Netlist,
+    settings: Settings,
+    formats: Sequence[Format],
+    sources: Sequence[Coded],
+    values: Mapping[str, Coded] | None = None,
 ) -> Lowered:
     """The design whose ports have these input `formats`, and give each head from its entry in `sources`."""
     outputs = []
@@ -168,7 +178,7 @@ def finish(
     if settings.output in ("class", "heads"):
         sizes = [x.net.size for x in outputs]
         columns = columns if columns and len(columns) == sum(sizes) else _column_names(settings.heads, sizes)
-    finished = circuit.finish([x.net for x in outputs], name=netlist.name, output_columns=columns)
+    finished = circuit.finish([x.net for x in outputs], values, name=netlist.name, output_columns=columns)
     design = IntegerNetlist.assemble(
         # Wired hardware is built value by value, and gains nothing from the axes.
         expanded(finished.netlist) if settings.cost.weights.may_be_rewired else finished.netlist,
@@ -179,7 +189,7 @@ def finish(
         gives_class=settings.output == "class",
         classes=netlist.classes,
     )
-    return Lowered(design, finished.layers)
+    return Lowered(design, finished.layers, wishes=finished.wishes, held=finished.held)
 
 
 def _column_names(heads: Sequence[Head], sizes: Sequence[int]) -> tuple[str, ...]:

@@ -86,6 +86,7 @@ def record_waves(
     if output is not None:
         output_suffix(output, _SUFFIXES, "waveforms")
     netlist = load_model(model, input_shape=input_shape)
+    probes = list(map(netlist.net_called, probes))
     for net in probes:
         if net not in netlist.drivers:
             raise InputError(f"no net is called {net!r}. Use one of {listed(list(netlist.drivers), 40)}.")

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from neurohw.errors import InputError
+from neurohw.formats.onnx.names import own_names
 from neurohw.formats.onnx.signal import Signal
 from neurohw.formats.onnx.tracer import Tracer, compose
 from neurohw.netlist import Activation, ArgMax, Cell, Input, Mac, Netlist, Scale
@@ -57,7 +59,7 @@ def assemble_netlist(tracer: Tracer, tensors: dict[str, Any], outputs: list[str]
             class_place=None if label in kept else list(results).index(label),
         )
 
-    netlist, names = tidied(draft, [ranked] if ranked else [])
+    netlist, names = tidied(draft, [ranked] if ranked else [], tracer.layer_paths)
     places = {
         name: (names[x.net.name], x.indices)
         for name, x in (tensors | values).items()
@@ -100,8 +102,8 @@ def _merged(before: Cell, scale: Scale) -> Cell | None:
     return None
 
 
-def tidied(draft: Netlist, kept: list[str]) -> tuple[Netlist, dict[str, str]]:
-    """The netlist with scales merged and cells numbered, and the new name of each net that is left."""
+def tidied(draft: Netlist, kept: list[str], layer_paths: Mapping[str, str]) -> tuple[Netlist, dict[str, str]]:
+    """The netlist with scales merged and cells named, and the new name of each net that is left."""
     roots = [*draft.outputs, *([draft.scores] if draft.scores else []), *kept]
     live = draft.cone(roots)
     cells = {cell.name: cell for cell in draft.cells if cell.name in live or isinstance(cell, Input)}
@@ -120,7 +122,11 @@ def tidied(draft: Netlist, kept: list[str]) -> tuple[Netlist, dict[str, str]]:
         stem = re.sub(r"_\d+$", "", cell.name)
         counts[stem] += 1
         names[net] = "x" if stem == "x" and len(draft.inputs) == 1 else f"{stem}{counts[stem]}"
+    paths = {names[net]: layer_paths[cell.name] for net, cell in cells.items() if cell.name in layer_paths}
+    renamed = own_names({names[net]: cell for net, cell in cells.items()}, paths)
+    names = {net: renamed.get(numbered, numbered) for net, numbered in names.items()}
     netlist = draft.replace(
+        aliases=tuple(renamed.items()),
         cells=[cell.replace(name=names[net], inputs=[names[x] for x in cell.inputs]) for net, cell in cells.items()],
         outputs=[names[net] for net in draft.outputs],
         scores=draft.scores and names[draft.scores],

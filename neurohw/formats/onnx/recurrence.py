@@ -67,7 +67,7 @@ def _scan(
         ports("fixed", [x.shape for x in fixed]),
     )
     outputs: list[Net] = [_flat(parts).as_net() for parts in (finals, collected) if parts]
-    body, _ = tidied(inner.build(*outputs).replace(scores=None), [])
+    body, _ = tidied(inner.build(*outputs).replace(scores=None), [], {})
     slices = concatenate([x.reshape([length, -1]) for x in sequences], axis=1)
     inputs = [_flat(states), slices, *([_flat(fixed)] if fixed else [])]
     result = Signal.of(tracer.add(Scan, *(x.as_net() for x in inputs), name=stem, body=body, limit=length), [-1])

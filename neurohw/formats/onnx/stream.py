@@ -16,6 +16,7 @@ from neurohw.formats.onnx.assemble import Assembly, assemble_netlist
 from neurohw.formats.onnx.axes import LENGTH_GRAIN
 from neurohw.formats.onnx.load import GraphPort
 from neurohw.formats.onnx.mixing import LAYERS, WINDOWED
+from neurohw.formats.onnx.names import layer_path
 from neurohw.formats.onnx.node import Node
 from neurohw.formats.onnx.operators.layers import window_of
 from neurohw.formats.onnx.signal import Signal, concatenate
@@ -93,7 +94,9 @@ class Stream:
         for proto in self.nodes:
             if any(isinstance(self.long.get(output), Signal) for output in proto.output):
                 try:
-                    self.timed |= {name: x for name, x in self._convert(proto, tracer).items() if name in self.live}
+                    with tracer.within(layer_path(proto)):
+                        converted = self._convert(proto, tracer)
+                    self.timed |= {name: x for name, x in converted.items() if name in self.live}
                 except _StreamError as error:
                     raise InputError(f"{describe(proto)}: {error}") from None
         results = {name: self.timed[name] for name in self.outputs if name in self.timed}

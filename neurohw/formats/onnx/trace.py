@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from onnx import numpy_helper
 from neurohw.errors import InputError
 from neurohw.formats.onnx import subgraphs  # noqa: F401 (it fills OPERATORS)
 from neurohw.formats.onnx.load import GraphPort
+from neurohw.formats.onnx.names import layer_path
 from neurohw.formats.onnx.node import CHANNELS_LAST, OPERATORS, Node
 from neurohw.formats.onnx.operators import (  # noqa: F401 (they fill OPERATORS)
     attention,
@@ -84,7 +86,9 @@ def _walk(graph: onnx.GraphProto, tensors: dict[str, Any], opsets: Mapping[str, 
     for proto in graph.node:
         for name in filter(None, proto.input):
             _look_up(graph, tensors, name)
-        tensors.update(convert_node(proto, tensors, opsets, batch))
+        tracers = [x.tracer for x in map(tensors.get, proto.input) if isinstance(x, Signal)]
+        with tracers[0].within(layer_path(proto)) if tracers else nullcontext():
+            tensors.update(convert_node(proto, tensors, opsets, batch))
     for output in graph.output:
         _look_up(graph, tensors, output.name)
 

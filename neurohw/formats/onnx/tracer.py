@@ -1,6 +1,7 @@
 """The builder that an import writes into. It cancels what exporters add and fuses what they take apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from math import lcm
 from typing import Any
 
@@ -76,6 +77,9 @@ class Tracer(Builder):
         """The nets whose first axis is known to count the channels of a layer."""
         self.masked: set[str] = set()
         """The nets that may hold the huge negative numbers of a mask."""
+        self.layer_paths: dict[str, str] = {}
+        """For each net that a named layer of the model has made, that name."""
+        self._layer_path: str | None = None
         self.is_double = False
         """Whether the model computes in float64, and not float32."""
         self._selections: dict[tuple[str, bytes], Net] = {}
@@ -84,6 +88,8 @@ class Tracer(Builder):
     def add(self, kind: type[Cell], *inputs: Net, name: str | None = None, **fields: Any) -> Net:
         net = super().add(kind, *inputs, name=self.fresh_name(name or kind.kind), **fields)
         self.nets[net.name] = net
+        if self._layer_path:
+            self.layer_paths[net.name] = self._layer_path
         if _gives_whole_numbers(self.driver(net), all(x.name in self.whole for x in inputs)):
             self.whole.add(net.name)
         if _gives_bits(self.driver(net), [x.name in self.bits for x in inputs]):
@@ -99,6 +105,16 @@ class Tracer(Builder):
         cell = self.driver(net)
         if isinstance(cell, Input) and cell.format is None:
             self._cells[net.name] = cell.replace(format=format)
+
+    @contextmanager
+    def within(self, layer_path: str | None) -> Iterator[None]:
+        """The cells that are added here belong to that layer of the model, if it has a name."""
+        outer = self._layer_path
+        self._layer_path = layer_path or outer
+        try:
+            yield
+        finally:
+            self._layer_path = outer
 
     def source(self, net: Net) -> Net:
         return self.nets[self.driver(net).inputs[0]]
