@@ -10,7 +10,20 @@ from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
 from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
-from neurohw.netlist import ArgMax, Cell, Constant, Delay, Extremum, Input, Iterate, Join, Mac, Netlist, Select
+from neurohw.netlist import (
+    ArgMax,
+    Cell,
+    Constant,
+    Delay,
+    Extremum,
+    Input,
+    Iterate,
+    Join,
+    Mac,
+    Netlist,
+    Select,
+    TruthTable,
+)
 from neurohw.netlist.layers import INPUTS
 from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array
@@ -132,10 +145,23 @@ def _heads(netlist: Netlist) -> dict[str, Cell]:
         if cell.name not in preparing:
             sources = (heads[net] for net in cell.inputs if net in heads)
             heads[cell.name] = next(sources, cell) if isinstance(cell, (*_WIRING, *_FINISHING)) else cell
+            earlier_table = next(_joined_tables(netlist, cell), None) if isinstance(cell, TruthTable) else None
+            if earlier_table:
+                # In a network of gates, each level reads all the levels before it. Together they are one layer.
+                heads[cell.name] = heads[earlier_table.name]
     for cell in reversed(netlist.order):
         if cell.name in preparing:
             heads[cell.name] = heads[readers[cell.name][0].name]
     return heads
+
+
+def _joined_tables(netlist: Netlist, cell: Cell) -> Iterator[Cell]:
+    """The truth tables that reach the cell through joins."""
+    for source in map(netlist.drivers.__getitem__, cell.inputs):
+        if isinstance(source, TruthTable) and isinstance(cell, Join):
+            yield source
+        elif isinstance(source, Join):
+            yield from _joined_tables(netlist, source)
 
 
 def _preparing_cells(netlist: Netlist) -> set[str]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from neurohw.report.text import aligned, percent
 
 _MOST_ROWS = 256
 _FEWEST_ROWS = 8
-_MOST_VALUES = 10_000_000
-"""That the float model computes in all, to divide the error among the layers."""
+_MOST_VALUES = 4_000_000
+"""That the float model computes in all its passes."""
 _LEAST_SHARE_OF_A_UNIT = 0.02
 _MOST_LINES = 12
 _REST = "other"
@@ -46,18 +45,13 @@ class LayerFigures(Value):
     error_share: float | None = None
 
 
-class LayerStudy(NamedTuple):
-    figures: list[LayerFigures]
-    traces: list[LayerTrace]
-
-
-def study_layers(core: Core, goal: Goal, fidelity: Fidelity, rows: Array | None) -> LayerStudy:
-    """`rows` is the build's data, if it had any."""
+def layer_figures(core: Core, goal: Goal, fidelity: Fidelity, rows: Array | None) -> list[LayerFigures]:
+    """Those of each layer, and then of each shared unit. `rows` is the build's data, if it had any."""
     layers = Layers(core.design)
     traces: list[LayerTrace] = []
     shares: dict[str, float] = {}
     if rows is not None:
-        rows = _some_rows(rows, goal, len(layers.all))
+        rows = some_rows(rows, goal, _MOST_ROWS, passes=len(layers.all))
         traces = trace_layers(core.design, goal, rows)
         is_own_network = fidelity.network is None or fidelity.network.fate in ("kept", "pruned")
         shares = error_shares(goal, traces, rows) if is_own_network else {}
@@ -81,12 +75,12 @@ def study_layers(core: Core, goal: Goal, fidelity: Fidelity, rows: Array | None)
         for layer in layers.all
     ]
     units = {name: own for name, own in costs.items() if isinstance(name, str)}
-    return LayerStudy([*figures, *_shared_units(core, units, figures)], traces)
+    return [*figures, *_shared_units(core, units, figures)]
 
 
-def _some_rows(rows: Array, goal: Goal, layer_count: int) -> Array:
-    """The first steps of a signal, or rows from all over the data."""
-    count = int(np.clip(_MOST_VALUES // (goal.netlist.work * layer_count), _FEWEST_ROWS, _MOST_ROWS))
+def some_rows(rows: Array, goal: Goal, most: int, *, passes: int = 1) -> Array:
+    """The first steps of a signal, or rows from all over the data: few enough for so many quick passes of the model."""
+    count = int(np.clip(_MOST_VALUES // (goal.netlist.work * passes), _FEWEST_ROWS, most))
     if goal.netlist.has_state:
         return rows[:count]
     return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]

@@ -5,26 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from neurohw.fixed.tracing import LayerTrace
+from neurohw.fixed.goal import Goal
+from neurohw.fixed.tracing import LayerTrace, trace_layers
+from neurohw.integer.design import IntegerNetlist
+from neurohw.netlist.values import Array
 from neurohw.report.digital.build import BuildReport
-from neurohw.report.digital.layers import layer_table
+from neurohw.report.digital.layers import layer_table, some_rows
 from neurohw.report.page import Page
 from neurohw.report.plots import COLOURS, literal, plot
 from neurohw.report.text import counted
 
 _MOST_LAYERS_PLOTTED = 60
+_MOST_ROWS = 2000
 _FORMAT_COLOUR = "#d5dae1"
 
 
-def layers_section(page: Page, report: BuildReport, traces: Sequence[LayerTrace]) -> None:
+def layers_section(page: Page, report: BuildReport, design: IntegerNetlist, goal: Goal, rows: Array | None) -> None:
+    """`rows` is the build's data, if it had any."""
     page.section("Layer by layer")
     page.text(
         f"Logic is an estimate, in {report.size.logic_name}. A name in brackets is a unit that all layers share. "
         "A format such as s8.4 has 8 signed bits, 4 of them after the point; it is that of the layer's widest value. "
         "A layer's share of the error is how far the outputs move when it too takes the hardware's values."
     )
-    header, *rows = layer_table(report.layers)
-    page.table([*header, "job"], [[*row, layer.job] for row, layer in zip(rows, report.layers, strict=True)])
+    header, *lines = layer_table(report.layers)
+    page.table([*header, "job"], [[*line, layer.job] for line, layer in zip(lines, report.layers, strict=True)])
+    traces = [] if rows is None else trace_layers(design, goal, some_rows(rows, goal, _MOST_ROWS))
     plotted = [each for each in traces if each.float[:, each.is_used].any()][:_MOST_LAYERS_PLOTTED]
     if plotted:
         page.plot(
