@@ -20,6 +20,7 @@ from neurohw.netlist.values import Array
 
 ROW_BYTES = 256
 _TILE = 8
+SUMS_AT_ONCE = 4
 _PREFETCH_BYTES = 1 << 14
 
 # Numba's own annotation counts the typing context as an argument of the call.
@@ -42,6 +43,8 @@ class Op(IntEnum):
     REPEAT = 10  # Go back until the source is set in every lane, for at most `constant` passes.
     PICK = 11  # The source whose place is the number of the pass.
     PLACE = 12  # Copy the first source over the one, among the others, whose place is the number of the pass.
+    LAYER = 13  # Sums in runs that read the sources of their first unit, each with its own row of weights in `tables`.
+    RESCALE = 14  # In 64 bits. The constant is the place of its parameters in `wide`, in the order of `_rescaled`.
 
 
 class _Lanes(types.Type):
@@ -124,6 +127,34 @@ def _if_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return a(a, b, then, otherwise), emit
 
 
+@intrinsic
+def _rescaled(typing: Any, a: Any, b: Any, wide: Any, place: Any) -> Any:
+    """What a rescale cell makes of two rows. Its nudge holds the zero point, and the half for rounding."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(64), a.count)
+        data = builder.gep(context.make_array(wide)(context, builder, arguments[2]).data, [arguments[3]])
+
+        def parameter(index: int) -> Any:
+            number = builder.load(builder.gep(data, [cgutils.int32_t(index)]))
+            first = builder.insert_element(vector(None), number, cgutils.int32_t(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, a.count)(None))
+
+        def resized(cast: Callable[..., Any], value: Any, kind: Any) -> Any:
+            return value if value.type == kind else cast(value, kind)
+
+        gain_a, gain_b, total, drop, nudge, shift, low, high = map(parameter, range(8))
+        for row, gain in zip(arguments, (gain_a, gain_b), strict=False):
+            total = builder.add(total, builder.mul(resized(builder.sext, row, vector), gain))
+        nudge = builder.select(builder.icmp_signed("<", total, vector(None)), builder.sub(nudge, drop), nudge)
+        result = builder.ashr(builder.add(total, nudge), shift)
+        result = builder.select(builder.icmp_signed("<", result, low), low, result)
+        result = builder.select(builder.icmp_signed(">", result, high), high, result)
+        return resized(builder.trunc, result, a.llvm)
+
+    return a(a, b, wide, types.int64), emit
+
+
 def _prefetch(builder: Any, pointer: Any) -> None:
     """Ask for later codes to be brought into the second-level cache. An address past the end is harmless."""
     word = cgutils.int32_t
@@ -179,7 +210,7 @@ _helper = numba.njit(**_OPTIONS, **_INLINED)
 @_helper
 def _read_codes(program: Any, memory: Array, flat: Array, codes: Array, base: int, used: int, step: int) -> bool:
     """Put `used` samples from `base` on into the input rows. Gives false if a code is out of range."""
-    first_input, _, low, high = program[7:]
+    first_input, _, low, high = program[7:11]
     lanes = _lane_count(memory)
     steps = codes.shape[1]
     columns = codes.shape[2]
@@ -244,6 +275,57 @@ def _run_vector_bank(program: Any, memory: Array, op: int, first: int, last: int
         else:
             value = _if_above(value, zero, _load(memory, sources[start + 1]), _load(memory, sources[start + 2]))
         _store(memory, targets[unit], value)
+
+
+@_helper
+def _run_layer_bank(program: Any, memory: Array, first: int, last: int, layout: int) -> None:
+    """From `layout` on, `wide` gives the start and the end of the weights, and the units in each run."""
+    _, targets, constants, starts, sources, _, tables = program[:7]
+    wide = program[11]
+    row = wide[layout]
+    run = wide[layout + 2]
+    for leader in range(first, last, run):
+        start = numba.uint64(starts[leader])
+        taps = numba.uint64(starts[leader + 1]) - start
+        unit = leader
+        while unit + SUMS_AT_ONCE <= leader + run:
+            # Each source is loaded once for all four.
+            a = _fill(memory, constants[unit])
+            b = _fill(memory, constants[unit + 1])
+            c = _fill(memory, constants[unit + 2])
+            d = _fill(memory, constants[unit + 3])
+            for tap in range(taps):
+                x = _load(memory, sources[start + tap])
+                place = numba.uint64(row) + tap
+                a = _add(a, _multiply(x, _fill(memory, tables[place])))
+                b = _add(b, _multiply(x, _fill(memory, tables[place + taps])))
+                c = _add(c, _multiply(x, _fill(memory, tables[place + taps + taps])))
+                d = _add(d, _multiply(x, _fill(memory, tables[place + taps + taps + taps])))
+            _store(memory, targets[unit], a)
+            _store(memory, targets[unit + 1], b)
+            _store(memory, targets[unit + 2], c)
+            _store(memory, targets[unit + 3], d)
+            unit += SUMS_AT_ONCE
+            row += SUMS_AT_ONCE * numba.int64(taps)
+        while unit < leader + run:
+            a = _fill(memory, constants[unit])
+            for tap in range(taps):
+                weight = _fill(memory, tables[numba.uint64(row) + tap])
+                a = _add(a, _multiply(_load(memory, sources[start + tap]), weight))
+            _store(memory, targets[unit], a)
+            unit += 1
+            row += numba.int64(taps)
+        if row == wide[layout + 1]:
+            row = wide[layout]
+
+
+@_helper
+def _run_rescale_bank(program: Any, memory: Array, first: int, last: int) -> None:
+    _, targets, constants, starts, sources = program[:5]
+    for unit in range(first, last):
+        a = _load(memory, sources[starts[unit]])
+        b = _load(memory, sources[starts[unit + 1] - 1])
+        _store(memory, targets[unit], _rescaled(a, b, program[11], constants[unit]))
 
 
 @_helper
@@ -318,6 +400,10 @@ def execute(
                     _run_vector_bank(program, memory, op, first, last)
                 elif op < Op.REPEAT.value:
                     _run_lane_bank(program, memory, flat, op, first, last, used)
+                elif op == Op.LAYER.value:
+                    _run_layer_bank(program, memory, numba.int64(first), numba.int64(last), back)
+                elif op == Op.RESCALE.value:
+                    _run_rescale_bank(program, memory, first, last)
                 elif op > Op.REPEAT.value:
                     _run_scan_bank(program, memory, op, first, last, passes[back])
                 else:

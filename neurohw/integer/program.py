@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from neurohw.integer.cells import MAX_WIDTH, Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist, port_range
-from neurohw.integer.kernel import Op
+from neurohw.integer.kernel import SUMS_AT_ONCE, Op
 from neurohw.integer.ranges import Range, body_ranges
+from neurohw.integer.rescale import Rescale
 from neurohw.integer.whole_tables import with_whole_tables
 from neurohw.netlist import (
     ArgMax,
@@ -30,7 +31,10 @@ from neurohw.netlist import (
     Select,
     TruthTable,
 )  # fmt: skip
-from neurohw.netlist.values import Array, per_unit
+from neurohw.netlist.values import Array, dense, per_unit
+
+_LEAST_DENSITY = 0.5
+"""With fewer weights than this, a MAC is quicker as a list of those that it has."""
 
 
 class Program(NamedTuple):
@@ -38,7 +42,7 @@ class Program(NamedTuple):
 
     banks: Array
     """For each bank: its operation, its first unit, its end, and the bank that a repeat goes back to, or
-    that follows the repeat whose passes a pick or a place counts."""
+    that follows the repeat whose passes a pick or a place counts. A layer has the place of its layout there."""
     targets: Array
     constants: Array
     starts: Array
@@ -50,6 +54,8 @@ class Program(NamedTuple):
     outputs: Array
     input_low: Array
     input_high: Array
+    wide: Array
+    """Numbers that need not fit the type of the memory."""
 
     @property
     def rows(self) -> int:
@@ -129,6 +135,7 @@ class _Lowering:
         self.limits = np.iinfo(dtype)
         self.banks: list[_Bank] = []
         self.tables = [np.zeros(0, np.int64)]
+        self.wide = [np.zeros(0, np.int64)]
         self.count = 0
         self.losses: dict[str, Array] = {}
         """For each narrowing that is watched, by its path: the least and the most that saturation took off a unit."""
@@ -164,6 +171,10 @@ class _Lowering:
             return self.constant(cell.values)
         x = inputs[0]
         match cell:
+            case Mac() if _is_layer(cell):
+                return self._layer(cell, x)
+            case Rescale():
+                return self._rescale(cell, inputs)
             case Mac():
                 weights, bias = cell.unrolled
                 targets = self.fresh(len(bias))
@@ -203,6 +214,34 @@ class _Lowering:
                 return cell.evaluate(*(each[None] for each in inputs))[0]
         raise cell.unknown_to("the bit-exact simulator")
 
+    def _layer(self, cell: Mac, x: Array) -> Array:
+        """The channels of each position are computed together, and so lie together in memory."""
+        rows, fan_in = cell.weights.shape
+        taps = x[None, None]
+        if cell.window is not None:
+            padded = np.append(x, self.constant(np.array([int(cell.padding)])))
+            taps = padded[cell.window.taps.swapaxes(0, 1)]
+        positions, groups, _ = taps.shape
+        targets = self.fresh(positions * rows)
+        counts = np.zeros((positions * groups, rows // groups), np.int64)
+        counts[:, 0] = fan_in
+        first = _append(self.tables, dense(cell.weights))
+        layout = _append(self.wide, np.array([first, first + rows * fan_in, rows // groups]))
+        biases = np.tile(per_unit(cell.bias, rows), positions)
+        unused = np.zeros(taps.size, np.int8)
+        self.banks.append(_Bank(Op.LAYER, targets, biases, counts.ravel(), taps.ravel(), unused, layout))
+        return targets.reshape(positions, rows).T.ravel()
+
+    def _rescale(self, cell: Rescale, inputs: Sequence[Array]) -> Array:
+        bias, drop, shift, zero, low, high = map(cell.column, ("bias", "drop", "shift", "zero", "low", "high"))
+        gains = np.pad(cell.column("gain"), [(0, 0), (0, 2 - len(inputs))])
+        parameters = np.column_stack([gains, bias, drop, ((1 << shift) >> 1) + (zero << shift), shift, low, high])
+        places = _append(self.wide, parameters) + parameters.shape[1] * np.arange(cell.rows)
+        order = np.argsort(inputs[0], kind="stable")
+        targets = np.empty_like(order)
+        targets[order] = self.emit(Op.RESCALE, _columns(*inputs)[order], constants=per_unit(places, len(order))[order])
+        return targets
+
     def _narrow(self, cell: Narrow, x: Array) -> Array:
         shift, low, high = cell.parameters(len(x))
         sign_bit = self.limits.bits - 1
@@ -219,8 +258,7 @@ class _Lowering:
         self.emit(Op.MAX, np.concatenate([most, lost])[None], into=most)
 
     def _look_up(self, address: Array, table: Array, rows: Array, first: Array | int = 0) -> Array:
-        starts = sum(map(len, self.tables)) + rows * table.shape[1]
-        self.tables.append(table.ravel())
+        starts = _append(self.tables, table) + rows * table.shape[1]
         return self.emit(Op.LOOKUP, address[:, None], constants=starts - first)
 
     def _fitted(self, bounds: Array) -> Array:
@@ -277,6 +315,19 @@ class _Lowering:
         loaded = np.concatenate(following)
         held = np.concatenate([values[cell.name] for cell in delays])
         self.copy(self.copy(loaded) if np.isin(loaded, held).any() else loaded, into=held)
+
+
+def _is_layer(cell: Mac) -> bool:
+    """Whether the kernel had best keep the weights as a matrix, which all the positions of a window share."""
+    rows, fan_in = cell.weights.shape
+    is_dense = (cell.weights != 0).sum() >= _LEAST_DENSITY * rows * fan_in
+    return fan_in > 0 and (cell.window is not None or (is_dense and rows >= SUMS_AT_ONCE))
+
+
+def _append(parts: list[Array], numbers: Array) -> int:
+    """Gives the place at which the numbers will start, once all the parts are joined."""
+    parts.append(numbers.ravel())
+    return sum(map(len, parts[:-1]))
 
 
 def _columns(*columns: ArrayLike) -> Array:
@@ -361,4 +412,5 @@ def lower(design: IntegerNetlist, dtype: np.dtype, *, lanes_are_steps: bool, wat
         outputs=rows[outputs],
         input_low=low.copy(),
         input_high=high.copy(),
+        wide=np.concatenate(lowering.wide),
     )

@@ -78,7 +78,10 @@ class Rescale(ElementwiseCell):
         """For each row of a cell with one input, limits to which that input may be clamped with no change of result."""
         gain = np.maximum(self.column("gain")[:, 0], 1)
         bias, drop, shift, zero, low, high = map(self.column, _PER_ROW)
-        return (((low - zero) << shift) - bias) // gain, -((bias - drop - ((high - zero) << shift)) // gain)
+        least = (((low - zero) << shift) - bias) // gain
+        most = -((bias - drop - ((high - zero) << shift)) // gain)
+        is_read = self.column("gain")[:, 0] > 0
+        return least * is_read, most * is_read
 
     def expand(self, sizes: Sequence[int]) -> list[Cell]:
         bias, drop, shift, zero = map(self.column, ("bias", "drop", "shift", "zero"))

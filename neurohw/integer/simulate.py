@@ -12,7 +12,9 @@ from neurohw.integer.cells import Narrow
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.kernel import ROW_BYTES, execute
 from neurohw.integer.program import clipping_cells, exact_type, lower, without_clipping
-from neurohw.netlist import Delay, Mac, MatMul
+from neurohw.integer.rescale import Rescale
+from neurohw.netlist import Delay, MatMul
+from neurohw.netlist.expand import expanded
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.sim.golden import probe
@@ -44,15 +46,15 @@ class BitExact:
         self.runs = runs
         self.saturated = dict.fromkeys(clipping_cells(netlist), 0) if counts_saturation else {}
         """If saturation is counted: for each net that can lose a value to it, the rows so far in which it has."""
-        # Matrix products beat the kernel on large convolutions, whose shared weights it would have to spell out.
-        shared = sum(cell.products for cell in netlist.cells if isinstance(cell, Mac) and cell.window)
-        shared += sum(cell.products for cell in netlist.cells if isinstance(cell, MatMul))
+        # NumPy beats the kernel on large products of two nets, each term of which it would have to spell out.
+        shared = sum(cell.products for cell in netlist.cells if isinstance(cell, MatMul))
         watches_loops = not self.saturated.keys() <= netlist.drivers.keys()
         self._is_by_definition = shared > _MOST_SHARED_PRODUCTS and not netlist.has_state and not watches_loops
         if self._is_by_definition:
             return
-        design = design.expanded
-        netlist = design.netlist
+        plain = expanded(netlist, keep=[Rescale])
+        design = design if plain is netlist else design.replace(netlist=plain)
+        netlist = plain
         self._lanes_are_steps = not netlist.has_state or (runs == 1 and not netlist.looped)
         is_scalar = runs == 1 and not self._lanes_are_steps
         self.dtype = np.dtype(np.int64) if is_scalar else exact_type(netlist.cells, design.ranges)
