@@ -54,7 +54,7 @@ def test_every_public_name_loads():
 def test_every_imported_package_is_declared():
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
-    lines = project["dependencies"] + extras["fpga"] + extras["cluster"] + extras["litex"]
+    lines = project["dependencies"] + extras["fpga"] + extras["cluster"] + extras["tflite"] + extras["litex"]
     declared = {canonicalize_name(Requirement(line).name) for line in lines}
     imported = {name[0] for path in PACKAGE.rglob("*.py") for name in imported_names(path)}
     providers = {"serial": ["pyserial"], **packages_distributions()}  # The extras need not be installed.

@@ -132,13 +132,42 @@ def load_samples(samples: Samples, netlist: Netlist, target: Target = None) -> D
         steps = load_samples(runs.reshape(-1, netlist.input_size), netlist, target)
         return steps if len(runs) == 1 else Data(steps.rows.reshape(runs.shape))
     if is_path(samples):
-        return read_data(samples, target=target, **_table_options(samples, netlist))
-    data = _from_memory(samples, netlist, target)
-    return replace(data, rows=_finite(data, slice(0, None)))
+        data = read_data(samples, target=target, **_table_options(samples, netlist))
+    else:
+        data = _from_memory(samples, netlist, target)
+        data = replace(data, rows=_finite(data, slice(0, None)))
+    _expect_codes(samples, data.rows, netlist)
+    return data
 
 
 def stream_samples(samples: Samples, netlist: Netlist, target: Target = None) -> Iterator[Data]:
     """The samples as `load_samples` gives them, a few megabytes at a time, and one run after another."""
+    first_row = 0
+    for chunk in _chunks(samples, netlist, target):
+        _expect_codes(samples, chunk.rows, netlist, first_row)
+        first_row += len(chunk.rows)
+        yield chunk
+
+
+def _expect_codes(samples: Samples, rows: Array, netlist: Netlist, first_row: int = 0) -> None:
+    """Real numbers that were rounded to codes would give a result, and a wrong one."""
+    for cell, values in zip(netlist.inputs, netlist.split_inputs(rows).values(), strict=True):
+        real = cell.stands_for
+        if real is None:
+            continue
+        is_no_code = (values != np.rint(values)) | (values < real.low) | (values > real.high)
+        if is_no_code.any():
+            row, column = np.argwhere(is_no_code)[0]
+            zero = f"{'-' if real.offset > 0 else '+'} {abs(round(real.offset / real.scale))}"
+            subject = f"{samples!s}: holds" if is_path(samples) else "the data holds"
+            raise InputError(
+                f"{subject} {values[row, column]:g} in row {first_row + row + 1}, but the model is quantised, and "
+                f"takes whole codes from {real.low} to {real.high}. Turn each real value x into its code with "
+                f"np.clip(np.round(x / {real.scale:.8g} {zero}), {real.low}, {real.high})."
+            )
+
+
+def _chunks(samples: Samples, netlist: Netlist, target: Target) -> Iterator[Data]:
     runs = as_runs(samples, netlist, target)
     if runs is not None:
         samples = runs.reshape(-1, netlist.input_size)

@@ -302,6 +302,10 @@ class Builder:
         inputs = [x, *([enable] if enable else [])]
         return self.add(Delay, *inputs, name=name, initial=np.broadcast_to(initial, x.shape))
 
+    def replace_driver(self, net: Net, **fields: Any) -> None:
+        """Change fields of the cell that drives `net`, which must leave its shape as it is."""
+        self._cells[net.name] = self.driver(net).replace(**fields)
+
     def state(self, initial: ArrayLike, *, name: str | None = None) -> Net:
         """A delay that can be read before its input exists. Close the loop with `feed`."""
         return self.add(Delay, name=name, initial=initial)

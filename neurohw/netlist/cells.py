@@ -11,7 +11,7 @@ from scipy import sparse
 
 from neurohw.netlist.cell import Cell, ElementwiseCell, LinearCell
 from neurohw.netlist.functions import FUNCTIONS
-from neurohw.netlist.number_format import Format
+from neurohw.netlist.number_format import Format, Rounding
 from neurohw.netlist.values import Array, Matrix, Numbers, Shape, dense, per_unit
 from neurohw.netlist.window import Window
 
@@ -20,6 +20,8 @@ _CACHED_TAPS = 1 << 16
 _MASKED = -1e300
 _NUDGE = 1e-4
 """The step of the central difference that gives an activation's slope."""
+_PAST_HALF = 0.5 + 2.0**-36
+"""A tie goes up, even if float64 has left it a little short."""
 
 
 class Input(Cell):
@@ -31,6 +33,8 @@ class Input(Cell):
     shape: tuple[PositiveInt, ...]
     format: Format | None = None
     columns: tuple[str, ...] | None = None
+    stands_for: Format | None = Field(default=None, exclude_if=lambda format: format is None)
+    """If the data is the codes of a quantised model's own input, their format in real units."""
 
     def output_shape(self, *shapes: Shape) -> Shape:
         if self.columns is not None and len(self.columns) != prod(self.shape):
@@ -255,9 +259,30 @@ class Quantise(ElementwiseCell):
     kind = "quantise"
 
     format: Format
+    lean: Numbers | None = Field(default=None, exclude_if=lambda lean: lean is None)
+    """The steps by which each value moves away from zero before a tie is sent up. That is what rounding twice comes
+    to, as TFLite's kernels do. It has one entry, one for each channel or one for each unit."""
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if self.lean is not None:
+            self.expect_per_unit(prod(shapes[0]), "lean")
+            if self.format.rounding is not Rounding.HALF_UP or not 0 <= self.lean.min() <= self.lean.max() < 0.5:
+                raise self.fault("needs a lean from 0 to below half a step, and the rounding half_up.")
+        return shapes[0]
+
+    def rounded(self, steps: Array, lean: Array) -> Array:
+        """The codes, still as floats and not saturated, of values given in steps from the format's offset."""
+        if self.lean is None:
+            return self.format.rounding.round(steps)
+        return np.floor(steps + np.copysign(lean, steps + self.format.offset / self.format.scale) + _PAST_HALF)
 
     def evaluate(self, *values: Array) -> Array:
-        return self.format.snap(values[0])
+        (x,) = values
+        format = self.format
+        if self.lean is None:
+            return format.snap(x)
+        codes = self.rounded((x - format.offset) / format.scale, per_unit(self.lean, x.shape[1]))
+        return codes.clip(format.low, format.high) * format.scale + format.offset
 
     @property
     def has_jumps(self) -> bool:

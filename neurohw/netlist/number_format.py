@@ -12,6 +12,7 @@ from neurohw.netlist.values import Array, Value
 
 MAX_FORMAT_WIDTH = 48
 """Codes pass through float64 on their way in and out, so they must stay well inside its 53 bits."""
+_ROUND_SCALE_BITS = 12
 
 
 class Rounding(StrEnum):
@@ -69,6 +70,11 @@ def code_range(width: int, signed: bool) -> tuple[int, int]:
     if signed and width:
         return -(1 << width - 1), (1 << width - 1) - 1
     return 0, (1 << width) - 1
+
+
+def has_true_ties(scale: Array | float) -> bool:
+    """Whether a value can lie just midway between two steps of that size. With many digits, float32 rounds it aside."""
+    return bool((np.ldexp(np.frexp(scale)[0], _ROUND_SCALE_BITS) % 1 == 0).any())
 
 
 class Format(Value):

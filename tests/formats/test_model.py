@@ -23,7 +23,7 @@ def test_each_format_in_any_letter_case(tmp_path):
         ("net.pt", "torch.onnx.export"),
         ("net.keras", "tf2onnx"),
         ("net.pkl", "skl2onnx"),
-        ("data.csv", "ends in .onnx, .blif, .pla or .json"),
+        ("data.csv", "ends in .onnx, .tflite, .blif, .pla or .json"),
         ("absent.onnx", "cannot be read"),
     ],
 )

@@ -79,7 +79,7 @@ def _lower(context: Context, cell: Cell) -> Coded:
         if format is None:
             return lower_activation(context, chain, source)
         chain = _placed_by_rows(context, chain, source)
-        return lower_formatted(circuit, chain, source, format, context.settings.cost.more_guard_bits)
+        return lower_formatted(circuit, chain, source, format, context.settings.cost)
     inputs = [context.values[net] for net in cell.inputs]
     match cell:
         case Constant():

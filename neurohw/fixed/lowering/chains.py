@@ -30,6 +30,14 @@ def is_inner(context: Context, cell: Cell) -> bool:
     return all(isinstance(reader, Activation | Quantise) or is_inner(context, reader) for reader in readers)
 
 
+def is_only_rounded(context: Context, net: str) -> bool:
+    """Whether all that read the net are chains which end in a quantise cell."""
+    return net not in context.netlist.outputs and all(
+        isinstance(reader, Quantise) or (is_inner(context, reader) and is_only_rounded(context, reader.name))
+        for reader in context.readers[net]
+    )
+
+
 class Clamp(NamedTuple):
     """`clip(gain * x + offset, low, high)`"""
 

@@ -102,7 +102,9 @@ def _output(context: Context, net: str) -> Coded:
     if isinstance(context.netlist.drivers[net], Quantise) or not (x.exact or x.scale.any()):
         return x
     if x.exact:
-        x = replace(x, scale=_whole_if_nearly(x.scale), offset=_whole_if_nearly(x.offset))
+        x = replace(
+            x, scale=_whole_if_nearly(x.scale), offset=_whole_if_nearly(x.offset, 1e-12 * np.abs(x.scale).max())
+        )
         is_whole = (x.scale == np.rint(x.scale)).all() and (x.offset == np.rint(x.offset)).all()
         is_bipolar = ((codes.high - codes.low <= 1) & (x.scale > 1)).any()
         if is_whole and not is_bipolar:
@@ -116,9 +118,9 @@ def _output(context: Context, net: str) -> Coded:
     return without_offset(circuit, onto(circuit, x, scale * 2.0**shift, 0.0, f"{net}_out"), net)
 
 
-def _whole_if_nearly(values: Array) -> Array:
+def _whole_if_nearly(values: Array, tolerance: float = 0.0) -> Array:
     """A scale and its inverse, as between a quantiser and an int8 output, may not multiply to quite 1."""
-    return np.where(np.isclose(values, np.rint(values), rtol=1e-12, atol=0), np.rint(values), values)
+    return np.where(np.isclose(values, np.rint(values), rtol=1e-12, atol=tolerance), np.rint(values), values)
 
 
 def _scores(context: Context, head: Head) -> Coded:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurohw.fixed.cost import CostModel
 from neurohw.fixed.lowering.chains import Chain, Clamp
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder, compact
 from neurohw.fixed.lowering.functions import as_function, value_range
@@ -16,11 +17,12 @@ from neurohw.fixed.lowering.grids import (
     integers,
     power_of_two,
 )
+from neurohw.fixed.lowering.multipliers import by_rescaling, nudge_of
 from neurohw.fixed.lowering.regrid import USUAL_DRIFT, onto
 from neurohw.fixed.lowering.tables import Curve, changing_part, lookup, tabulate
 from neurohw.integer.cells import Threshold
 from neurohw.integer.ranges import Range
-from neurohw.netlist import Format, Mac, Net, Quantise, Rounding, Scale
+from neurohw.netlist import Cell, Format, Mac, Net, Quantise, Rounding, Scale
 from neurohw.netlist.values import Array, per_unit
 
 _FEW_LEVELS = 15
@@ -28,27 +30,48 @@ _MOST_LEVELS = 255
 _MOST_TABLE_BITS = 12
 _MOST_SHARED_TABLE_BITS = 14
 _FINE_BITS = 13
+_SLIGHT_LEAN = 2.0**-24
 _LEAST_DRIFT = 2.0**-16
 
 Codes = Callable[[Array], Array]
 
 
-def lower_formatted(circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format, more_guard_bits: int = 0) -> Coded:
+def lower_formatted(
+    circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format, cost: CostModel | None = None
+) -> Coded:
     if format.high - format.low > _FEW_LEVELS or not chain.is_monotonic:
         x = _on_one_scale(circuit, x)
     codes_at = _codes_at(chain, x, format)
     levels = format.high - format.low
     name = chain.name
-    clamp = chain.as_clamp(x.net.size) if isinstance(chain.cells[-1], Quantise) else None
+    quantiser = chain.cells[-1]
+    clamp = chain.as_clamp(x.net.size) if isinstance(quantiser, Quantise) else None
     line = None if clamp is None else _in_codes(clamp, x, format)
-    net = None if line is None else _by_shift(circuit, x.net, line, format.rounding, name)
+    rounding = _plain_rounding(quantiser)
+    net = None if line is None or rounding is None else _by_shift(circuit, x.net, line, rounding, name)
     if net is None and chain.is_monotonic and levels <= _FEW_LEVELS:
         net = _by_thresholds(circuit, x.net, codes_at, format, name)
-    if net is None and line is not None:
-        net = _by_multiplier(circuit, x, line, codes_at, format, name)
+    if net is None and line is not None and not x.exact:
+        net = _by_multiplier(circuit, x, line, format, name)
+    if net is None and line is not None and isinstance(quantiser, Quantise):
+        net, is_exact = by_rescaling(circuit, x.net, line, quantiser, stored=cost is not None and not cost.unrolled)
+        if not is_exact and quantiser.lean is None and levels <= _MOST_LEVELS:
+            # Ties that round both ways defeat every multiplier.
+            net = _by_thresholds(circuit, x.net, codes_at, format, name)
     if net is None:
-        net = _by_table(circuit, chain, x, format, more_guard_bits)
+        net = _by_table(circuit, chain, x, format, cost.more_guard_bits if cost else 0)
     return Coded(net, np.full(net.size, format.scale), np.full(net.size, format.offset), True)
+
+
+def _plain_rounding(cell: Cell) -> Rounding | None:
+    """The mode with which a shift would round as the cell does. Codes of a byte are left to the shared multiplier."""
+    if not isinstance(cell, Quantise):
+        return None
+    if cell.lean is None:
+        return cell.format.rounding
+    moves_only_ties = 0 < cell.lean.min() <= cell.lean.max() < _SLIGHT_LEAN
+    is_wide = cell.format.high - cell.format.low > _MOST_LEVELS
+    return Rounding.HALF_AWAY if moves_only_ties and is_wide and not cell.format.offset else None
 
 
 def _in_codes(clamp: Clamp, x: Coded, format: Format) -> Clamp:
@@ -97,37 +120,12 @@ def _by_thresholds(
     return circuit.affine(counts, 1, format.low, name)
 
 
-def _by_multiplier(circuit: IntegerBuilder, x: Coded, line: Clamp, codes_at: Codes, format: Format, name: str) -> Net:
-    """The shortest multiplier that puts every step of the line in its right place."""
-    if not x.exact:
-        unrounded = Coded(x.net, line.gain, line.offset + _nudge(format.rounding) - 0.5, False)
-        # A code that is one off may be a leap later on, so the multiplier is as precise as the value that it scales.
-        drift = np.clip(np.abs(line.gain), _LEAST_DRIFT, USUAL_DRIFT)
-        return onto(circuit, unrounded, 1.0, 0.0, name, (line.low, line.high), drift=drift).net
-    reach = circuit.range(x)
-    levels = np.unique(np.linspace(format.low, format.high + 1, 1025).round())[:, None]
-    edges = np.divide(
-        levels - _nudge(format.rounding) - line.offset, line.gain, out=levels * line.low * 0.0, where=line.gain != 0
-    )
-    points = integers(np.clip(np.concatenate([np.floor(edges), np.floor(edges) + 1]), *reach))
-    wanted = codes_at(points)
-    largest = np.abs(line.gain) * np.abs(reach).max(axis=0) + np.abs(line.offset) + 1
-    longest = int(min(59 - np.log2(largest.max()), 52))
-    for shift in range(longest if format.high - format.low > 1023 else 0, longest + 1):
-        gain = integers(line.gain * 2.0**shift)
-        bias = integers((line.offset + _nudge(format.rounding)) * 2.0**shift)
-        if (np.clip((points * gain + bias) >> shift, line.low, line.high) == wanted).all():
-            break
-    else:
-        # Ties that round both ways defeat every multiplier.
-        if format.high - format.low <= _MOST_LEVELS:
-            return _by_thresholds(circuit, x.net, codes_at, format, name)
-    return circuit.narrow(circuit.affine(x.net, gain, bias, name), shift, line.low, line.high, name)
-
-
-def _nudge(rounding: Rounding) -> float:
-    """What to add before a floor, to round like this mode apart from ties and signs."""
-    return {Rounding.FLOOR: 0.0, Rounding.TOWARD_ZERO: 0.0, Rounding.CEILING: 1.0}.get(rounding, 0.5)
+def _by_multiplier(circuit: IntegerBuilder, x: Coded, line: Clamp, format: Format, name: str) -> Net:
+    """For values that are not exact themselves."""
+    unrounded = Coded(x.net, line.gain, line.offset + nudge_of(format.rounding) - 0.5, False)
+    # A code that is one off may be a leap later on, so the multiplier is as precise as the value that it scales.
+    drift = np.clip(np.abs(line.gain), _LEAST_DRIFT, USUAL_DRIFT)
+    return onto(circuit, unrounded, 1.0, 0.0, name, (line.low, line.high), drift=drift).net
 
 
 def _codes_at(chain: Chain, x: Coded, format: Format) -> Codes:
@@ -210,7 +208,7 @@ def _by_segments(circuit: IntegerBuilder, chain: Chain, x: Coded, format: Format
     x, function, columns = as_function(Chain(chain.source, chain.cells[:-1]), x, shared=True)
 
     def codes(inputs: Array) -> Array:
-        steps = (function(inputs) - format.offset) / format.scale + _nudge(format.rounding) - 0.5
+        steps = (function(inputs) - format.offset) / format.scale + nudge_of(format.rounding) - 0.5
         return np.clip(steps, format.low, format.high)
 
     low, high = value_range(circuit, x).reshape(2, columns, -1)

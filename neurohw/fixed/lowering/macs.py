@@ -26,6 +26,7 @@ from neurohw.netlist.values import Array, dense, per_unit
 
 _LEAST_GAIN_TO_LEVEL = 8
 _FEWEST_ALIKE = 0.2
+_LARGEST_ZERO_POINT = 1 << 16
 
 
 def lower_mac(context: Context, cell: Mac, *, keeps_ratios: bool = False) -> Coded:
@@ -88,9 +89,20 @@ def ready_for_window(context: Context, cell: Mac, x: Coded) -> Coded:
     if cell.window is None:
         return x
     x = aligned(context.circuit, x, cell.window.input_shape[0], cell.name)
-    if any(cell.window.pads):
+    if padding_code(cell, x) is None:
         x = without_offset(context.circuit, x.scaled(1, -cell.padding), cell.name).scaled(1, cell.padding)
     return x
+
+
+def padding_code(cell: Mac, x: Coded) -> int | None:
+    """The code of `x` that stands for the cell's padding in every channel, if there is one: a model's zero point."""
+    if cell.window is None or not any(cell.window.pads) or np.allclose(x.offset, cell.padding, rtol=1e-12, atol=0):
+        return 0
+    if not (x.exact and x.scale.all()) or np.ptp(x.offset):
+        return None
+    codes = (cell.padding - x.offset) / x.scale
+    code = round(codes[0])
+    return code if abs(code) <= _LARGEST_ZERO_POINT and np.allclose(codes, code, rtol=0, atol=1e-9) else None
 
 
 def _by_tap(cell: Mac, by_unit: Array) -> Array:
@@ -111,7 +123,8 @@ def _on_codes(cell: Mac, x: Coded) -> tuple[Array, Array]:
 
 
 def _emit(context: Context, cell: Mac, x: Coded, weights: Array, steps: Array, bias: Array, exact: bool) -> Coded:
-    net = context.circuit.mac(x.net, weights, cell.name, window=cell.window, shape=cell.shape)
+    padding = padding_code(cell, x) or 0
+    net = context.circuit.mac(x.net, weights, cell.name, window=cell.window, shape=cell.shape, padding=padding)
     return Coded(net, per_unit(steps, net.size), per_unit(bias, net.size), exact)
 
 

@@ -4,16 +4,20 @@ from math import prod
 
 import numpy as np
 
+from neurohw.fixed.lowering.chains import is_only_rounded
 from neurohw.fixed.lowering.circuit import Coded, compact
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import LARGE_MULTIPLE, SMALL_MULTIPLE, common_steps, integers, power_of_two
-from neurohw.fixed.lowering.macs import lower_mac, ready_for_window
+from neurohw.fixed.lowering.macs import lower_mac, padding_code, ready_for_window
 from neurohw.fixed.lowering.regrid import operand, trimmed
 from neurohw.fixed.rounding import signed_digits
 from neurohw.netlist import Add, Mac, Reduce
 from neurohw.netlist.values import Array, per_unit
 
 _STEPS_TRIED = 256
+_WIDEST_QUANTISED = 16
+_LARGEST_ROUNDED_GAIN = 1 << 36
+"""Two scales in float32 are such multiples of one step."""
 _COST_OF_A_STORED_BIT = 0.1
 _COST_OF_A_LOST_TERM = 1e9
 _UNSEEN_SPREAD = 1 / 32
@@ -26,7 +30,8 @@ def lower_add(context: Context, cell: Add) -> Coded:
     if all(x.exact for x in terms):
         scales = _term_scales(cell, terms)
         needs_only_shifts = (np.abs(np.frexp(scales[scales != 0])[0]) == 0.5).all()
-        steps = common_steps(scales, LARGE_MULTIPLE if needs_only_shifts else SMALL_MULTIPLE)
+        largest = _LARGEST_ROUNDED_GAIN if _adds_two_quantised_maps(context, cell) else SMALL_MULTIPLE
+        steps = common_steps(scales, LARGE_MULTIPLE if needs_only_shifts else largest)
         if steps is not None:
             return _emit(context, cell, terms, scales, steps, exact=True)
     terms = [operand(context, net) for net in cell.inputs]
@@ -36,6 +41,12 @@ def lower_add(context: Context, cell: Add) -> Coded:
     if steps is not None:
         return _emit(context, cell, terms, scales, per_unit(steps, len(scales)), exact=False)
     return _lower_rounded(context, cell, terms, scales)
+
+
+def _adds_two_quantised_maps(context: Context, cell: Add) -> bool:
+    """Whether it is the sum of a quantised model, whose long gains the rounding after it will shorten."""
+    widths = [context.circuit.range(context.values[net]).widths().max() for net in cell.inputs]
+    return len(widths) == 2 and max(widths) <= _WIDEST_QUANTISED and is_only_rounded(context, cell.name)
 
 
 def _term_scales(cell: Add, terms: list[Coded]) -> Array:
@@ -114,6 +125,9 @@ def lower_reduce(context: Context, cell: Reduce) -> Coded:
         total = lower_mac(context, as_mac.replace(name=cell.name, bias=0), keeps_ratios=True)
         return total.scaled(1, per_unit(cell.bias, prod(context.netlist.shapes[cell.name])))
     layout = {"input_shape": cell.input_shape, "axis": cell.axis, "window": cell.window}
-    net = context.circuit.add(Reduce, x.net, name=cell.name, **layout)
+    padding = padding_code(as_mac, x) or 0
+    net = context.circuit.add(Reduce, x.net, name=cell.name, padding=padding, **layout)
     scale = x.scale[members[:, 0]] / (cell.fan_in if cell.mean else 1)
-    return Coded(net, scale, cell.evaluate(x.offset[None])[0], x.exact)
+    # A zero point in the padding has the same offset as any other code.
+    on_offsets = cell.replace(padding=float(x.offset[0])) if padding else cell
+    return Coded(net, scale, on_offsets.evaluate(x.offset[None])[0], x.exact)

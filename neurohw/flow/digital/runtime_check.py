@@ -1,7 +1,9 @@
-"""The last word on a build: the hardware against the user's own file, in onnxruntime, on the user's rows."""
+"""The last word on a build: the hardware against the user's own file, in its runtime, on the user's rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from neurohw.fixed.goal import Goal
 from neurohw.fixed.quantise import Quantised
 from neurohw.flow.digital.pairing import Group, Pair, Reading, pairings, ways_to_read
 from neurohw.formats.input_shape import InputShape
-from neurohw.formats.onnx.reference import RuntimeReference
+from neurohw.formats.onnx.reference import Output, Results, RuntimeReference
 from neurohw.formats.state import State
 from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.simulate import BitExact
@@ -30,6 +32,27 @@ _OWN_ROUNDING = 3
 _RANDOM_VALUES = 1 << 18
 _RANDOM_ROWS = (16, 1000)
 _VALUES_AT_ONCE = 1 << 20
+
+
+class Reference(Protocol):
+    """A model's file in its own runtime, as `RuntimeReference` describes it."""
+
+    outputs: list[Output]
+    constant_outputs: list[str]
+    fed_back: set[str]
+    runtime: str
+
+    def held_steady(self, runs: Array) -> Array: ...
+
+    def run(self, runs: Array, *, is_signal: bool, with_sources: bool = False, nudge: int = 0) -> Results: ...
+
+
+def _reference(path: PathLike, width: int, state: State | None, input_shape: InputShape | None) -> Reference:
+    if Path(path).suffix.lower() != ".tflite":
+        return RuntimeReference(path, width, state, input_shape)
+    from neurohw.formats.tflite.reference import LiteRtReference
+
+    return LiteRtReference(path, input_shape)
 
 
 @dataclass(frozen=True)
@@ -76,7 +99,7 @@ def check_against_runtime(
     has_set_formats: bool = False,
     seed: int = 0,
 ) -> RuntimeFigures:
-    """Compare every output of the ONNX file with the design's, and raise `CheckError` if the difference is unexplained.
+    """Compare every output of the file with the design's, and raise `CheckError` if the difference is unexplained.
 
     `rows` may have the shape (run, step, column). Without them, random rows within the ports are compared.
     """
@@ -85,7 +108,7 @@ def check_against_runtime(
     is_signal = design.netlist.has_state or goal.netlist.has_state
     given = _random_rows(design, seed) if rows is None else rows
     with task("Comparing with the model's own runtime"), np.errstate(all="ignore"):
-        reference = RuntimeReference(path, given.shape[-1], state, input_shape)
+        reference = _reference(path, given.shape[-1], state, input_shape)
         given = given.reshape(-1, *given.shape[-2:])
         runs = reference.held_steady(given) if is_signal else given
         comparison = _Comparison(reference, design, goal, runs, is_signal)
@@ -156,9 +179,7 @@ def _hardware_results(design: IntegerNetlist, runs: Array) -> Array:
 class _Comparison:
     """The results of both sides on the same runs, lined up row by row and output by output."""
 
-    def __init__(
-        self, reference: RuntimeReference, design: IntegerNetlist, goal: Goal, runs: Array, is_signal: bool
-    ) -> None:
+    def __init__(self, reference: Reference, design: IntegerNetlist, goal: Goal, runs: Array, is_signal: bool) -> None:
         self._reference = reference
         self._design = design
         self._goal = goal

@@ -31,7 +31,7 @@ NUMBER_TYPES: dict[int, np.dtype[Any]] = {
 def load_model(path: Path) -> onnx.ModelProto:
     """The model with its external weights read and its own functions written out."""
     try:
-        size = _within_limit(path.stat().st_size)
+        size = within_limit(path.stat().st_size)
         model = onnx.load_model_from_string(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
@@ -49,7 +49,7 @@ def load_model(path: Path) -> onnx.ModelProto:
     for name in sorted(side_files):
         if not (path.parent / name).is_file():
             raise InputError(f"keeps its weights in {name}, which is missing. Put that file beside the model.")
-        size = _within_limit(size + (path.parent / name).stat().st_size)
+        size = within_limit(size + (path.parent / name).stat().st_size)
     try:
         external_data_helper.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
@@ -85,7 +85,7 @@ def _names(model: onnx.ModelProto) -> Iterator[str | bytes]:
         yield from (node.op_type, node.domain, *node.input, *node.output, *(entry.name for entry in node.attribute))
 
 
-def _within_limit(size: int) -> int:
+def within_limit(size: int) -> int:
     if size > MAX_MODEL_BYTES:
         raise InputError(f"takes {size >> 20:,} MB, and the limit is {MAX_MODEL_BYTES >> 20} MB. Use a smaller model.")
     return size

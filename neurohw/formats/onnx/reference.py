@@ -160,7 +160,7 @@ class _Feeder:
         sizes = np.array([_size(value) for value in self._data])
         ends = np.cumsum(sizes) * rows.shape[1] // sizes.sum()
         for value, part in zip(self._data, np.split(rows, ends[:-1], axis=1), strict=True):
-            yield value, np.tile(_as_type(part, _type(value), self._nudge), self._copies)
+            yield value, np.tile(as_type(part, _type(value), self._nudge), self._copies)
 
     def _call_along(self, rows: Array, axes: Axes) -> dict[str, Array]:
         feeds = {}
@@ -251,7 +251,7 @@ def _without_state(inputs: list[onnx.ValueInfoProto], starts: list[str]) -> list
     return [value for value in inputs if len(open_axes(value)) == most_open]
 
 
-def _as_type(values: Array, dtype: np.dtype[Any], nudge: int) -> Array:
+def as_type(values: Array, dtype: np.dtype[Any], nudge: int = 0) -> Array:
     if dtype.kind == "f":
         return (values * (1 + nudge * _INPUT_ULPS * float(np.finfo(dtype).eps))).astype(dtype)
     whole = np.floor(values + 0.5)

@@ -121,7 +121,8 @@ def as_signal(tracer: Tracer, x: Any) -> Signal:
 
 def _finite(values: Any) -> Array:
     """Masks are written with minus infinity, which no cell can hold."""
-    return np.where(np.isneginf(np.asarray(values, float)), np.finfo(np.float32).min, values).astype(float)
+    values = np.asarray(values, float)
+    return np.where(np.isneginf(values), np.finfo(np.float32).min, values)
 
 
 def _signals(operands: Sequence[Any]) -> list[Signal]:

@@ -258,7 +258,7 @@ class PairedGraph:
                 return self._step(x).scaled(*((2, -1) if cell.bipolar else (1, 0)))
             case Activation():
                 return self._curved(cell, x)
-            case Quantise():
+            case Quantise() if cell.lean is None:
                 return self._quantised(x, cell.format, cell.name)
             case Product():
                 return self._product(x, given[1], cell.inputs[0] == cell.inputs[1])

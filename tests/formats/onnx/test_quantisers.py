@@ -97,7 +97,7 @@ def test_clip_between_a_pair_narrows_the_format():
     nodes = "q = QuantizeLinear(x, s, z)  c = Clip(q, low, high)  y = DequantizeLinear(c, s, z)"
     netlist = imported(graph("float[N, 9] x", nodes, s=0.3, z=np.int8(1), low=np.int8(-4), high=np.int8(3)))
     assert names(netlist) == "x quant1"
-    assert (netlist.cells[1].format.low, netlist.cells[1].format.high) == (-5, 2)
+    assert (netlist.cells[1].format.low, netlist.cells[1].format.high) == (-4, 3)
 
 
 def test_weights_are_integers_times_their_scale_in_float64(rng):

@@ -10,8 +10,8 @@ from neurohw.errors import InputError
 from neurohw.formats.onnx.node import Node, operator
 from neurohw.formats.onnx.operators.elementwise import along_axis
 from neurohw.formats.onnx.signal import Signal
-from neurohw.netlist import Format, Rounding
-from neurohw.netlist.number_format import code_range
+from neurohw.netlist import Format, Input, Rounding
+from neurohw.netlist.number_format import code_range, has_true_ties
 from neurohw.netlist.values import Array
 
 QUANTISERS = frozenset({"BipolarQuant", "DequantizeLinear", "IntQuant", "Quant", "QuantizeLinear", "Trunc"})
@@ -64,9 +64,13 @@ def _quantise_linear(node: Node) -> Any:
     high = int(ml_dtypes.iinfo(dtype).max)
     if not isinstance(x, Signal):
         return np.clip(np.rint(x / scale) + zero, low, high).astype(np.int64).astype(dtype)
-    # The zero point is added after rounding, so that an odd one does not decide which way a tie goes.
-    codes = Format(low=low - int(zero.max()), high=high - int(zero.min()), rounding=Rounding.HALF_EVEN)
-    result = _snapped(x, scale, np.zeros(1), codes).scaled(1 / scale.astype(float), zero)
+    # The zero point is added after rounding, so an odd one must not decide which way a tie goes.
+    decides_ties = (zero % 2).any() and has_true_ties(scale)
+    inner_zero = np.zeros(1) if decides_ties or np.ptp(zero) else zero
+    added_later = zero - inner_zero
+    ends = {"low": low - int(added_later.max()), "high": high - int(added_later.min())}
+    codes = Format(**ends, rounding=Rounding.HALF_EVEN)
+    result = _snapped(x, scale, inner_zero, codes).scaled(1 / scale.astype(float), zero)
     if np.ptp(zero):
         result = result.apply("clip", low, high)
     x.tracer.whole.add(result.net.name)
@@ -78,7 +82,13 @@ def _dequantise_linear(node: Node) -> Any:
     x = node.inputs[0]
     scale, zero = _linear_parameters(node)
     scale = scale.astype(float)
-    return x.scaled(scale, -scale * zero) if isinstance(x, Signal) else (x.astype(float) - zero) * scale
+    if not isinstance(x, Signal):
+        return (x.astype(float) - zero) * scale
+    port = x.tracer.driver(x.net)
+    if isinstance(port, Input) and port.format and scale.size == zero.size == 1 and scale.item() > 0:
+        real = port.format.replace(scale=scale.item(), offset=0.0 - scale.item() * zero.item())
+        x.tracer.replace_driver(x.net, stands_for=real)
+    return x.scaled(scale, -scale * zero)
 
 
 def _bipolar(x: Any) -> Any:

@@ -40,14 +40,14 @@ class _Layer(NamedTuple):
         """The sums of some gates, side by side."""
         weights = (each[gates].reshape(-1, each.shape[-1]) for each in (self.inputs, self.recurrent))
         bias = (self.input_bias + self.recurrent_bias)[gates].ravel()
-        return _weighted(stem, bias, *zip((x, h), weights, strict=True), *others)
+        return weighted(stem, bias, *zip((x, h), weights, strict=True), *others)
 
     def activate(self, function: int, sums: Signal) -> Signal:
         limit = self.node.get("clip")
         return self.functions[function](sums if limit is None else sums.apply("clip", -limit, limit))
 
 
-def _weighted(stem: str, bias: Array, *terms: tuple[Signal, Any]) -> Signal:
+def weighted(stem: str, bias: Array, *terms: tuple[Signal, Any]) -> Signal:
     """The sum of `x @ weights.T` over the terms, as one cell. Each `x` has a row for each sequence."""
     x = concatenate([_alone(x) for x, _ in terms], axis=1)
     weights = sparse.hstack([sparse.csr_array(weights) for _, weights in terms], format="csr")
@@ -72,8 +72,8 @@ def _gru(layer: _Layer, x: Signal, h: Signal) -> list[Signal]:
     update = gates[:, :size]
     reset = gates[:, size:]
     if layer.node.get("linear_before_reset"):
-        recalled = reset * _weighted("recall", layer.recurrent_bias[2], (h, layer.recurrent[2]))
-        sums = _weighted("candidate", layer.input_bias[2], (x, layer.inputs[2]), (recalled, sparse.eye_array(size)))
+        recalled = reset * weighted("recall", layer.recurrent_bias[2], (h, layer.recurrent[2]))
+        sums = weighted("candidate", layer.input_bias[2], (x, layer.inputs[2]), (recalled, sparse.eye_array(size)))
     else:
         sums = layer.sums("candidate", slice(2, 3), x, reset * h)
     candidate = layer.activate(1, sums)

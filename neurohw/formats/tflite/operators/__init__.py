@@ -1,0 +1,1 @@
+"""Each TFLite operator in terms of the ONNX importer's."""
