@@ -11,7 +11,7 @@ from neurohw.fixed.comparisons import Comparisons, nets_before_jumps
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
-from neurohw.fixed.lowering.channels import uniform_nets, weight_like_nets
+from neurohw.fixed.lowering.channels import softmax_nets, uniform_nets, weight_like_nets
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.grids import SMALL_MULTIPLE
 from neurohw.netlist import (
@@ -42,6 +42,8 @@ _LOW_BIT_READERS = 0.3
 """The adders for each weight that read the lowest bit of its input, where digits may leave such bits out."""
 _PRODUCT_BITS = 8
 """The adder bits that one bit of a factor feeds."""
+_ROW_BIT_COST = 0.25
+"""Of the scores and the terms of a softmax, only a row is stored, and a table."""
 _LARGEST_PLAIN_GAIN = 127
 _CLIPPING_WORTH = 1.5
 """The harm that saturation may do, in multiples of what the lowest bit of the same net costs."""
@@ -119,9 +121,17 @@ class Context:
     def _weight_like_nets(self) -> set[str]:
         return weight_like_nets(self.netlist)
 
+    @cached_property
+    def _row_nets(self) -> set[str]:
+        return softmax_nets(self.netlist)
+
+    def is_uniform(self, net: str) -> bool:
+        """Whether one format serves all the net's units."""
+        return net in self._uniform_nets
+
     def shape(self, net: str) -> Shape:
         """The net's shape as its formats see it: the first axis counts the runs of units that share one."""
-        return (1, self.netlist.size(net)) if net in self._uniform_nets else self.netlist.shapes[net]
+        return (1, self.netlist.size(net)) if self.is_uniform(net) else self.netlist.shapes[net]
 
     def needs_one_scale(self, net: str) -> bool:
         """Units that are compared or meet in a matrix product need one scale, as do those that share one table."""
@@ -131,7 +141,7 @@ class Context:
                 return self.settings.cost.weights.shares_tables and reader.function not in ("relu", "clip")
             return isinstance(reader, ArgMax) or (isinstance(reader, Extremum) and reader.window is None)
 
-        return self.settings.is_compared(net) or net in self._uniform_nets or any(map(compares, self.readers[net]))
+        return self.settings.is_compared(net) or self.is_uniform(net) or any(map(compares, self.readers[net]))
 
     @property
     def largest_exact_gain(self) -> int:
@@ -201,7 +211,9 @@ class Context:
     def step(self, net: str, cost_per_bit: float | None = None) -> Array:
         """The step at which one more bit removes as much harm as it costs."""
         if cost_per_bit is None:
-            cost_per_bit = 1 + self._fan_out(net) if self.settings.cost.weights.pays_for_each_bit else 1
+            cost_per_bit = (
+                1 + self._fan_out(net) if self.settings.cost.weights.pays_for_each_bit else self._stored_bit_cost(net)
+            )
         # Rounding noise is step²/12, and it falls by 2 ln 2 of itself per bit.
         step = np.sqrt(cost_per_bit * self.allowance(net) * 12 / (2 * np.log(2)))
         if self.settings.keeps_neurons:
@@ -214,6 +226,14 @@ class Context:
             span = np.sqrt(2) * 2 * np.abs(self.bounds(net)).max()
             step = np.maximum(step, span / (2**self.settings.cost.max_weight_bits - 2))
         return step
+
+    def _stored_bit_cost(self, net: str) -> float:
+        return _ROW_BIT_COST if net in self._row_nets else 1
+
+    @property
+    def spare_sign_bit(self) -> int:
+        """1 if signed operands may be a bit wider than others. Attention has unsigned ones that need the same word."""
+        return int(bool(self._row_nets))
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""

@@ -10,14 +10,23 @@ from neurohw.fixed.lowering.chains import Chain, Clamp
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers, power_of_two
-from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto, step_of_sum
-from neurohw.fixed.lowering.tables import Curve, Function, changing_part, is_worth_mirroring, tabulate_in_pieces
+from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto, step_of_sum, trimmed
+from neurohw.fixed.lowering.tables import (
+    Curve,
+    Function,
+    changing_part,
+    is_worth_mirroring,
+    tabulate_in_pieces,
+    tabulate_power,
+)
 from neurohw.integer.ranges import Range
-from neurohw.netlist import Scale
+from neurohw.netlist import Activation, Scale
 from neurohw.netlist.values import Array, per_unit
 
 _MOST_PLAIN_BITS = 7
 """Wider results come from segments."""
+_TOKEN_BIT_COST = 10
+"""There are few tokens, so most of what a bit of their factors costs is a longer table."""
 
 
 def lower_activation(context: Context, chain: Chain, x: Coded) -> Coded:
@@ -71,11 +80,20 @@ def value_range(circuit: IntegerBuilder, x: Coded) -> Array:
     return np.sort(np.stack(circuit.range(x)) * x.scale + x.offset, axis=0)
 
 
+def _normalises_tokens(context: Context, chain: Chain) -> bool:
+    """Whether the chain gives the factor of each row of a softmax or a layer norm, from its total or its variance."""
+    functions = {cell.function for cell in chain.cells if isinstance(cell, Activation)}
+    return context.is_uniform(chain.source) and bool(functions & {"reciprocal", "rsqrt"})
+
+
 def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
     circuit = context.circuit
     name = chain.name
     size = source.net.size
     weights = context.settings.cost.weights
+    normalises_tokens = weights.shares_tables and _normalises_tokens(context, chain)
+    if normalises_tokens:
+        source = trimmed(context, chain.source)
     x, function, columns = as_function(chain, source, shared=weights.shares_tables)
 
     def pooled(reduce: Callable[..., Array], values: Array) -> Array:
@@ -84,7 +102,7 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
     ends = source.nearest_codes(np.stack(context.bounds(chain.source)), circuit.range(x)) * x.scale + x.offset
     low = pooled(np.min, ends.min(axis=0))
     high = pooled(np.max, ends.max(axis=0))
-    wanted = pooled(np.min, context.step(name))
+    wanted = pooled(np.min, context.step(name, _TOKEN_BIT_COST if normalises_tokens else None))
     is_odd = is_worth_mirroring(lambda inputs: function(inputs) / wanted, low, high)
     if is_odd:
         low, high = np.minimum(low, -high), np.maximum(high, -low)
@@ -120,7 +138,10 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
         np.minimum(pooled(np.min, stride), np.maximum((high - low) / 4, nudge)),
         Range(*full_limits(least, most, step)),
     )
-    net = tabulate_in_pieces(circuit, x, curve, name, stored=weights.shares_tables)
+    if normalises_tokens and columns == 1 and 0 < low[0] < high[0]:
+        net = tabulate_power(circuit, x, curve, name)
+    else:
+        net = tabulate_in_pieces(circuit, x, curve, name, stored=weights.shares_tables)
     return Coded(net, per_unit(step, size), np.zeros(size), False)
 
 

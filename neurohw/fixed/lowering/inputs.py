@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from neurohw.errors import InputError
+from neurohw.fixed.calibration import by_channel
 from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
 from neurohw.fixed.lowering.context import HEADROOM, Context
 from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.ports import PortFormat, Ports
 from neurohw.integer.design import IntegerNetlist
-from neurohw.netlist import Format, Input, Mac, Netlist, Scale, Scan
+from neurohw.netlist import Format, Input, Mac, Netlist, Scale, Scan, Select
 from neurohw.netlist.number_format import MAX_FORMAT_WIDTH
 from neurohw.netlist.values import Array
 
@@ -172,6 +173,7 @@ def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: A
     has_like_columns = high.max() - low.min() <= _MOST_UNLIKE * (high - low).min()
     if is_stored_image or (is_convolved and has_like_columns):
         steps = np.full_like(steps, np.sqrt(1 / np.mean(steps**-2.0)))
+        steps = np.maximum(steps, _finest_steps(context, cell, np.ptp(policy.reach, axis=0)[columns]))
         low = np.full_like(low, low.min())
         high = np.full_like(high, high.max())
     if policy.format != "free":
@@ -181,6 +183,20 @@ def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: A
         low = np.where(least < most, least, low)
         high = np.where(least < most, most, high)
     return _free_formats(context, low, high, steps), False
+
+
+def _finest_steps(context: Context, cell: Input, spans: Array) -> Array:
+    """The step with which all the ports of each of the first layer's channels fit an operand."""
+    readers = context.readers[cell.name]
+    units = np.arange(len(spans))
+    while len(readers) == 1 and isinstance(readers[0], Scale | Select):
+        units = units[readers[0].indices.ravel()] if isinstance(readers[0], Select) else units
+        readers = context.readers[readers[0].name]
+    windows = [each.window for each in readers if isinstance(each, Mac) and each.window]
+    widest = np.full_like(spans, spans.max())
+    if windows:
+        widest[units] = by_channel(np.max, spans[units], windows[0].input_shape)
+    return widest / 2**context.settings.cost.max_operand_bits
 
 
 def _wanted_steps(context: Context, cell: Input, spans: Array) -> Array:

@@ -137,7 +137,15 @@ def _with_offsets_by_channel(context: Context, net: str, x: Coded) -> Coded:
     cell = context.netlist.drivers[net]
     if not isinstance(cell, Scale) or len(cell.offset) <= context.netlist.shapes[net][0] or not x.scale.all():
         return x
-    return replace(onto(context.circuit, x, np.abs(x.scale), 0.0, net), exact=False)
+    low, high = context.bounds(net)
+    step = cheap_step(context, x, np.abs(x.scale), _span_to_fit(context, x, low, high))
+    return replace(onto(context.circuit, x, step, 0.0, net, full_limits(low, high, step), (True, True)), exact=False)
+
+
+def _span_to_fit(context: Context, x: Coded, low: Array, high: Array) -> Array:
+    """What the bits of an operand must span to hold `x` from `low` to `high`."""
+    is_signed = (np.stack(context.circuit.range(x)) * x.scale + x.offset).min() < 0
+    return 2 * np.maximum(high, -low) / 2**context.spare_sign_bit if is_signed else high
 
 
 def _narrowed(context: Context, net: str, x: Coded) -> Coded:
@@ -152,7 +160,7 @@ def _narrowed(context: Context, net: str, x: Coded) -> Coded:
     is_loose_product = circuit.is_wide(x.net) and (is_stored or (span > 8 * (high - low)).any())
     if circuit.is_sum(x.net) or is_loose_product:
         # The exact range of a sum or a product is far wider than the data's, so saturating it saves bits.
-        step = step_of_sum(context, x, context.step(net), 2 * np.maximum(high, -low))
+        step = step_of_sum(context, x, context.step(net), _span_to_fit(context, x, low, high))
         return replace(onto(circuit, x, step, 0.0, name, full_limits(low, high, step), (True, True)), exact=False)
     # Bits that fit a stored operand cost nothing.
     may_drop_bits = (span > 0) & context.settings.cost.weights.pays_for_each_bit

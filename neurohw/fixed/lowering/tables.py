@@ -20,6 +20,9 @@ Function = Callable[[Array], Array]
 
 _MOST_ENTRIES = 1024
 """Of a table or of segments. A table that fits saves a folded core a multiplier."""
+_FEW_ENTRIES = 64
+_BITS_PER_PIECE = 1500
+"""What one more pass of a folded core is worth in table memory."""
 _MOST_SPLITS = 4
 _PIECE_SHARE = 1 / 24
 _MOST_BULGE = 1.5
@@ -44,6 +47,8 @@ class Curve:
     stride: Array
     limits: Range
     guard_bits: int = 1
+    most_stored_entries: int = _MOST_ENTRIES
+    """A stored table of fewer is taken as it is, however small segments would be."""
 
 
 class _Grid(NamedTuple):
@@ -114,7 +119,29 @@ def tabulate_in_pieces(circuit: IntegerBuilder, x: Coded, curve: Curve, name: st
 
     Each piece is level beyond its ends, so the curve is their sum.
     """
-    pieces = list(_pieces(x, curve, _MOST_SPLITS))
+    return _sum_of_pieces(circuit, x, curve, list(_pieces(x, curve, _MOST_SPLITS)), name, stored=stored)
+
+
+def tabulate_power(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str) -> Net:
+    """A stored curve of positive values that bends ever less, as 1/x does. Its pieces each span one ratio."""
+
+    def in_pieces(count: int) -> list[Curve]:
+        ends = np.geomspace(curve.low, curve.high, count + 1)
+        slopes = np.abs(curve.at(1.01 * ends) - curve.at(ends)) / (0.01 * ends)
+        strides = np.maximum(curve.stride, np.minimum(0.5 / np.maximum(slopes, 1e-300), ends / 8))
+        return [replace(curve, low=ends[place], high=ends[place + 1], stride=strides[place]) for place in range(count)]
+
+    def bits(pieces: list[Curve]) -> float:
+        return sum(_BITS_PER_PIECE + min(_size(form, True) for _, form in _forms(x, each, True)) for each in pieces)
+
+    curve = replace(curve, most_stored_entries=_FEW_ENTRIES)
+    pieces = min(map(in_pieces, range(1, _MOST_SPLITS + 2)), key=bits)
+    return _sum_of_pieces(circuit, x, curve, pieces, name, stored=True)
+
+
+def _sum_of_pieces(
+    circuit: IntegerBuilder, x: Coded, curve: Curve, pieces: list[Curve], name: str, *, stored: bool
+) -> Net:
     if len(pieces) == 1:
         return tabulate(circuit, x, curve, name, stored=stored)
     nets = list[Net]()
@@ -177,7 +204,7 @@ def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segmen
     whole = _grid(x, curve, mirrored=False)
     if (whole.last - whole.first).max() < _MOST_ENTRIES:
         yield whole, _table(curve, whole)
-        if stored:
+        if stored and (whole.last - whole.first).max() < curve.most_stored_entries:
             return
     yield whole, _segments(curve, whole, stored)
     # Saturating two's complement leaves one code more below zero than above, which a mirror does without.
