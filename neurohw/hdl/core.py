@@ -45,7 +45,10 @@ class Core(wiring.Component):
     x_last : In(1), y_last : Out(1)
         Only with a `bus`. Then `x` and `y` carry beats, and these go with them: `y_last` marks the last beat of
         each result, and `x_last` on any beat but the last of a sample drops that sample. The latency counts from
-        a sample's last beat to its result's first. `x.ready` is low throughout a reset.
+        a sample's last beat to its result's first. `x.ready` is low throughout a reset. If the bus `is_streamed`,
+        the latency and the interval count from a sample's first beat.
+    x_user : In(1), y_user : Out(1)
+        Only for video, where they mark the first pixel of each frame, and `x_last` and `y_last` the last of each line.
 
     A core with a latency of 0 is combinational: it has no clock, and `x` and `y` are plain signals.
     """
@@ -73,14 +76,17 @@ class Core(wiring.Component):
         self.interval = interval
         self.variable_latency = variable_latency
         # Verilog has no empty port.
-        widths = (bus.width, bus.width) if bus else (max(design.input_width, 1), max(design.output_width, 1))
+        widths = max(design.input_width, 1), max(design.output_width, 1)
+        if bus is not None:
+            widths = bus.beat_bits(bus.x), bus.beat_bits(bus.y)
         if max(widths) > MAX_PORT_WIDTH:
             raise InputError(
                 f"the core would have a port of {max(widths):,} bits, and the limit is {MAX_PORT_WIDTH:,}. "
-                "Use --arch folded with a --bus-width, or fewer or narrower inputs and outputs."
+                "Use --arch folded with a --bus-width, or --arch dataflow with one, or fewer inputs and outputs."
             )
         x, y = widths if self.is_combinational else map(stream.Signature, widths)
-        super().__init__({"x": In(x), "y": Out(y)} | ({"x_last": In(1), "y_last": Out(1)} if bus else {}))
+        marks = {f"x_{mark}": In(1) for mark in self._marks} | {f"y_{mark}": Out(1) for mark in self._marks}
+        super().__init__({"x": In(x), "y": Out(y)} | marks)
         for name, signal in self.verilog_ports().items():
             signal.name = name
 
@@ -88,14 +94,22 @@ class Core(wiring.Component):
     def is_combinational(self) -> bool:
         return self.latency == 0
 
+    @property
+    def _marks(self) -> tuple[str, ...]:
+        """The signals that go with each beat."""
+        if self.bus is None:
+            return ()
+        return ("last", "user") if self.bus.is_video else ("last",)
+
     def verilog_ports(self) -> dict[str, Signal]:
         """The signal behind each Verilog port but `clk` and `rst`."""
         if self.is_combinational:
             return {"x": self.x, "y": self.y}
-        if self.bus is None:
-            return stream_ports("x", self.x) | stream_ports("y", self.y)
-        x = stream_ports("x", self.x) | {"x_last": self.x_last}
-        return x | stream_ports("y", self.y) | {"y_last": self.y_last}
+        ports = {}
+        for side in "xy":
+            ports |= stream_ports(side, getattr(self, side))
+            ports |= {f"{side}_{mark}": getattr(self, f"{side}_{mark}") for mark in self._marks}
+        return ports
 
     @abstractmethod
     def on_bus(self, width: int) -> "Core":

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from pydantic import PositiveInt
+import numpy as np
+from pydantic import Field, PositiveInt
 
 from neurohw.errors import InputError
 from neurohw.integer.design import IntegerNetlist, Port, port_range
 from neurohw.netlist.number_format import width_of
+from neurohw.netlist.pixels import Frame, Raster
 from neurohw.netlist.values import Array, Value
 
 BUS_WIDTHS = tuple(8 << doubling for doubling in range(8))
@@ -60,7 +62,7 @@ class Layout:
 
     @classmethod
     def array(cls, ports: tuple[Port, ...], array: "ArrayLayout", beat_bits: int) -> Self:
-        slots = tuple(Slot(index * array.bits, array.bits, array.signed) for index in range(len(ports)))
+        slots = tuple(Slot(lsb, array.bits, array.signed) for lsb in array.lsbs(len(ports)).tolist())
         return cls(ports, slots, beat_bits, Slot(0, array.bits, array.signed))
 
     @property
@@ -101,25 +103,77 @@ class Layout:
         return sum(code % (1 << slot.width) << slot.lsb for code, slot in pairs).to_bytes(self.byte_count, "little")
 
 
+def format_of(port: Port) -> tuple[object, ...]:
+    """All but its name and its place."""
+    return port.width, port.signed, port.scale, port.offset, port.rounding
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ArrayLayout(Value):
     """A little-endian array of integers of `bits` bits, padded with zeros to fill its `beats`."""
 
     bits: Literal[8, 16, 32, 64]
     signed: bool
     beats: PositiveInt
+    raster: Raster | None = Field(default=None, exclude_if=_is_none)
+    """The order of a dataflow core's values. With none, it is the model's."""
+    pixel_bits: PositiveInt | None = Field(default=None, exclude_if=_is_none)
+    """In video, each beat has this width and holds one pixel."""
 
     @classmethod
-    def of(cls, ports: Sequence[Port], width: int) -> Self:
+    def of(cls, ports: Sequence[Port], width: int, raster: Raster | None = None) -> Self:
         """The narrowest type that holds the codes of all the ports. An unused input keeps its place."""
         low, high = port_range(ports)
         least = int(low.min(initial=0))
         most = int(high.max(initial=0))
         bits = max(8, 1 << (width_of(least, most) - 1).bit_length())
-        return cls(bits=bits, signed=least < 0, beats=max(-(-len(ports) * bits // width), 1))
+        count = raster.size if raster else len(ports)
+        return cls(bits=bits, signed=least < 0, beats=max(-(-count * bits // width), 1), raster=raster)
+
+    @classmethod
+    def of_video(cls, ports: Sequence[Port], width: int | None, raster: Raster) -> Self:
+        array = cls.of(ports, 1, raster)
+        needed = raster.channels * array.bits
+        if needed > (width or BUS_WIDTHS[-1]):
+            wider = [each for each in BUS_WIDTHS if each >= needed]
+            remedy = f"Use --bus-width {wider[0]}, or leave it out" if wider else "Use --bus-width in place of --video"
+            raise InputError(
+                f"a beat of video is one pixel, which takes {needed:,} bits: {raster.channels:,} x {array.c_type}. "
+                f"{remedy}."
+            )
+        return array.replace(beats=raster.pixels, pixel_bits=width or needed)
 
     @property
     def c_type(self) -> str:
         return f"{'' if self.signed else 'u'}int{self.bits}_t"
+
+    @property
+    def pixel_pitch(self) -> int:
+        """The bits from one pixel to the next."""
+        assert self.raster is not None
+        return self.pixel_bits or self.raster.channels * self.bits
+
+    def pixel_ports(self, ports: Sequence[Port]) -> list[Port] | None:
+        """The port of each channel, if this is a map whose pixels are all alike. The `ports` may be a patch's."""
+        raster = self.raster
+        if raster is None or raster.pixels == 1:
+            return None
+        in_patch = np.arange(len(ports)).reshape(raster.channels, -1)
+        units = (raster.units if raster.size == len(ports) else in_patch).tolist()
+        if any(len({format_of(ports[index]) for index in channel}) > 1 for channel in units):
+            return None
+        return [ports[channel[0]] for channel in units]
+
+    def lsbs(self, count: int) -> Array:
+        """Where each of so many values begins, in the model's order."""
+        if self.raster is None:
+            return self.bits * np.arange(count)
+        raster = self.raster
+        lsbs = np.add.outer(self.bits * np.arange(raster.channels), self.pixel_pitch * np.arange(raster.pixels))
+        return raster.as_rows(lsbs.reshape(raster.channels, *raster.grid))
 
 
 class BusLayout(Value):
@@ -132,13 +186,43 @@ class BusLayout(Value):
     """Whether `y_last` ends only the result of a sample that `x_last` ended, in place of every result."""
 
     @classmethod
-    def of(cls, design: IntegerNetlist, width: int) -> Self:
+    def of(cls, design: IntegerNetlist, width: int, x: Raster | None = None, y: Raster | None = None) -> Self:
         check_bus_width(width)
-        return cls(width=width, x=ArrayLayout.of(design.inputs, width), y=ArrayLayout.of(design.outputs, width))
+        return cls(width=width, x=ArrayLayout.of(design.inputs, width, x), y=ArrayLayout.of(design.outputs, width, y))
+
+    @classmethod
+    def of_video(cls, design: IntegerNetlist, width: int | None, x: Raster, y: Raster) -> Self:
+        """With no `width`, each port is as wide as its pixels."""
+        check_bus_width(width)
+        pixels = ArrayLayout.of_video(design.inputs, width, x)
+        return cls(width=pixels.pixel_bits, x=pixels, y=ArrayLayout.of_video(design.outputs, width, y))
+
+    @property
+    def is_video(self) -> bool:
+        return self.x.pixel_bits is not None
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether a result may begin before its sample has ended, so that times count from a sample's first beat."""
+        return self.x.raster is not None
+
+    def frame(self, inputs: int) -> Frame | None:
+        """The images that cross the bus, if a design of so many inputs is only a patch of them."""
+        x = self.x.raster
+        y = self.y.raster
+        return Frame(x, y) if x and y and x.size != inputs else None
+
+    def beat_bits(self, array: ArrayLayout) -> int:
+        return array.pixel_bits or self.width
 
     def layouts(self, design: IntegerNetlist) -> tuple[Layout, Layout]:
         """Those of the design's samples and of its results."""
-        return Layout.array(design.inputs, self.x, self.width), Layout.array(design.outputs, self.y, self.width)
+        x = Layout.array(design.inputs, self.x, self.beat_bits(self.x))
+        return x, Layout.array(design.outputs, self.y, self.beat_bits(self.y))
 
     def describe(self, array: ArrayLayout, count: int) -> str:
-        return f"{array.c_type}[{max(count, 1)}] in {array.beats:,} {'beat' if array.beats == 1 else 'beats'}"
+        """As a C declaration, in which a map has its lines, its columns and its channels."""
+        raster = array.raster
+        lengths = [max(count, 1)] if raster is None or raster.pixels == 1 else [*raster.grid, raster.channels]
+        axes = "".join(f"[{length}]" for length in lengths)
+        return f"{array.c_type}{axes} in {array.beats:,} {'beat' if array.beats == 1 else 'beats'}"

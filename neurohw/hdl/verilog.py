@@ -10,6 +10,7 @@ from neurohw import progress
 from neurohw.errors import InputError
 from neurohw.hdl.core import Core
 from neurohw.hdl.family import Family
+from neurohw.hdl.layout import ArrayLayout
 from neurohw.hdl.printer import convert
 from neurohw.hdl.printer.names import KEYWORDS
 from neurohw.integer.design import Port
@@ -17,7 +18,7 @@ from neurohw.netlist.number_format import code_range
 
 MAX_NAME_LENGTH = 100
 
-_PORT_NAMES = "clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready", "x_last", "y_last"
+_PORT_NAMES = "clk", "rst", "x", "x_valid", "x_ready", "y", "y_valid", "y_ready", "x_last", "y_last", "x_user", "y_user"
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com[1-9]|lpt[1-9]", re.IGNORECASE)
 
 
@@ -82,7 +83,8 @@ def _header(core: Core, name: str) -> Iterator[str]:
     yield "A code stands for scale * code + offset. Signed codes are in two's complement."
     for word, ports in (("x", design.inputs), ("y", design.outputs)):
         yield ""
-        yield from _describe_word(word, ports, as_array=core.bus is not None)
+        array = core.bus and getattr(core.bus, word)
+        yield from _describe_array(word, ports, array) if array else _describe_word(ports, word)
     if design.gives_class and design.classes:
         yield ""
         yield from (f"y = {index} means class {_quoted(label)}" for index, label in enumerate(design.classes))
@@ -96,6 +98,17 @@ def _describe_streams(core: Core) -> Iterator[str]:
     if bus is None:
         yield "x, x_valid, x_ready  the input: a sample is taken when x_valid and x_ready are both high"
         yield "y, y_valid, y_ready  the output: a result is held until y_valid and y_ready are both high"
+    elif bus.is_video:
+        yield "x, x_valid, x_ready  the input: a pixel is taken when x_valid and x_ready are both high"
+        yield "x_ready              is low throughout a reset"
+        yield "y, y_valid, y_ready  the output: a pixel is held until y_valid and y_ready are both high"
+        yield "x_user, y_user       high on the first pixel of a frame"
+        yield "x_last, y_last       high on the last pixel of a line"
+        yield ""
+        yield "A beat is one pixel, with its first channel in the lowest bits. A code beyond its range is saturated."
+        yield f"A frame is {bus.describe(bus.x, len(core.design.inputs))}."
+        yield f"A result is {bus.describe(bus.y, len(core.design.outputs))}."
+        yield "A frame whose marks are wrong is given up, and its result is cut short. The next x_user starts anew."
     else:
         yield "x, x_valid, x_ready  the input: a beat is taken when x_valid and x_ready are both high"
         yield "x_ready              is low throughout a reset"
@@ -108,19 +121,32 @@ def _describe_streams(core: Core) -> Iterator[str]:
         yield f"Beats have {bus.width} bits, and carry a little-endian array of codes, padded to whole beats."
         yield f"A sample is {bus.describe(bus.x, len(core.design.inputs))}. A code beyond its range is saturated."
         yield f"A result is {bus.describe(bus.y, len(core.design.outputs))}."
-        yield "The latency counts from a sample's last beat to its result's first."
+    if bus is not None:
+        yield f"The latency counts from a sample's {'first' if bus.is_streamed else 'last'} beat to its result's first."
     yield ""
     yield f"Clock cycles from a sample to its result (latency): {bound}{core.latency}"
     yield f"Clock cycles from a sample to the next (interval): {bound}{core.interval}"
 
 
-def _describe_word(word: str, ports: Sequence[Port], *, as_array: bool) -> Iterator[str]:
-    for index, port in enumerate(ports):
+def _describe_port(place: str, name: str, codes: str, port: Port) -> str:
+    meaning = f"{codes:9}scale {port.scale!r}, offset {port.offset!r}" if port.width else "not used"
+    return f"{place:12} {name:16} {meaning}"
+
+
+def _describe_word(ports: Sequence[Port], word: str) -> Iterator[str]:
+    for port in ports:
         bits = f"{word}[{port.lsb + port.width - 1}:{port.lsb}]" if port.width else "no bits"
-        sign = "signed" if port.signed else "unsigned"
-        if as_array:
-            low, high = code_range(port.width, port.signed)
-            bits = f"{'sample' if word == 'x' else 'result'}[{index}]"
-            sign = f"{low} to {high}, "
-        meaning = f"{sign:9}scale {port.scale!r}, offset {port.offset!r}" if port.width else "not used"
-        yield f"{bits:12} {_quoted(port.name):16} {meaning}"
+        yield _describe_port(bits, _quoted(port.name), "signed" if port.signed else "unsigned", port)
+
+
+def _describe_array(word: str, ports: Sequence[Port], array: ArrayLayout) -> Iterator[str]:
+    """A map whose pixels are all alike has a line for each channel."""
+    name = "sample" if word == "x" else "result"
+    if pixel := array.pixel_ports(ports):
+        places = [(f"{name}[][][{channel}]", "", port) for channel, port in enumerate(pixel)]
+    else:
+        order = array.lsbs(len(ports)).argsort().tolist()
+        places = [(f"{name}[{place}]", _quoted(ports[index].name), ports[index]) for place, index in enumerate(order)]
+    for place, label, port in places:
+        low, high = code_range(port.width, port.signed)
+        yield _describe_port(place, label, f"{low} to {high}, ", port)

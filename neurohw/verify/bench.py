@@ -206,14 +206,15 @@ class Bench:
         if wrong.any():
             beat, lane, word = np.argwhere(wrong.swapaxes(0, 1))[0].tolist()
             cause = "set a bit of y that belongs to no number"
-            if framing.has_last and word == beats.shape[2] - 1:
+            if word >= beats.shape[2] - len(framing.marks):
+                mark = framing.marks[word - beats.shape[2]]
                 level = "high" if beats[lane, beat, word] else "low"
-                cause = f"had y_last {level} on beat {beat % framing.beats + 1} of a result's {framing.beats}"
+                cause = f"had y_{mark} {level} on beat {beat % framing.beats + 1} of a result's {framing.beats}"
             raise Fault(stimulus, lane, beat // framing.beats, cause=cause)
 
     def _note_timing(self, traffic: Traffic) -> None:
         x_beats = self.contract.x.beats
-        taken_at = traffic.taken_at[:, x_beats - 1 :: x_beats]
+        taken_at = traffic.taken_at[:, self.contract.timed_beat :: x_beats]
         latencies = (traffic.shown_at[:, :: self.contract.y.beats] - taken_at).clip(0)
         self.latencies += [int(latencies.min()), int(latencies.max())]
         self.intervals.append(int(np.diff(taken_at).max(initial=1)))

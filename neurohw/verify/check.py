@@ -14,9 +14,11 @@ from neurohw.verify.bench import Bench
 from neurohw.verify.campaign import Campaign
 from neurohw.verify.circuit import read_verilog
 from neurohw.verify.contract import Contract, Probes
+from neurohw.verify.frames import FrameCheck
 from neurohw.verify.harness.framing import Bus
 from neurohw.verify.rtl.flat import FlatModule
 from neurohw.verify.rtl.sources import Sources, source_paths
+from neurohw.verify.specification import ExactFrames
 from neurohw.verify.stimulus.vectors import checked_codes
 from neurohw.verify.testbench import check_externally
 from neurohw.verify.verification import Verification
@@ -44,6 +46,8 @@ def check_verilog(
     about that long, with long runs, long stalls and vectors aimed at the netlist's edge cases. A core whose samples
     move in beats needs its `bus`. `simulator` is `builtin`, `icarus` or `verilator`; the first also takes a
     `FlatModule` that has been read already. With `find_probes`, a mismatch names the first net that differs.
+
+    If the `bus` has a frame, the design is a patch of it, `codes` are whole frames, and `vectors` counts beats.
     """
     contract = replace(Contract.of_core(design, top, latency, interval, bus), find_probes=find_probes)
     return check_contract(contract, verilog_path, codes, simulator, vectors, seconds, seed)
@@ -64,6 +68,8 @@ def check_contract(
         raise InputError(f"a search cannot take {seconds} s. Give a time of zero or more.")
     if not contract.sources and not isinstance(verilog, FlatModule):
         contract = replace(contract, sources=tuple(source_paths(verilog)))
+    if simulator == "builtin" and isinstance(contract.spec, ExactFrames):
+        return FrameCheck(contract, as_circuit(verilog, contract.top), seed).run(codes, vectors)
     if simulator == "builtin":
         return Campaign(Bench(contract, as_circuit(verilog, contract.top), seed), seconds).run(codes, vectors)
     if isinstance(verilog, FlatModule):
@@ -82,8 +88,11 @@ def run_verilog(
     bus: Bus | None = None,
 ) -> Array:
     """The core's row of output codes for each row of input `codes`, which are time steps if it has state."""
+    contract = Contract.of_core(design, top, latency, interval, bus)
+    if isinstance(contract.spec, ExactFrames):
+        return FrameCheck(contract, as_circuit(verilog_path, top)).results(np.asarray(codes))
     rows = checked_codes(design, codes)
-    bench = Bench(Contract.of_core(design, top, latency, interval, bus), as_circuit(verilog_path, top))
+    bench = Bench(contract, as_circuit(verilog_path, top))
     return bench.run(rows) if len(rows) else np.zeros((0, len(design.outputs)), np.int64)
 
 

@@ -9,10 +9,11 @@ from typing import Self
 from neurohw.errors import CheckError, InputError
 from neurohw.hdl.parallel import Probe
 from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.frames import FrameDesign
 from neurohw.netlist import Iterate
 from neurohw.verify.harness.framing import Bus, Framing
 from neurohw.verify.rtl.flat import FlatModule
-from neurohw.verify.specification import Exact, Specification
+from neurohw.verify.specification import Exact, ExactFrames, Specification
 from neurohw.verify.verification import Verification as Verification
 
 Probes = Mapping[tuple[str, int], Probe]
@@ -27,8 +28,9 @@ class Contract:
     """The module `top` meets `spec`, on the ports of a core.
 
     The latency runs from a sample's last beat to its result's first, and the interval from one sample's last beat to
-    the next one's. Each is only an estimate unless it is checked. Without `can_wait` the module needs a sample in every
-    cycle, and without `can_stall` it cannot hold a result. Without `has_reset` it starts from its initial values.
+    the next one's, or from its first if the bus is streamed. Each is only an estimate unless it is checked. Without
+    `can_wait` the module needs a sample in every cycle, and without `can_stall` it cannot hold a result. Without
+    `has_reset` it starts from its initial values.
     """
 
     spec: Specification
@@ -65,6 +67,8 @@ class Contract:
     def of_core(cls, design: IntegerNetlist, top: str, latency: int, interval: int, bus: Bus | None = None) -> Self:
         if latency < 0 or interval < 0:
             raise InputError(f"a core cannot have the latency {latency} and the interval {interval}. Give its own.")
+        if bus and bus.frame:
+            return cls(ExactFrames(FrameDesign(design, bus.frame)), top, latency, interval, True, bus)
         if bus and (len(bus.x.slots), len(bus.y.slots)) != (len(design.inputs), len(design.outputs)):
             raise InputError("the slots of the bus do not match the netlist's inputs and outputs. Give one for each.")
         is_clocked = latency > 0 or bus is not None
@@ -88,6 +92,11 @@ class Contract:
     @cached_property
     def y(self) -> Framing:
         return self.bus.y if self.bus else Framing.whole(self.spec.outputs)
+
+    @property
+    def timed_beat(self) -> int:
+        """The beat of a sample from which the latency and the interval count."""
+        return 0 if self.bus and self.bus.is_streamed else self.x.beats - 1
 
     @property
     def has_exact_latency(self) -> bool:

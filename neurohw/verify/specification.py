@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from neurohw.integer.design import IntegerNetlist, Port, port_range
+from neurohw.integer.frames import FrameDesign
 from neurohw.integer.ranges import Range
 from neurohw.integer.simulate import BitExact
 from neurohw.netlist import Netlist
@@ -103,6 +104,25 @@ class Exact(Specification):
     def condition(self, expected: Array, results: list[str]) -> str:
         pairs = zip(results, expected.tolist(), strict=True)
         return " && ".join(f"{result} == {literal(code)}" for result, code in pairs)
+
+
+class ExactFrames(Specification):
+    """Every bit is that of a design on each patch of a frame. The ports are those of one pixel."""
+
+    name = "the netlist"
+    has_state = False
+    netlist = None
+
+    def __init__(self, frames: FrameDesign) -> None:
+        self.frames = frames
+        self.inputs = frames.inputs
+        self.outputs = frames.outputs
+
+    def expected(self, codes: Array) -> Array:
+        return self.frames.run(codes)
+
+    def excess(self, expected: Array, actual: Array) -> Array:
+        return expected != actual
 
 
 def _on_grid(codes: Array, scales: Array, offsets: Array) -> Array:

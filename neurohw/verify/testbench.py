@@ -20,10 +20,11 @@ from neurohw.verify.bench import ScoredResults
 from neurohw.verify.circuit import read_verilog
 from neurohw.verify.contract import Contract
 from neurohw.verify.diagnose.mismatch import Mismatch
+from neurohw.verify.frames import first_difference, pictures
 from neurohw.verify.harness.framing import Bus, Framing
 from neurohw.verify.machine import from_words, to_words
 from neurohw.verify.rtl.sources import Sources, copy_sources, with_real_names
-from neurohw.verify.specification import Exact
+from neurohw.verify.specification import Exact, ExactFrames
 from neurohw.verify.stimulus.edges import EdgeFinder
 from neurohw.verify.stimulus.vectors import Vectors, choose_vectors
 from neurohw.verify.stimulus.worst_cases import WorstCases
@@ -69,6 +70,8 @@ def _choose(
 ) -> Vectors:
     spec = contract.spec
     rng = np.random.default_rng(seed)
+    if isinstance(spec, ExactFrames):
+        return Vectors(np.zeros((0, len(contract.x.slots)), np.int64), pictures(spec.frames, codes, rng)[1:2], False)
     cost = _WEIGHTS_PER_CYCLE * contract.interval
     netlist = spec.netlist
     if netlist:
@@ -87,7 +90,7 @@ def _choose(
 
 def hex_beats(codes: Array, framing: Framing) -> list[str]:
     words = framing.to_beats(codes)
-    data = from_words(words[:, : words.shape[1] - framing.has_last])
+    data = from_words(words[:, : words.shape[1] - len(framing.marks)])
     return [f"{value:0{-(-framing.width // 4)}x}" for value in data.tolist()]
 
 
@@ -134,10 +137,12 @@ def check_externally(
         wrong = (contract.spec.excess(expected[: len(actual)], actual) > 0).any(axis=1)
         if wrong.any():
             step = int(wrong.argmax())
+            if isinstance(contract.spec, ExactFrames):
+                raise first_difference(contract, expected[step], actual[step], f"in {simulator}")
             raise _mismatch(contract, sources, rows[: step + 1], actual[step], f" in {simulator}")
     failure = re.search(r"FAIL at vector (\d+): (.*)", log)
     if failure:
-        if "unknown result" in failure[2]:
+        if "unknown result" in failure[2] and not isinstance(contract.spec, ExactFrames):
             raise Mismatch(contract, rows[: int(failure[1]) + 1], None, None, f" in {simulator}")
         raise CheckError(f"{contract.name} fails in {simulator} at vector {failure[1]}: {failure[2]}.")
     if f"PASS: {len(rows)} vectors" not in log or len(results[0]) != len(rows):
@@ -154,6 +159,7 @@ def check_externally(
         data_rows=len(chosen.data),
         exhaustive=chosen.is_exhaustive,
         clocked=contract.is_clocked,
+        frame=contract.bus.frame.x.grid if contract.bus and contract.bus.frame else None,
         caveats=contract.caveats,
         largest=worst_cases and worst_cases.largest,
     )

@@ -68,6 +68,8 @@ class Verification(Value):
     samples: int | None = None
     """How many different samples there are, if all were sent."""
     clocked: bool = False
+    frame: tuple[int, int] | None = None
+    """The height and the width of each vector, if those were whole frames."""
     longest_run: int | None = None
     """In samples since a reset."""
     longest_stall: int | None = None
@@ -93,8 +95,11 @@ class Verification(Value):
 
     def _scope(self) -> str:
         samples = self.samples or self.vectors
+        from_data = f", {self.data_rows:,} of them from the data" if self.data_rows else ""
+        if self.frame:
+            frames = f"{self.vectors:,} whole {'frame' if self.vectors == 1 else 'frames'}"
+            return f"{frames} of {self.frame[0]:,} by {self.frame[1]:,}{from_data}, with stalls and extreme borders"
         if not self.exhaustive:
-            from_data = f", {self.data_rows:,} of them from the data" if self.data_rows else ""
             return f"{self.vectors:,} vectors{from_data}"
         if self.clocked or self.latency:
             return f"each of the {samples:,} samples, though not in every order"

@@ -16,10 +16,8 @@ def emit_axi_wrapper(core: Core, name: str = "top") -> str:
     That logic stands in the template, since Amaranth has no parameters.
     """
     check_module_name(name)
-    if core.bus is not None:
-        sample, result = core.bus.layouts(core.design)
-    else:
-        sample = Layout.packed(core.design.inputs, DEFAULT_WIDTH)
-        result = Layout.packed(core.design.outputs, DEFAULT_WIDTH)
-    values = {"name": name, "bus": core.bus, "sample": sample, "result": result}
+    values: dict[str, object] = {"name": name, "bus": core.bus, "design": core.design}
+    if core.bus is None:
+        values["sample"] = Layout.packed(core.design.inputs, DEFAULT_WIDTH)
+        values["result"] = Layout.packed(core.design.outputs, DEFAULT_WIDTH)
     return render("hdl/front_ends/axi.v.jinja", **values, is_combinational=core.is_combinational)

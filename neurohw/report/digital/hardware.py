@@ -54,7 +54,7 @@ class UntimedClock(Value):
 class FoldedFigures(Value):
     """`utilisation` is the share of the lanes' cycles that do useful work when samples come back to back.
 
-    A dataflow core has `layers`: the name, the lanes and the queued values of each.
+    A dataflow core has `layers`: the name, the lanes and the buffered values of each; and the `forms` of those.
     """
 
     lanes: int
@@ -62,9 +62,12 @@ class FoldedFigures(Value):
     weight_bits: int
     utilisation: float
     layers: tuple[tuple[str, int, int], ...] = ()
+    forms: tuple[str, ...] = ()
 
     def facts(self) -> dict[str, str]:
         passes = f"{self.passes:,} {'pass' if self.passes == 1 else 'passes'} a sample"
+        if self.forms:
+            return {"dataflow": self._describe_forms()}
         if self.layers:
             shares = " + ".join(str(lanes) for _, lanes, _ in self.layers if lanes)
             queued = counted(sum(values for _, _, values in self.layers), "value")
@@ -74,6 +77,12 @@ class FoldedFigures(Value):
             return {"folding": f"{passes}, with no weights"}
         lanes = f"{counted(self.lanes, 'MAC lane')}, useful in {self.utilisation:.1%} of cycles"
         return {"folding": f"{lanes}; {passes}"}
+
+    def _describe_forms(self) -> str:
+        buffered = counted(sum(values for _, _, values in self.layers), "value")
+        lanes = f"; {counted(self.lanes, 'MAC lane')}, useful in {self.utilisation:.1%} of cycles" if self.lanes else ""
+        forms = ", ".join(f"{name}: {form}" for (name, _, _), form in zip(self.layers, self.forms, strict=True))
+        return f"{counted(self.passes, 'layer')} at once, with {buffered} in buffers{lanes}\n{forms}"
 
 
 class MappedCheck(Value):

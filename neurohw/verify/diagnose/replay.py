@@ -81,7 +81,7 @@ def write_replay(contract: Contract, stimulus: Stimulus, step: int, folder: Path
 
     words = np.vstack([x.to_beats(phase.rows[0]) for phase in phases])
     arrays = {"gaps": waits("gaps", x.beats), "stalls": waits("stalls", y.beats)}
-    beats = from_words(words[:, : words.shape[1] - x.has_last]).tolist()
+    beats = from_words(words[:, : words.shape[1] - len(x.marks)]).tolist()
     results = [f"number{index}" for index in range(len(y.slots))]
     suffix = ".sv" if any(path.suffix.lower() == ".sv" for path in contract.sources) else ".v"
     text = render(

@@ -9,6 +9,7 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.integer.design import Port
+from neurohw.netlist.pixels import Frame
 from neurohw.netlist.values import Array
 from neurohw.verify.sim import kernel
 from neurohw.verify.sim.words import WORD
@@ -32,14 +33,17 @@ class Framing:
     """A row crosses a stream in beats of `width` bits, lowest bits first. Bits in no slot are zero.
 
     With `has_last` the stream has a port `x_last` or `y_last`, which is high on the last beat of each row.
+    Video has it on the last of each `line_beats`, and `x_user` or `y_user` on the first of each row. For a frame, the
+    `slots` may be an array with a row for each.
     """
 
-    slots: Sequence[FrameSlot | Port]
+    slots: Sequence[FrameSlot | Port] | Array
     width: int
     has_last: bool = False
+    line_beats: int | None = None
 
     def __post_init__(self) -> None:
-        if self.width < 1 or any(slot.width > 64 for slot in self.slots):
+        if self.width < 1 or (self._table[1] > 64).any():
             raise InputError("a beat needs one bit or more, and a number can have at most 64. Correct the widths.")
 
     @classmethod
@@ -48,44 +52,62 @@ class Framing:
         return cls(slots, packed_width(slots))
 
     @cached_property
+    def _table(self) -> Array:
+        """The slots as three rows: their first bits, their widths and whether they are signed."""
+        if isinstance(self.slots, np.ndarray):
+            return self.slots.T
+        return np.array([(slot.lsb, slot.width, slot.signed) for slot in self.slots], np.int64).reshape(-1, 3).T
+
+    @cached_property
     def beats(self) -> int:
-        return -(-packed_width(self.slots) // self.width)
+        return -(-int(self._table[:2].sum(axis=0).max(initial=1)) // self.width)
+
+    @property
+    def marks(self) -> list[str]:
+        """The signals that go with a beat."""
+        return ["last", "user"][: self.has_last + (self.line_beats is not None)]
 
     @cached_property
     def masks(self) -> Array:
-        """The bits of each word of a beat. `last` is a word of its own, after the data."""
+        """The bits of each word of a beat. Each mark is a word of its own, after the data."""
         widths = [min(WORD, self.width - start) for start in range(0, self.width, WORD)]
-        if self.has_last:
-            widths.append(1)
+        widths += [1] * len(self.marks)
         return np.array([(1 << width) - 1 for width in widths], np.int64)
 
     def ports(self, data: str) -> list[str]:
-        return [data, f"{data}_last"] if self.has_last else [data]
+        return [data, *(f"{data}_{mark}" for mark in self.marks)]
 
     @cached_property
     def _pieces(self) -> Array:
         """For each part of a slot that lies in one word: column, place in the number, word, place there, mask."""
-        pieces = []
-        for column, slot in enumerate(self.slots):
-            done = 0
-            while done < slot.width:
-                beat, bit = divmod(slot.lsb + done, self.width)
-                word, place = divmod(bit, WORD)
-                size = min(slot.width - done, WORD - place, self.width - bit)
-                pieces.append((column, done, beat * len(self.masks) + word, place, (1 << size) - 1))
-                done += size
-        return np.array(pieces, np.int64).reshape(-1, 5)
+        lsbs, widths, _ = self._table
+        pieces = [np.zeros((0, 5), np.int64)]
+        done = np.zeros_like(widths)
+        while len(columns := np.flatnonzero(done < widths)):
+            beat, bit = np.divmod(lsbs[columns] + done[columns], self.width)
+            word, place = np.divmod(bit, WORD)
+            size = np.min([widths[columns] - done[columns], WORD - place, self.width - bit], axis=0)
+            pieces.append(
+                np.column_stack([columns, done[columns], beat * len(self.masks) + word, place, ~(-1 << size)])
+            )
+            done[columns] += size
+        return np.concatenate(pieces)
 
     @cached_property
     def _signs(self) -> Array:
-        return np.array([1 << each.width >> 1 if each.signed and each.width < 64 else 0 for each in self.slots], int)
+        _, widths, are_signed = self._table
+        return np.where((are_signed > 0) & (widths > 0) & (widths < 64), 1 << (widths - 1).clip(0, 62), 0)
 
     def to_beats(self, codes: Array) -> Array:
         """From the shape (..., row, column) to (..., beat, word)."""
         rows = np.require(codes.reshape(int(np.prod(codes.shape[:-1])), len(self.slots)), np.int64, ["C", "A", "W"])
         words = np.zeros((len(rows), self.beats * len(self.masks)), np.int64)
         kernel.pack(rows, self._pieces, words)
-        if self.has_last:
+        if self.line_beats is not None:
+            by_beat = words.reshape(len(rows), self.beats, len(self.masks))
+            by_beat[:, self.line_beats - 1 :: self.line_beats, -2] = 1
+            by_beat[:, 0, -1] = 1
+        elif self.has_last:
             words[:, -1] = 1
         return words.reshape(*codes.shape[:-2], codes.shape[-2] * self.beats, len(self.masks))
 
@@ -97,7 +119,7 @@ class Framing:
 
     @cached_property
     def is_all_data(self) -> bool:
-        return not self.has_last and sum(slot.width for slot in self.slots) == self.beats * self.width
+        return not self.has_last and int(self._table[1].sum()) == self.beats * self.width
 
 
 class Bus(NamedTuple):
@@ -107,6 +129,10 @@ class Bus(NamedTuple):
     y: Framing
     packets: bool = False
     """Whether `y_last` ends only the result of a sample that `x_last` ended."""
+    is_streamed: bool = False
+    """Whether the latency and the interval count from a sample's first beat, and not from its last."""
+    frame: Frame | None = None
+    """The images that move, if the design is only a patch of them."""
 
 
 def pack(codes: Array, ports: Sequence[FrameSlot | Port]) -> Array:
