@@ -114,6 +114,9 @@ class Evidence(ABC):
     def notes(self, given: Outcome, design_states: dict[str, tuple[float, float]]) -> Iterator[str]:
         """What this evidence leaves unchecked, for a design whose states have these ranges."""
 
+    def sharpen(self) -> None:  # noqa: B027
+        """Draw more samples from now on, if that is affordable, since a design has missed only narrowly."""
+
     def climb(
         self, predict: Predict, limit: WorstLimit, place: Place, starts: list[Outcome], box: tuple[Array, Array]
     ) -> list[Outcome]:

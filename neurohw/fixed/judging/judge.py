@@ -193,7 +193,10 @@ class Judge:
         """
         verdict = self._confirm(design, paid or self.checks(), is_thorough=is_thorough)
         if paid is None:
-            self.data.looks.pay(is_clear_miss=self._is_clear_miss(verdict))
+            is_clear_miss = self._is_clear_miss(verdict)
+            self.data.looks.pay(is_clear_miss=is_clear_miss)
+            if not (verdict.passes or is_clear_miss):
+                self.evidence.sharpen()
         return verdict
 
     def _is_clear_miss(self, verdict: Verdict) -> bool:

@@ -22,6 +22,9 @@ from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
 
 _FEWEST_AFFORDABLE = 500
+_FEWEST_TO_SHARPEN = 300
+_EFFORT_WHEN_IN_DOUBT = 16
+_SAMPLES_WHEN_IN_DOUBT = 7000
 _MOST_SCREENED_ROWS = 20_000
 _MOST_EVALUATIONS = 20_000
 _CALIBRATION_SAMPLES = 6000
@@ -45,6 +48,7 @@ class RowEvidence(Evidence):
         self.method = "held-back rows" if data.is_split else "fresh blends"
         self.unseen_misses = 0 if self.goal.limits.agreement == 1 else 1
         self.is_slow = affordable_samples(self.goal) < _FEWEST_AFFORDABLE
+        self._count = sample_count(self.goal)
         self._found: list[SampleSet] = []
         self._unseen = self._near_unseen_classes()
         for samples in self._unseen:
@@ -76,8 +80,17 @@ class RowEvidence(Evidence):
     def confirming(self, *, is_thorough: bool) -> Examination[SampleSet]:
         return self._held_back
 
+    def sharpen(self) -> None:
+        """A few thousand samples leave each class so few that a single miss decides, however fine the design."""
+        affordable = affordable_samples(self.goal)
+        more = int(min(_EFFORT_WHEN_IN_DOUBT * affordable, _SAMPLES_WHEN_IN_DOUBT))
+        if self.goal.limits.agreement is not None and affordable >= _FEWEST_TO_SHARPEN and more > self._count:
+            self._count = more
+            for name in ("_fitted", "_held_back"):
+                vars(self).pop(name, None)
+
     def across_ports(self, low: Array, high: Array) -> list[SampleSet]:
-        rows = self.sampler.across(low, high, sample_count(self.goal) // 2)
+        rows = self.sampler.across(low, high, self._count // 2)
         return [SampleSet.of(self.goal, "across the ports", rows)]
 
     def _near(self, indices: Array, sampler: Sampler, scarcity: float = 1.0) -> list[SampleSet]:
@@ -90,7 +103,7 @@ class RowEvidence(Evidence):
 
         # The model was probably trained on these rows, and is surer of them than it will be of new ones. Mixups that
         # lean to the middle make up for that. Where classes overlap, and for values, the edge of the data is harder.
-        count = sample_count(self.goal)
+        count = self._count
         mixups = sampler.mixup(self.rng.beta(2, 2, count))
         mixture = SHAKEN._replace(stretch=EDGES.stretch) if len(self.goal.value_columns) else SHAKEN
         return [as_set(mixups), as_set(sampler.shaken(count // 2, mixture))]

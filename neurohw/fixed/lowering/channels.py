@@ -22,12 +22,6 @@ def uniform_nets(netlist: Netlist) -> set[str]:
     return results | _with_their_makers(netlist, sources)
 
 
-def softmax_nets(netlist: Netlist) -> set[str]:
-    """The scores and the terms of each softmax."""
-    cells = [cell for cell in netlist.cells if isinstance(cell, Softmax)]
-    return {cell.name for cell in cells} | _with_their_makers(netlist, [cell.inputs[0] for cell in cells])
-
-
 def weight_like_nets(netlist: Netlist) -> set[str]:
     """The second factors of matrix products, which lanes read in place of weights."""
     products = [cell for cell in netlist.cells if isinstance(cell, MatMul)]

@@ -11,7 +11,7 @@ from neurohw.fixed.comparisons import Comparisons, nets_before_jumps
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
-from neurohw.fixed.lowering.channels import softmax_nets, uniform_nets, weight_like_nets
+from neurohw.fixed.lowering.channels import uniform_nets, weight_like_nets
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.grids import SMALL_MULTIPLE
 from neurohw.netlist import (
@@ -42,8 +42,8 @@ _LOW_BIT_READERS = 0.3
 """The adders for each weight that read the lowest bit of its input, where digits may leave such bits out."""
 _PRODUCT_BITS = 8
 """The adder bits that one bit of a factor feeds."""
-_ROW_BIT_COST = 0.25
-"""Of the scores and the terms of a softmax, only a row is stored, and a table."""
+_ATTENTION_BIT_COST = 0.2
+"""Against a weight's. Few of the values of attention are in memory at one time: of its scores, only a row."""
 _LARGEST_PLAIN_GAIN = 127
 _CLIPPING_WORTH = 1.5
 """The harm that saturation may do, in multiples of what the lowest bit of the same net costs."""
@@ -122,8 +122,8 @@ class Context:
         return weight_like_nets(self.netlist)
 
     @cached_property
-    def _row_nets(self) -> set[str]:
-        return softmax_nets(self.netlist)
+    def _has_attention(self) -> bool:
+        return any(isinstance(cell, Softmax) for cell in self.netlist.cells)
 
     def is_uniform(self, net: str) -> bool:
         """Whether one format serves all the net's units."""
@@ -228,12 +228,12 @@ class Context:
         return step
 
     def _stored_bit_cost(self, net: str) -> float:
-        return _ROW_BIT_COST if net in self._row_nets else 1
+        return _ATTENTION_BIT_COST if self._has_attention and net not in self._weight_like_nets else 1
 
     @property
     def spare_sign_bit(self) -> int:
         """1 if signed operands may be a bit wider than others. Attention has unsigned ones that need the same word."""
-        return int(bool(self._row_nets))
+        return int(self._has_attention)
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""
