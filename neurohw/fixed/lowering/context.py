@@ -30,6 +30,7 @@ from neurohw.netlist import (
     Quantise,
     Reduce,
     Select,
+    Softmax,
 )
 from neurohw.netlist.netlist import readers_of
 from neurohw.netlist.values import Array, Shape
