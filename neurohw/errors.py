@@ -20,7 +20,11 @@ class MissingToolError(NeurohwError):
 
 
 class CheckError(NeurohwError):
-    """The input was good, but a check failed or the design does not fit."""
+    """The input was good, but a check failed or the design does not fit. `size_needed` is a size that would do."""
+
+    def __init__(self, message: str = "", *, size_needed: float | None = None) -> None:
+        super().__init__(message)
+        self.size_needed = size_needed
 
 
 class BudgetError(CheckError):

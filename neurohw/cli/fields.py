@@ -39,7 +39,7 @@ BUDGET = (
     Field("max_error", str, "SHARE", "Trade up to this worst error, on any input: 0.05 of the range or 2units."),
     Field("relative_error", str, "SHARE", "Trade up to this error in each value, as a share of its own size."),
     Field("accuracy_drop", float, "SHARE", "Retrain on the labels, and lose at most this much accuracy."),
-    Field("max_logic", int, "N", "The best core of at most N logic cells or LUTs, by the family."),
+    Field("max_logic", int, "N", "The best core of at most N logic cells, LUTs or gates, by the family."),
     Field("keep_network", bool, None, "Meet a budget by rounding and pruning alone."),
 )
 PORTS = (
@@ -58,10 +58,11 @@ HARDWARE = (
     Field("stages", int, "N", "Pipeline stages; 0 makes the core combinational."),
     Field("lanes", int, "N", "The most MAC lanes of a folded or dataflow core."),
     Field("max_interval", int, "N", "The smallest core that takes a sample every N cycles."),
-    Field("family", str, "ice40|ecp5|gowin|xilinx", "The FPGAs to build for. Default: the board's, or ice40."),
-    Field("board", str, "NAME", "Also make a bitstream, for icebreaker, ulx3s or another board."),
+    Field("family", str, "ice40|ecp5|gowin|xilinx|asic", "The FPGAs, or a chip. Default: the board's, or ice40."),
+    Field("board", str, "NAME", "Also make a bitstream, for icebreaker or another board; or tiny-tapeout."),
+    Field("tiles", str, "1x2", "The best core for that size of Tiny Tapeout project. Default: the fewest tiles."),
     Field("clock", str, "24MHz", "The clock to pipeline for; a board or a library must meet it."),
-    Field("liberty", Path, "FILE", "Also map to this standard-cell library."),
+    Field("liberty", Path, "FILE", "Build for a chip, in the cells of this library. Default: sky130."),
     Field("bus_width", int, "N", "Move samples and results as C arrays, in beats of N bits, such as 32."),
     Field("packets", bool, None, "On a bus, give one packet of results for each packet of samples, as DMA wants."),
     Field("peripheral", str, "axi-lite|wishbone", "Also write a block of registers for a processor, and its driver."),

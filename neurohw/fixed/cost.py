@@ -6,6 +6,7 @@ from math import inf
 from typing import Self
 
 from neurohw.integer.design import IntegerNetlist
+from neurohw.learning.luts.gate_prices import GatePrices
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class CostModel:
     `size` ranks finished candidates, in any unit. Weights have at most `max_weight_bits`, and operands at most
     `max_operand_bits`. `wider` holds further pairs of those widths, which are tried in turn if the budget is missed.
 
-    A function of up to `lut_inputs` bits is one LUT. `adder_bit` is what a bit that enters a sum costs, in LUTs.
+    A function of up to `lut_inputs` bits is one LUT, and costs `lut_size`. A bit that enters a sum costs `adder_bit`.
     """
 
     size: Callable[[IntegerNetlist], float]
@@ -52,7 +53,10 @@ class CostModel:
     max_operand_bits: int = 24
     wider: tuple[tuple[int, int], ...] = ()
     lut_inputs: int = 4
+    lut_size: float = 1.0
     adder_bit: float = 1.0
+    gates: GatePrices | None = None
+    """On a chip, whose logic is priced gate by gate."""
     more_guard_bits: int = 0
     """Further bits below a set format's last, in a curve that is too wide for an exact table."""
     capacity: float = inf

@@ -33,6 +33,10 @@ def _block_rams(block: BlockMemory, family: Family) -> tuple[int, int]:
 def count_parts(circuit: Tally, family: Family, *, has_dsp: bool = True) -> tuple[Counter[str], Resources]:
     """The things that cost logic, by their names in `family.prices`, and the other resources."""
     logic = circuit.logic.copy()
+    if family.is_chip:
+        return _chip_parts(circuit, logic), Resources(registers=logic["flop"])
+    # An FPGA's flip-flops have these built in.
+    del logic["enable"], logic["reset"]
     block_ram = 0
     spram = 0
     dsp = 0
@@ -51,6 +55,16 @@ def count_parts(circuit: Tally, family: Family, *, has_dsp: bool = True) -> tupl
         else:
             logic["product"] += a * b
     return logic, Resources(registers=logic["flop"], block_ram=block_ram, spram=spram, dsp=dsp)
+
+
+def _chip_parts(circuit: Tally, logic: Counter[str]) -> Counter[str]:
+    """Memories are counted as the flip-flops and the gates that they become unless a macro replaces them."""
+    for block in circuit.blocks:
+        width = block.width - block.spare_bits
+        logic["ram_bit" if block.writable else "rom_bit"] += block.depth * width
+        logic["flop"] += width
+    logic["product"] += sum(a * b for a, b in circuit.multipliers)
+    return logic
 
 
 def priced(logic: Counter[str], others: Resources, family: Family) -> Resources:

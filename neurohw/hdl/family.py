@@ -1,4 +1,4 @@
-"""What neurohw knows about a family of FPGAs. Each module in `neurohw.hdl.families` describes one."""
+"""A family of FPGAs, or a library of standard cells. Each module in `neurohw.hdl.families` describes one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,6 +30,8 @@ class Family(ABC):
     """Whether it is a library of standard cells, whose registers and memories power up with no set value."""
     logic_name = "LUTs"
     lut_inputs = 4
+    lut_size = 1.0
+    """What the work of a LUT of four inputs takes, in the family's unit."""
     has_dual_luts = False
     """Whether a LUT can give two functions of five inputs, as ternary adders need. It must then have `primitives`."""
     joins_chains = False
@@ -87,6 +89,10 @@ class Family(ABC):
     def project_files(self, name: str, clock: float, *, is_clocked: bool) -> dict[str, str]:
         """Scripts and constraints for the maker's tools, by file name."""
         return {}
+
+    def lut_delay(self, table: int, inputs: int) -> int:
+        """In the unit of `stage_delays`."""
+        return 1
 
     def dsp_blocks(self, a: int, b: int) -> int:
         """The blocks that synthesis gives a product of `a` by `b` bits."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib.memory import Memory
 
+from neurohw.hdl.chip.memories import ReplaceableMemory
 from neurohw.hdl.scope import BlockMemory, Charge, Scope, Tally
 from neurohw.netlist.number_format import code_range
 
@@ -129,7 +130,10 @@ class RtlBuilder(Tally):
         self.logic["flop"] += len(register)
         if not self._count(value, len(register)):
             self.logic["bare"] += len(register)
+        if isinstance(register, Signal) and not register.reset_less:
+            self.logic["reset"] += len(register)
         if when is not None:
+            self.logic["enable"] += len(register)
             self._count(Value.cast(when), 1)
             value = Mux(when, value, register)
         self._assign("sync", register, value)
@@ -249,7 +253,8 @@ class RtlBuilder(Tally):
 
     def _memory(self, name: str, shape: Any, depth: int, words: Sequence[int], **attributes: str | int) -> Memory:
         memory = Memory(shape=shape, depth=depth, init=words, attrs=attributes)
-        self.current.add_submodule(f"{name}_memory", memory)
+        is_block = bool({"block", "huge"} & set(attributes.values()))
+        self.current.add_submodule(f"{name}_memory", ReplaceableMemory(memory) if is_block else memory)
         return memory
 
     def _count(self, value: Any, width: int) -> int:

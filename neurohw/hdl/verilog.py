@@ -45,14 +45,15 @@ def check_core_name(name: str, family: Family) -> None:
         raise InputError(f"the module name {name!r} is that of a cell in the {family.title} library. {remedy}")
 
 
-def emit_verilog(core: Core, name: str = "top", *, reset_all: bool = False) -> str:
+def emit_verilog(core: Core, name: str = "top") -> str:
     """The text of the module `name`, under a header that documents its ports. Equal cores give equal bytes.
 
-    With `reset_all`, as a chip needs, the reset takes the place of every initial value.
+    A core for a chip has no initial values.
     """
     check_core_name(name, core.family)
     with progress.task("Writing Verilog"), _no_garbage_collection():
-        return convert(core, name, core.verilog_ports(), comment="\n".join(_header(core, name)), reset_all=reset_all)
+        comment = "\n".join(_header(core, name))
+        return convert(core, name, core.verilog_ports(), comment=comment, for_chip=core.family.is_chip)
 
 
 @contextmanager

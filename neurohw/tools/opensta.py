@@ -6,8 +6,6 @@ from pathlib import Path
 
 from neurohw.tools.run import ExternalTool, ToolError, system_program
 
-_PERIOD_NS = 1000
-
 
 def opensta() -> ExternalTool:
     return system_program("sta", "apt install opensta")
@@ -17,24 +15,19 @@ def has_opensta() -> bool:
     return shutil.which("sta") is not None
 
 
-def longest_path(folder: Path, liberty: str, netlist: str, top: str, *, clock: str | None) -> float:
-    """The least clock period in seconds, with no wire loads, and with the inputs and outputs timed at its edges."""
-    inputs = f"[delete_from_list [all_inputs] [get_ports {clock}]]" if clock else "[all_inputs]"
+def worst_slack(folder: Path, liberty: str, netlist: str, constraints: str, top: str) -> float | None:
+    """The worst setup slack in seconds, with an ideal clock; `None` if there is no path. The files lie in `folder`."""
     commands = [
         f"read_liberty {liberty}",
         f"read_verilog {netlist}",
         f"link_design {top}",
+        f"read_sdc {constraints}",
         "set_cmd_units -time ns",
-        f"create_clock -name clock -period {_PERIOD_NS} {f'[get_ports {clock}]' if clock else ''}",
-        f"set_input_delay -clock clock 0 {inputs}",
-        "set_output_delay -clock clock 0 [all_outputs]",
         "report_checks -path_delay max -digits 4",
     ]
     (folder / "timing.tcl").write_text("".join(f"{command}\n" for command in commands), encoding="utf-8", newline="\n")
     log = opensta().run(["-no_init", "-no_splash", "-exit", "timing.tcl"], folder)
-    slack = re.search(r"(-?[\d.]+)\s+slack", log)
-    if slack:
-        return (_PERIOD_NS - float(slack[1])) * 1e-9
-    if "No paths found" in log and "Error" not in log:
-        return 0.0
-    raise ToolError(f"OpenSTA reported no timing:\n{log.strip()[-500:]}", log)
+    slacks = re.findall(r"(-?[\d.]+)\s+slack", log)
+    if "Error" in log or not (slacks or "No paths found" in log):
+        raise ToolError(f"OpenSTA reported no timing:\n{log.strip()[-500:]}", log)
+    return min(map(float, slacks)) * 1e-9 if slacks else None

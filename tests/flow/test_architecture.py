@@ -88,7 +88,7 @@ def test_auto_folds_what_the_parallel_back_end_refuses(monkeypatch):
 
 
 def test_a_clock_sets_the_pipeline_without_a_board():
-    for family in FAMILY_NAMES:
+    for family in set(FAMILY_NAMES) - {"asic"}:
         clocks = "5MHz", None, "300MHz"
         slow, usual, fast = (chosen(perceptron(8, 3, 2), family=family, clock=each).core.latency for each in clocks)
         assert slow < usual < fast

@@ -9,19 +9,19 @@ from neurohw.fixed.search.task import Task
 from neurohw.integer.cells import Threshold
 from neurohw.learning.luts.features import Features
 from neurohw.learning.luts.tables import TableSum
-from neurohw.learning.luts.voting import VotingNetwork
+from neurohw.learning.luts.voting import Ballot
 from neurohw.netlist import Net, Select
 from neurohw.netlist.values import Array
 
 
-def emit(task: Task, student: VotingNetwork | TableSum) -> Lowered:
+def emit(task: Task, student: Ballot | TableSum) -> Lowered:
     circuit = IntegerBuilder()
     netlist = task.netlist
     features = student.features
     has_port = np.isin(np.arange(netlist.input_size), features.sources[student.inputs]) | task.policy.is_set
     codes, formats = add_ports(circuit, netlist, features.formats, has_port)
     outputs = student.connect(circuit.add, *_bits(circuit, codes, features, student.inputs))
-    if isinstance(student, VotingNetwork) and outputs.size < task.settings.heads[0].size:
+    if isinstance(student, Ballot) and outputs.size < task.settings.heads[0].size:
         outputs = circuit.join([circuit.constant(np.zeros(1, np.int64), "zero"), outputs], "scores")
     scales = student.steps if isinstance(student, TableSum) else np.ones(outputs.size)
     sources = []

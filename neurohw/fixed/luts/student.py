@@ -19,12 +19,14 @@ class LutStudent(Method):
     """A student that any model can teach, and that can also be trained to a size."""
 
     attempts = 3
-    largest: float = MOST_LUTS
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.seed = int(task.rng.spawn(1)[0].integers(1 << 62))
-        self.prices = Prices(task.settings.cost.lut_inputs, task.settings.cost.adder_bit)
+        cost = task.settings.cost
+        self.lut_size = cost.lut_size
+        self.prices = Prices(cost.lut_inputs, cost.adder_bit / cost.lut_size)
+        self.largest = MOST_LUTS * cost.lut_size
 
     @abstractmethod
     def within(self, size: float) -> Candidate | None:

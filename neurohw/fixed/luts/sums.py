@@ -78,9 +78,9 @@ class TableStudent(LutStudent):
         sweeps_since_full = 0
         with progress("Fitting tables"):
             for _ in range(_MOST_SWEEPS):
-                fit.sweep(self._price, most=1.3 * size)
+                fit.sweep(self._price, most=1.3 * size / self.lut_size)
                 lowered = emit(self.task, fit.model) if fit.model.terms else None
-                fits = lowered is None or fit.model.size < size / 2 or self.task.size(lowered) <= size
+                fits = lowered is None or self.lut_size * fit.model.size < size / 2 or self.task.size(lowered) <= size
                 if lowered and fits and fit.errors.max() < least_error:
                     best = lowered, fit.model.describe()
                     least_error = fit.errors.max()
@@ -102,7 +102,7 @@ class TableStudent(LutStudent):
         with progress("Fitting tables"):
             for _ in range(_MOST_SWEEPS):
                 fit.sweep(self._price)
-                size = fit.model.size
+                size = self.lut_size * fit.model.size
                 error = fit.errors.max() / aim / _SAMPLE_PENALTY
                 is_hopeless = size > _TELLING_SHARE * size_to_beat and size * max(error, 0.8) > size_to_beat
                 if is_hopeless and not best:

@@ -9,7 +9,7 @@ from neurohw.fixed.luts.emit import emit
 from neurohw.fixed.luts.student import LutStudent
 from neurohw.fixed.luts.teacher import Teacher
 from neurohw.fixed.search.task import Candidate, Task
-from neurohw.learning.luts.descent import MOST_LUTS, QUICK, Descent, Effort, Pool
+from neurohw.learning.luts.descent import QUICK, Descent, Effort, Learner, Pool
 from neurohw.learning.luts.recipe import VotingRecipe, choose_recipe
 from neurohw.learning.luts.samples import Shifts, fair_chances
 from neurohw.netlist.values import Array
@@ -28,6 +28,12 @@ _MOST_GROWTH = 2
 _SIZES_PER_RECIPE = 4
 
 
+def may_vote(task: Task) -> bool:
+    goal = task.goal
+    is_one_class = goal.output in ("class", "ranking") and [head.kind for head in goal.heads] == ["class"]
+    return task.may_teach and is_one_class and goal.limits.agreement != 1
+
+
 class VotingStudent(LutStudent):
     """The result depends only on the size and the seed, if sizes are asked in rising order."""
 
@@ -40,13 +46,11 @@ class VotingStudent(LutStudent):
         self._pools: dict[VotingRecipe, tuple[Pool, Teacher]] = {}
         self._last: tuple[float, float] | None = None
         """The size of the latest proposal, and the aim that it was made for."""
-        self.largest = min(max(_LUTS_PER_ROW * len(self._data.rows), _LUTS_FOR_ANY_ROWS), MOST_LUTS)
+        self.largest = min(max(_LUTS_PER_ROW * len(self._data.rows), _LUTS_FOR_ANY_ROWS) * self.lut_size, self.largest)
 
     @staticmethod
     def suits(task: Task) -> bool:
-        goal = task.goal
-        is_one_class = goal.output in ("class", "ranking") and [head.kind for head in goal.heads] == ["class"]
-        return task.may_teach and is_one_class and goal.limits.agreement != 1
+        return may_vote(task) and task.settings.cost.gates is None
 
     @cached_property
     def _has_features(self) -> bool:
@@ -79,19 +83,25 @@ class VotingStudent(LutStudent):
             Shifts.of(rows, shape) if len(shape) > 1 else None,
             lambda places, recipe: self._pool_of(data.fitting[places], recipe)[0],
             self.prices,
-            size,
+            size / self.lut_size,
             np.random.default_rng([self.seed, 2]),
         )
 
-    def _train(self, size: float, effort: Effort | None = None) -> Candidate:
-        recipe = VotingRecipe() if effort is QUICK else self._recipe(size)
+    def effort(self, size: float, *, is_quick: bool) -> Effort:
+        return QUICK if is_quick else Effort.of(size, len(self._data.fitting), self._classes)
+
+    def learner(self, pool: Pool, size: float, rng: np.random.Generator) -> Learner:
+        return Descent(pool, self.prices, size, rng)
+
+    def _train(self, size: float, *, is_quick: bool = False) -> Candidate:
+        recipe = VotingRecipe() if is_quick else self._recipe(size)
         if recipe not in self._pools:
             self._pools[recipe] = self._pool_of(self._data.fitting, recipe)
         pool, teacher = self._pools[recipe]
-        effort = effort or Effort.of(size, len(self._data.fitting), self._classes)
+        effort = self.effort(size, is_quick=is_quick)
         pool.fill(teacher.most_samples(effort.samples))
-        descent = Descent(pool, self.prices, size, np.random.default_rng([self.seed, int(size)]))
-        measure = None if effort is QUICK else lambda network: self.task.size(emit(self.task, network))
+        descent = self.learner(pool, size, np.random.default_rng([self.seed, int(size)]))
+        measure = None if is_quick else lambda network: self.task.size(emit(self.task, network))
         network = descent.run(effort, measure)
         return self.task.screened(emit(self.task, network), network.describe())
 
@@ -108,7 +118,7 @@ class VotingStudent(LutStudent):
 
     def propose(self, aim: float, size_to_beat: float) -> Candidate | None:
         size_to_beat = min(size_to_beat, self.largest)
-        if not self._has_features or size_to_beat < self._classes:
+        if not self._has_features or size_to_beat < self._classes * self.lut_size:
             return None
         if self._last is None:
             size = self._hoped_size(size_to_beat)
@@ -124,9 +134,9 @@ class VotingStudent(LutStudent):
 
     def _hoped_size(self, size_to_beat: float) -> float:
         """From quick, small networks, lest much be spent where votes lose."""
-        size = min(_FIRST_SIZE_PER_CLASS * self._classes, size_to_beat / 2)
+        size = min(_FIRST_SIZE_PER_CLASS * self._classes * self.lut_size, size_to_beat / 2)
         while True:
-            share = self._share(self._train(size, QUICK)) / _QUICK_PENALTY
+            share = self._share(self._train(size, is_quick=True)) / _QUICK_PENALTY
             hoped = size * max(share, 0.3) ** (1 / _DECAY)
             if hoped < 3 * size or hoped > size_to_beat:
                 return hoped

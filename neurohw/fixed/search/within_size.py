@@ -85,7 +85,8 @@ def _faithful_within(task: Task, size: int) -> Candidate | None:
 def _is_too_small_for_adders(task: Task, size: int, student: LutStudent | None) -> bool:
     """With a weight for each input and class, not even a linear classifier would fit."""
     varying_inputs = int(np.count_nonzero(task.judge.evidence.sampler.spread))
-    return student is not None and bool(task.goal.decisions) and varying_inputs * task.netlist.output_size > size
+    least = varying_inputs * task.netlist.output_size * task.settings.cost.lut_size
+    return student is not None and bool(task.goal.decisions) and least > size
 
 
 def _held_to(task: Task, distance: float) -> Task:
@@ -174,4 +175,7 @@ def _too_small(task: Task, size: int, student: LutStudent | None, enough: float)
         remedy = f"The smallest size found that works is --max-logic {ceil(enough)}"
     if task.goal.too_few_rows:
         remedy += f". No smaller network was trained, since {task.goal.too_few_rows}"
-    return BudgetError(f"nothing useful fits in --max-logic {size}: no core that small can {lacks}. {remedy}.")
+    return BudgetError(
+        f"nothing useful fits in --max-logic {size}: no core that small can {lacks}. {remedy}.",
+        size_needed=enough if enough < inf else None,
+    )

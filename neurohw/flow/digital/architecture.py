@@ -24,6 +24,7 @@ from neurohw.flow.digital.board_fit import (
 )
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.hdl.boards.device import Device
+from neurohw.hdl.chip.adapter import STORING_GATES
 from neurohw.hdl.core import Core
 from neurohw.hdl.dataflow import ANY_MULTIPLIERS, DataflowCore, Sizes, why_not
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
@@ -61,6 +62,10 @@ class CoreChoice(NamedTuple):
     needs: Resources | None = None
     note: str = ""
     """What the summary must say of a limit that the board has set."""
+    goal: Goal | None = None
+    """In place of the user's, where tiles have set a size."""
+    size_limit: int | None = None
+    """That size. If synthesis exceeds it, the core is to be made again."""
 
 
 def expected_cells(goal: Goal) -> float:
@@ -94,7 +99,7 @@ def choose_architecture(
         return _smallest_for_interval(quantise, target, advice, expected if may_unroll else None)
     if may_unroll:
         try:
-            return _parallel(quantise(parallel_cost(target.family)), target, advice)
+            return _parallel(quantise(_parallel_cost(target)), target, advice)
         except (FitError, TooLargeError):
             if not target.may_fold:
                 raise
@@ -116,6 +121,15 @@ def suits_dataflow(netlist: Netlist) -> bool:
 
 def _as_built(core: Core, target: HardwareTarget) -> Core:
     return core if target.bus_width is None else core.on_bus(target.bus_width)
+
+
+def _parallel_cost(target: HardwareTarget) -> CostModel:
+    """On a chip, a bus adapter keeps only the input bits that are read, so a student pays for each."""
+    cost = parallel_cost(target.family)
+    if cost.gates is None or target.bus_width is None:
+        return cost
+    stored_bit = target.family.prices["flop"] + STORING_GATES * cost.gates.gate
+    return replace(cost, gates=replace(cost.gates, stored_bit=stored_bit))
 
 
 def _interval(choice: CoreChoice, target: HardwareTarget) -> int:
@@ -160,7 +174,7 @@ def _smallest_for_interval(
         if target.arch != "folded" and why_not(quantised.design.netlist) is None:
             attempt(_dataflow, quantised, target)
     if expected is not None and all(expected < _MOST_OVERESTIMATE * _area(each) for each in quick_enough()):
-        quantised = quantise(parallel_cost(target.family))
+        quantised = quantise(_parallel_cost(target))
         attempt(_parallel, quantised, target)
         if not quick_enough() and target.stages is None and quantised.design.netlist.looped:
             # A loop that spans fewer stages takes fewer cycles, on a slower clock.
@@ -242,7 +256,8 @@ def _choose_within(size: int, margin: float, quantise: Quantiser, target: Hardwa
     needed = promised(choice.core)
     if needed > size:
         raise FitError(
-            f"the core does not fit in --max-logic {size}. The smallest size found that works is --max-logic {needed}."
+            f"the core does not fit in --max-logic {size}. The smallest size found that works is --max-logic {needed}.",
+            size_needed=needed,
         )
     return choice
 
@@ -251,7 +266,7 @@ def _parallel_within(
     size: int, promised: Callable[[Core], int], quantise: Quantiser, target: HardwareTarget, advice: str
 ) -> CoreChoice:
     """The best parallel core that is within `size`, and on a board also leaves room to route."""
-    cost = parallel_cost(target.family)
+    cost = _parallel_cost(target)
     board = target.board
     capacity = inf
     if board is not None:
@@ -301,7 +316,9 @@ def _parallel(quantised: Quantised, target: HardwareTarget, advice: str) -> Core
     core = _parallel_core(quantised.design, target)
     board = target.board
     if board is None:
-        return CoreChoice(quantised, core)
+        # A chip's adapter may be larger than its core.
+        needs = _as_built(core, target).resources if target.family.is_chip else None
+        return CoreChoice(quantised, core, needs=needs)
     device, needs = with_link(core, board, target.clock or 0)
     share = board.part.fill.comfortable if target.may_fold else board.part.fill.routable
     share = max(share - share_lost_to_tables(core.design, board), 0)

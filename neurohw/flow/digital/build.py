@@ -31,6 +31,7 @@ from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown
 from neurohw.flow.digital.target import HardwareTarget
+from neurohw.flow.digital.tile_fit import choose_for_tiles
 from neurohw.flow.digital.verify import probes_of
 from neurohw.flow.sources import (
     Header,
@@ -116,7 +117,6 @@ def build(
             quantise,
             netlist,
             rows,
-            budget=budget,
             ports=ports,
             formats=formats,
             precision=precision,
@@ -136,7 +136,7 @@ def build(
                 runtime = check_against_runtime(
                     model,
                     choice.quantised,
-                    goal,
+                    choice.goal or goal,
                     rows,
                     state=state,
                     input_shape=input_shape,
@@ -152,11 +152,17 @@ def build(
                 **_write_hardware(choice, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
             )
 
+        def choose(margin: float) -> CoreChoice:
+            if hardware.tiles is None:
+                return choose_architecture(goal, lambda cost: quantise_for(budget=budget, cost=cost), hardware, margin)
+            return choose_for_tiles(goal, quantise_for, hardware, margin, has_data=rows is not None)
+
         margin = ESTIMATE_MARGIN
         while True:
-            choice = choose_architecture(goal, lambda cost: quantise_for(cost=cost), hardware, margin)
+            choice = choose(margin)
             report = write(choice)
-            if budget.max_logic is None or report.synthesised is None or report.synthesised.logic <= budget.max_logic:
+            limit = choice.size_limit or budget.max_logic
+            if limit is None or report.synthesised is None or report.synthesised.logic <= limit:
                 break
             # The size is a promise, so an estimate that synthesis belies is made again with more to spare.
             margin = max(margin, report.synthesised.logic / report.size.logic_cells) * 1.01
@@ -164,7 +170,7 @@ def build(
         with task("Writing the report"):
             from neurohw.report.digital.build_page import build_page
 
-            build_page(report, choice.core.design, goal, first_run).save(fresh / REPORT_PAGE)
+            build_page(report, choice.core.design, choice.goal or goal, first_run).save(fresh / REPORT_PAGE)
     return open_build(folder)
 
 
@@ -183,8 +189,7 @@ def _write_hardware(
     design = core.design
     fidelity = choice.quantised.fidelity
     codes = None if rows is None else _encode(design, rows)
-    resets_all = hardware.liberty is not None
-    written = _write_core(core, folder, name, hardware.peripheral, resets_all=resets_all)
+    written = _write_core(core, folder, name, hardware.peripheral)
     write_testbench(design, folder, codes=codes, seed=seed, **written.module)
     verified = check_verilog(
         design, written.verilog, codes=codes, seed=seed, find_probes=lambda: probes_of(core), **written.module
@@ -201,7 +206,7 @@ def _write_hardware(
         "architecture": core.architecture,
         "size": _size(core),
         "folding": core.folding_figures,
-        **write_integration(written, core, codes, seed, axi=axi, gives_scores=gives_scores, resets_all=resets_all),
+        **write_integration(written, core, codes, seed, axi=axi, gives_scores=gives_scores),
         **finish(hardware, written, choice, codes, seed),
     }
 
@@ -251,10 +256,10 @@ def _size(core: Core) -> Size:
     )
 
 
-def _write_core(core: Core, folder: Path, name: str, peripheral: str | None, *, resets_all: bool) -> Build:
+def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> Build:
     """Write the core with its interface and its integer netlist."""
     design = core.design
-    verilog = emit_verilog(core, name, reset_all=resets_all)
+    verilog = emit_verilog(core, name)
     interface = Interface(
         name=name,
         latency=core.latency,

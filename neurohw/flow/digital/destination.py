@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from neurohw.errors import CheckError, MissingToolError
+from neurohw.errors import MissingToolError
 from neurohw.files import read_text
 from neurohw.flow.digital.architecture import CoreChoice
 from neurohw.flow.digital.board import BoardFiles, build_board
+from neurohw.flow.digital.chip import finish_chip
 from neurohw.flow.digital.folder import Build
-from neurohw.flow.digital.standard_cells import map_to_cells
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.hdl.primitives import NO_PRIMITIVES
 from neurohw.netlist.values import Array
 from neurohw.report.digital.hardware import MappedCheck, UntimedClock
-from neurohw.verify.check import check_verilog
 from neurohw.verify.synthesized import check_synthesized
 
 _MOST_LOGIC_TO_SYNTHESISE = 10_000
@@ -27,8 +26,8 @@ def finish(target: HardwareTarget, build: Build, choice: CoreChoice, codes: Arra
         figures, check = build_board(files, target.board, target.clock, choice.device, choice.needs, codes, seed)
         note = "\n".join(line for line in (figures.note, choice.note) if line)
         return {"board": figures.replace(note=note), "mapped": check}
-    if target.liberty is not None:
-        return _map_to_library(target.liberty, target.clock, build, codes, seed)
+    if target.family.is_chip:
+        return finish_chip(target, build, choice, codes, seed)
     return _hand_over(target, build, choice) | _check_primitives(target, build, choice, codes, seed)
 
 
@@ -61,17 +60,3 @@ def _check_primitives(
     except MissingToolError:
         return {"unchecked": f"{unchecked}, with the fpga extra"}
     return {"mapped": MappedCheck(netlist="the synthesised netlist", vectors=found.vectors), "synthesised": found.used}
-
-
-def _map_to_library(liberty: str, clock: float | None, build: Build, codes: Array | None, seed: int) -> dict[str, Any]:
-    name = build.interface.name
-    mapped = map_to_cells(read_text(build.verilog), name, liberty)
-    found = check_verilog(build.design, mapped.circuit, codes=codes, seed=seed, **build.module)
-    period = mapped.figures.period
-    if clock is not None and period is not None and period * clock > 1:
-        raise CheckError(
-            f"the design misses its clock of {clock / 1e6:g} MHz: it reaches {1e-6 / period:.1f} MHz. "
-            "Use a slower --clock, or give a parallel core more --stages."
-        )
-    (build.folder / f"{name}_cells.v").write_text(mapped.verilog, encoding="utf-8", newline="\n")
-    return {"cells": mapped.figures, "mapped": MappedCheck(netlist="the netlist of cells", vectors=found.vectors)}

@@ -51,6 +51,8 @@ class Interface(Document):
     family: str = "ice40"
     stages: int | None = None
     """As asked for, or as the clock needed; None leaves the number to the back end."""
+    stage_delay: int | None = None
+    """For a chip: the longest delay of a stage that its library and its clock allowed."""
     joins: bool | None = None
     """Whether a parallel core's adders share carry chains."""
     folding: dict[Literal["lanes", "word_bits", "multipliers", "pace"], int] | None = None
@@ -81,6 +83,11 @@ class Build:
     @property
     def peripheral_verilog(self) -> Path:
         return self.folder / f"{self.interface.name}_peripheral.v"
+
+    @property
+    def cell_files(self) -> tuple[Path, Path]:
+        """For a chip: the netlist of cells, and the models with which it can be simulated."""
+        return self.folder / f"{self.interface.name}_cells.v", self.folder / f"{self.interface.name}_cell_models.v"
 
     @cached_property
     def netlist(self) -> Netlist:

@@ -16,7 +16,7 @@ from neurohw.verify.peripheral import PeripheralCheck, check_peripheral
 
 
 def write_integration(
-    build: Build, core: Core, codes: Array | None, seed: int, *, axi: bool, gives_scores: bool, resets_all: bool
+    build: Build, core: Core, codes: Array | None, seed: int, *, axi: bool, gives_scores: bool
 ) -> dict[str, Any]:
     """Add the files to a folder that holds the core and its test bench. Returns their fields of the report."""
     name = build.interface.name
@@ -28,7 +28,7 @@ def write_integration(
         _write(sources[-1], emit_axi_wrapper(core, name))
     if build.interface.peripheral is not None:
         sources.append(build.peripheral_verilog)
-        fields["peripheral"] = _write_peripheral(build, core, codes, seed, resets_all)
+        fields["peripheral"] = _write_peripheral(build, core, codes, seed)
     _write(build.folder / f"{name}.core", _fusesoc_core(build, sources))
     return fields
 
@@ -37,7 +37,7 @@ def _write(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", newline="\n")
 
 
-def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int, resets_all: bool) -> PeripheralFigures:
+def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int) -> PeripheralFigures:
     described = build.interface.peripheral
     assert described is not None and core.bus is not None
     peripheral = Peripheral(
@@ -47,7 +47,7 @@ def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int, 
         sample_words=core.bus.x.beats,
         is_reloadable=getattr(core, "is_reloadable", False),
     )
-    _write(build.peripheral_verilog, peripheral.verilog(reset_all=resets_all))
+    _write(build.peripheral_verilog, peripheral.verilog(for_chip=core.family.is_chip))
     return PeripheralFigures(
         title=peripheral.bus.title,
         file=build.peripheral_verilog.name,

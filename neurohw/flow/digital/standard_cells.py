@@ -1,83 +1,130 @@
-"""A core for a chip: its mapping to the cells of a Liberty file."""
+"""Mapping a core's Verilog to the cells of a library, with Yosys and ABC."""
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from neurohw import progress
-from neurohw.errors import InputError
-from neurohw.files import PathLike, read_text
-from neurohw.report.digital.hardware import CellFigures
-from neurohw.tools.opensta import has_opensta, longest_path
-from neurohw.tools.run import ToolError, work_folder
+from neurohw.hdl.chip.cell_netlist import CellNetlist
+from neurohw.hdl.chip.library import CARRY, Library
+from neurohw.hdl.families.asic import Asic, full_adder_module
+from neurohw.tools.run import work_folder
 from neurohw.tools.yosys import run_yosys
-from neurohw.verify.circuit import FlatModule, read_verilog
 
-_LIBERTY = "cells.lib"
-_ABC_SCRIPT = "strash; dch; map; topo; buffer; upsize; dnsize\n"
+LIBERTY = "cells.lib"
+CONTROL = "control"
+"""The part that stands for the top module's own logic."""
+
+_FOR_AREA = "strash; dc2; dc2; dch; amap -m -F 20 -C 5000; topo\n"
+_FOR_SPEED = "strash; dc2; dch; map; topo\n"
+_RIPPLE_CARRY = """\
+(* techmap_celltype = "$lcu" *)
+module _10_ripple (P, G, CI, CO);
+  parameter WIDTH = 1;
+  input [WIDTH-1:0] P, G;
+  input CI;
+  output [WIDTH-1:0] CO;
+  wire [WIDTH:0] carries = {CO, CI};
+  assign CO = G | P & carries[WIDTH-1:0];
+endmodule
+"""
+_GATE_WEIGHTS = {"t:$_AND_ t:$_OR_": 1, "t:$_XOR_ t:$_XNOR_ t:$_MUX_": 3}
+"""About the area of Yosys's plain gates, by which the parts share that of the mapped ones."""
+_LONGEST_LOAD_DELAY = 4
+"""In the unit of a stage's delay."""
+_INSTANCE = re.compile(r"(?:^|[.\\])u_(\w+)(?=\.)")
 
 
 class Mapped(NamedTuple):
-    """The structural Verilog, the same with the cells' functions in place for simulation, and its figures."""
+    """`models` is Verilog for the cells in use, which Yosys made from the library. `areas` is by layer or unit."""
 
-    verilog: str
-    circuit: FlatModule
-    figures: CellFigures
-
-
-def read_liberty(path: PathLike) -> str:
-    """The text of a Liberty file that Yosys can read."""
-    text = read_text(path)
-    if not re.search(r"\bcell\s*\(", text):
-        raise InputError(f"{path}: holds no cells. Give a Liberty (.lib) file, unpacked if it was compressed.")
-    with work_folder({_LIBERTY: text}) as folder:
-        _run([f"read_liberty -lib {_LIBERTY}"], folder, f"{path}: cannot be read as a Liberty file")
-    return text
+    netlist: CellNetlist
+    models: str
+    areas: dict[str, float]
 
 
-def _run(commands: list[str], folder: Path, fault: str) -> None:
-    """Run commands whose failure lies with the library."""
-    try:
-        run_yosys(commands, folder, full=True)
-    except ToolError as error:
-        cause = next((line for line in error.log.splitlines() if "ERROR" in line), "Yosys stopped")
-        raise InputError(f"{fault} ({cause.strip()}). Give a whole library, with gates and a D flip-flop.") from None
-
-
-def map_to_cells(verilog: str, name: str, liberty: str) -> Mapped:
-    """Map the module `name` to the library whose text is `liberty`, and time it if OpenSTA is installed."""
-    files = {"core.v": verilog, _LIBERTY: liberty, "map.abc": _ABC_SCRIPT}
+def map_to_cells(verilog: str, name: str, family: Asic, *, for_speed: bool = False) -> Mapped:
+    """Map the module `name` for the least area, or else `for_speed`."""
+    library = family.library
+    files = {"core.v": verilog, LIBERTY: library.text, "map.abc": _FOR_SPEED if for_speed else _FOR_AREA}
+    files |= {"adder.v": _adder_map(name, library), "ripple.v": _RIPPLE_CARRY}
+    without_adder = f" -dont_use {library.full_adder.name}" if library.full_adder else ""
+    commands = [
+        f"read_liberty -lib {LIBERTY}",
+        "read_verilog core.v",
+        *(["techmap -map adder.v"] if library.full_adder else []),
+        *family.synthesis(name),
+        "techmap" if for_speed else "techmap -map ripple.v -map +/techmap.v",
+        # Only now, so that the name of each gate tells its module.
+        "flatten -noscopeinfo",
+        "setundef -zero -undriven",
+        "opt -full -purge",
+        f"dfflibmap -liberty {LIBERTY}",
+        *(f"select -write gates{weight}.txt {kinds}" for kinds, weight in _GATE_WEIGHTS.items()),
+        f"abc -liberty {LIBERTY} -script map.abc{without_adder}",
+        "opt_clean -purge",
+        "select -assert-none t:$*",
+        f"json -o cells.json {name}",
+        "design -reset",
+        f"read_liberty {LIBERTY}",
+        "opt -nodffe -nosdff -purge",
+        "write_verilog -noattr models.v",
+    ]
     with progress.task("Mapping to standard cells"), work_folder(files) as folder:
-        commands = [
-            "read_verilog core.v",
-            f"synth -flatten -noabc -nofsm -top {name}",
-            f"dfflibmap -liberty {_LIBERTY}",
-            f"abc -liberty {_LIBERTY} -script map.abc",
-            "delete t:$scopeinfo",
-            "splitnets",
-            "opt_clean -purge",
-            "select -assert-none t:$*",
-            f"tee -o figures.json stat -json -liberty {_LIBERTY}",
-            "write_verilog -noattr -noexpr -simple-lhs cells.v",
-            # What is simulated is the written file, with each cell doing what the library says.
-            "design -reset",
-            f"read_liberty -ignore_miss_func {_LIBERTY}",
-            "read_verilog cells.v",
-            f"hierarchy -check -top {name}",
-            "flatten -noscopeinfo",
-            "opt -nodffe -nosdff -keepdc -purge",
-            "write_verilog -noattr functions.v",
-        ]
-        _run(commands, folder, "the core cannot be mapped to the library")
-        total = json.loads((folder / "figures.json").read_text(encoding="utf-8"))["design"]
-        circuit = read_verilog(folder / "functions.v", name)
-        clock = "clk" if "clk" in circuit.inputs else None
-        library = re.search(r'\blibrary\s*\(\s*"?([^")\s]+)', liberty)
-        figures = CellFigures(
-            library=library[1] if library else "",
-            cells=total["num_cells"],
-            area=total.get("area", 0.0),
-            period=longest_path(folder, _LIBERTY, "cells.v", name, clock=clock) if has_opensta() else None,
-        )
-        return Mapped((folder / "cells.v").read_text(encoding="utf-8"), circuit, figures)
+        run_yosys(commands, folder, full=True)
+        module = json.loads((folder / "cells.json").read_text(encoding="utf-8"))["modules"][name]
+        netlist = CellNetlist.from_yosys(name, module, library)
+        netlist.add_buffers(_LONGEST_LOAD_DELAY * family.cells.delay_unit)
+        models = _models_in_use((folder / "models.v").read_text(encoding="utf-8"), netlist)
+        return Mapped(netlist, models, _areas(netlist, _gate_weights(folder)))
+
+
+def _adder_map(name: str, library: Library) -> str:
+    adder = library.full_adder
+    if adder is None:
+        return ""
+    pins = [f".{pin}({port})" for pin, port in zip(adder.inputs, "abc", strict=True)]
+    pins += [f".{pin}(total[{int(table == CARRY)}])" for pin, table in adder.outputs.items()]
+    return (
+        f"module {full_adder_module(name)} (input a, input b, input c, output [1:0] total);\n"
+        f"  {adder.name} _TECHMAP_REPLACE_ ({', '.join(pins)});\nendmodule\n"
+    )
+
+
+def _models_in_use(models: str, netlist: CellNetlist) -> str:
+    used = {instance.cell.name for instance in netlist.instances}
+    modules = re.finditer(r"(?ms)^module (\w+)\(.*?^endmodule\n", models)
+    heading = "// What each cell does, by its library's functions, for simulation. It has no delays.\n"
+    return "\n".join([heading, *(module[0] for module in modules if module[1] in used)])
+
+
+def _part(path: str) -> str:
+    """The layer or unit that holds a cell of the flattened design. A memory is a part of its own."""
+    modules = [module for module in _INSTANCE.findall(path) if module != "core"]
+    if not modules:
+        return CONTROL
+    return modules[-1] if "_memory" in modules[-1] else modules[0]
+
+
+def _gate_weights(folder: Path) -> Counter[str]:
+    weights = Counter[str]()
+    for weight in _GATE_WEIGHTS.values():
+        for line in (folder / f"gates{weight}.txt").read_text(encoding="utf-8").splitlines():
+            weights[_part(line.partition("/")[2])] += weight
+    return weights
+
+
+def _areas(netlist: CellNetlist, gate_weights: Counter[str]) -> dict[str, float]:
+    """Flip-flops and full adders keep their names. ABC mixes the other gates, so each part gets its share of those."""
+    areas: dict[str, float] = {}
+    for instance in netlist.instances:
+        if instance.cell.clock or instance.cell is netlist.library.full_adder:
+            part = _part(instance.path)
+            areas[part] = areas.get(part, 0) + instance.cell.area
+    gates = netlist.area - sum(areas.values())
+    weights = gate_weights or Counter([CONTROL])
+    for part, weight in weights.items():
+        areas[part] = areas.get(part, 0) + gates * weight / weights.total()
+    return dict(sorted(areas.items(), key=lambda pair: -pair[1]))

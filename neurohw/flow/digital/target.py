@@ -1,14 +1,17 @@
 """The hardware that a build is for: the family, the board or library, the clock and the architecture."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.flow.digital.standard_cells import read_liberty
 from neurohw.hdl.back_ends import BACK_ENDS
 from neurohw.hdl.boards.catalogue import Board, find_board
+from neurohw.hdl.chip import tiles as tiny_tapeout
+from neurohw.hdl.chip.library import SKY130, read_library
 from neurohw.hdl.families import find_family
+from neurohw.hdl.families.asic import Asic
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded import Folding
 from neurohw.hdl.front_ends.processor_buses import find_processor_bus
@@ -31,7 +34,10 @@ _FASTEST = 2.5
 
 @dataclass(frozen=True)
 class HardwareTarget:
-    """`stages` implies a parallel core, and `lanes` a folded one. `clock` is in Hz; `liberty` is a library's text."""
+    """`stages` implies a parallel core, and `lanes` a folded one. `clock` is in Hz.
+
+    The `family` holds the cells of the file `liberty`. There are `tiles` for Tiny Tapeout, and then no `board`.
+    """
 
     arch: str = "auto"
     stages: int | None = None
@@ -39,7 +45,8 @@ class HardwareTarget:
     family: Family = DEFAULT_FAMILY
     board: Board | None = None
     clock: float | None = None
-    liberty: str | None = None
+    liberty: PathLike | None = None
+    tiles: str | None = None
     bus_width: int | None = None
     packets: bool = False
     peripheral: str | None = None
@@ -56,6 +63,8 @@ class HardwareTarget:
         check_bus_width(self.bus_width)
         if self.peripheral is not None:
             self._fit_peripheral(self.peripheral)
+        if isinstance(self.family, Asic) and (self.stages != 0 or self.bus_width is not None):
+            self.family.library.require_flip_flop()
         if self.packets and self.bus_width is None:
             raise InputError("--packets is for a core on a bus. Add the width of your stream, such as --bus-width 32.")
         if self.lanes is not None:
@@ -82,21 +91,29 @@ class HardwareTarget:
         board: str | None = None,
         clock: Quantity | None = None,
         liberty: PathLike | None = None,
+        tiles: str | None = None,
         **form: Any,
     ) -> Self:
         """From the options of `build`. `form` holds the architecture, the stages, the lanes and the bus width."""
-        if liberty is not None and (board is not None or family is not None):
-            option = "--family" if board is None else "--board"
-            raise InputError(f"{option} is for an FPGA and --liberty for a chip. Give one of them in each build.")
         frequency = None if clock is None else parse_quantity(clock, "Hz")
         if frequency is not None and frequency < _SLOWEST_CLOCK:
             cause = "is not above zero" if frequency <= 0 else f"is below {_SLOWEST_CLOCK} Hz"
             raise InputError(f"the clock {clock} {cause}. Write it like 24MHz.")
         named = DEFAULT_FAMILY if family is None else find_family(family)
+        is_shuttle = board is not None and re.fullmatch(r"tiny[-_ ]?tapeout", board.lower()) is not None
+        if tiles is not None and not is_shuttle:
+            raise InputError(f"--tiles is for Tiny Tapeout. Add --board {tiny_tapeout.BOARD_NAME}, or leave it out.")
+        if liberty is not None or is_shuttle:
+            chip = "--liberty" if liberty is not None else f"--board {board}"
+            if (family is not None and not named.is_chip) or (board is not None and not is_shuttle):
+                fpga = f"--family {family}" if board is None or is_shuttle else f"--board {board}"
+                raise InputError(f"{fpga} is for an FPGA and {chip} for a chip. Give one of them in each build.")
+            asic = find_family("asic") if liberty is None else Asic(read_library(liberty))
+            if is_shuttle:
+                form = _on_tiles(form, tiles, asic)
+            return cls(**form, family=asic, clock=frequency, liberty=liberty)
         if board is None:
-            return cls(
-                **form, family=named, clock=frequency, liberty=None if liberty is None else read_liberty(liberty)
-            )
+            return cls(**form, family=named, clock=frequency)
         found = find_board(board)
         if family is not None and named is not found.part.family:
             raise InputError(
@@ -116,7 +133,9 @@ class HardwareTarget:
         if self.board is not None:
             full_yosys()
             self.board.part.family.nextpnr.program()
-        elif self.liberty is not None and self.clock is not None:
+        elif self.liberty is not None or self.tiles is not None:
+            full_yosys()
+        if self.liberty is not None and self.clock is not None:
             opensta()
 
     @property
@@ -132,13 +151,15 @@ class HardwareTarget:
         """The clock, as a multiple of that which the default pipeline meets."""
         if self.board is not None:
             return max((self.clock or self.board.part.clock) / self.board.part.pipelined_clock, 1)
-        if self.clock is None or self.liberty is not None:
+        if self.clock is None or self.family.is_chip:
             return 1
         return self.clock / self.family.pipelined_clock
 
     @property
     def stage_delay(self) -> int:
         """The longest delay that a pipeline stage may have."""
+        if isinstance(self.family, Asic):
+            return self.family.stage_delay_at(self.clock or self.family.pipelined_clock)
         default, short, shortest = self.family.stage_delays
         if self._clock_ratio <= 1:
             return int(default / self._clock_ratio)
@@ -154,3 +175,14 @@ class HardwareTarget:
     @property
     def clock_is_likely_missed(self) -> bool:
         return self._clock_ratio > _FASTEST
+
+
+def _on_tiles(form: dict[str, Any], tiles: str | None, family: Family) -> dict[str, Any]:
+    """The fields for Tiny Tapeout, whose pins carry a byte each way."""
+    if not family.title.startswith(SKY130):
+        raise InputError(f"Tiny Tapeout's tiles hold {SKY130}, not {family.title}. Leave --liberty out.")
+    if form.get("bus_width") not in (None, tiny_tapeout.BUS_WIDTH) or form.get("peripheral") is not None:
+        option = "--bus-width" if form.get("peripheral") is None else "--peripheral"
+        raise InputError(f"Tiny Tapeout's pins carry a byte at a time. Leave {option} out.")
+    size = tiny_tapeout.FEWEST if tiles is None else tiny_tapeout.find_tiles(tiles).name
+    return form | {"bus_width": tiny_tapeout.BUS_WIDTH, "tiles": size}

@@ -9,11 +9,13 @@ from neurohw.files import PathLike
 from neurohw.fixed.budget import Tolerance
 from neurohw.fixed.goal import Goal
 from neurohw.flow.digital.board import BoardFiles
+from neurohw.flow.digital.chip import check_cells
 from neurohw.flow.digital.folder import Build, open_build
 from neurohw.flow.digital.integration import check_built_peripheral
 from neurohw.flow.sources import Header, Samples, Target, load_samples, with_layout
 from neurohw.hdl.boards.catalogue import find_board
 from neurohw.hdl.core import Core
+from neurohw.hdl.families import find_family
 from neurohw.hdl.parallel import ParallelCore
 from neurohw.netlist.values import Array, Value
 from neurohw.sim.golden import simulate
@@ -75,6 +77,8 @@ def verify_build(
     if synthesized and (board := build.report.board):
         files = BoardFiles(build.folder, build.interface.name)
         checks.append(files.check_synthesised(design, find_board(board.board).part.family, codes, seed))
+    elif synthesized and find_family(build.interface.family).is_chip:
+        checks.append(check_cells(build, codes, seed)[1])
     elif synthesized:
         family = build.interface.family
         checks.append(check_synthesized(design, verilog, family=family, codes=codes, seed=seed, **build.module))

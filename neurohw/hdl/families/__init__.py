@@ -1,4 +1,4 @@
-"""The families of FPGAs. Each module here is one, and gives it as `FAMILY`."""
+"""The families of FPGAs, and standard cells. Each module here is one, and gives it as `FAMILY`."""
 
 import importlib
 import pkgutil

@@ -1,9 +1,10 @@
 """Beats in front of a core that takes a whole sample at once. A beat moves in every cycle."""
 
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from amaranth.hdl import Cat, Mux, Shape, Value
+from amaranth.hdl import Cat, Mux, Shape, Signal, Value
 from amaranth.lib import stream
 
 from neurohw.hdl.core import Core
@@ -13,8 +14,29 @@ from neurohw.hdl.front_ends.wrapped import WrappedCore
 from neurohw.hdl.layout import BusLayout, Layout
 from neurohw.hdl.rtl_builder import RtlBuilder, mux_tree, resized
 
+Store = Callable[[RtlBuilder, Value, Layout, Value, Value], Value]
+"""Gives the packed word, from a beat, the layout, whether the beat is taken, and its number in the sample."""
 
-def beats_to_words(circuit: RtlBuilder, x: Beats, layout: Layout, words: Any, interval: int = 1) -> None:
+
+def stored_word(circuit: RtlBuilder, beat: Value, layout: Layout, takes: Value, number: Value) -> Value:
+    """The `Store` with a register for every bit."""
+    if layout.is_dense:
+        return _shifted_in(circuit, beat, layout, takes)
+
+    @cache
+    def takes_beat(place: int) -> Value:
+        return circuit.wire(f"takes{place}", takes & (number == place))
+
+    codes = {
+        layout.ports[index].lsb: circuit.register(f"x{index}", code, when=takes_beat(arrival))
+        for index, arrival, code in arriving_codes(circuit, beat, layout, takes)
+    }
+    return Cat(codes[lsb] for lsb in sorted(codes))
+
+
+def beats_to_words(
+    circuit: RtlBuilder, x: Beats, layout: Layout, words: Any, interval: int = 1, store: Store = stored_word
+) -> None:
     """Gather the beats of each sample into a packed word on the stream `words`, at most one in each `interval`."""
     full = circuit.signal("has_sample", reset=0)
     is_free = circuit.wire("sample_is_free", ~full | words.ready)
@@ -30,11 +52,7 @@ def beats_to_words(circuit: RtlBuilder, x: Beats, layout: Layout, words: Any, in
         circuit.drive(left, Mux(ends, interval - 1, left - (left != 0)))
         has_room = is_free & ((left == 0) | ~beat.is_last)
     connect_ready(circuit, x, has_room)
-
-    if layout.is_dense:
-        circuit.connect(words.payload, _shifted_in(circuit, x.payload, layout, takes))
-    else:
-        _load_each_port(circuit, x.payload, layout, words.payload, takes, beat.value)
+    circuit.connect(words.payload, store(circuit, x.payload, layout, takes, beat.value))
 
 
 def _shifted_in(circuit: RtlBuilder, beat: Value, layout: Layout, takes: Value) -> Value:
@@ -47,8 +65,8 @@ def _shifted_in(circuit: RtlBuilder, beat: Value, layout: Layout, takes: Value) 
     return Cat(earlier, latest[: layout.bits - len(earlier)])
 
 
-def _load_each_port(circuit: RtlBuilder, beat: Value, layout: Layout, word: Value, takes: Value, number: Value) -> None:
-    """Give each port of an array a register, which takes its saturated value from the beat that completes it."""
+def arriving_codes(circuit: RtlBuilder, beat: Value, layout: Layout, takes: Value) -> Iterator[tuple[int, int, Signal]]:
+    """For each port of an array that is in use: its index, the beat that completes it, and then its saturated code."""
     element = Shape(layout.element.width, layout.element.signed)
     bits = beat
     if layout.beats_per_value > 1:
@@ -56,12 +74,8 @@ def _load_each_port(circuit: RtlBuilder, beat: Value, layout: Layout, word: Valu
         bits = Cat(earlier, beat)
         circuit.drive(earlier, bits[layout.beat_bits :], when=takes)
 
-    @cache
-    def takes_beat(place: int) -> Value:
-        return circuit.wire(f"takes{place}", takes & (number == place))
-
     # Ports of one format share the logic that saturates each place in a beat.
-    values: dict[tuple[int, int, bool], Value] = {}
+    values: dict[tuple[int, int, bool], Signal] = {}
     for index, (port, slot) in enumerate(zip(layout.ports, layout.slots, strict=True)):
         if not port.width:
             continue
@@ -72,8 +86,7 @@ def _load_each_port(circuit: RtlBuilder, beat: Value, layout: Layout, word: Valu
             if not slot.is_filled_by(port):
                 value = saturated(circuit, f"slot{place}", value, magnitude_mask(port), port.signed)
             values[key] = circuit.wire(f"slot{place}", value, port.width)
-        code = circuit.register(f"x{index}", values[key], when=takes_beat((slot.stop - 1) // layout.beat_bits))
-        circuit.connect(word[port.lsb : port.lsb + port.width], code)
+        yield index, (slot.stop - 1) // layout.beat_bits, values[key]
 
 
 def words_to_beats(circuit: RtlBuilder, words: Any, layout: Layout, y: Beats) -> None:
@@ -126,10 +139,14 @@ class BusAdapter(WrappedCore):
             latency += interval
         super().__init__(core, bus, latency=latency, interval=interval)
 
+    def store(self, circuit: RtlBuilder, beat: Value, layout: Layout, takes: Value, number: Value) -> Value:
+        return stored_word(circuit, beat, layout, takes, number)
+
     def _build(self, circuit: RtlBuilder) -> None:
         samples, results = _as_streams(circuit, self.core)
         x_layout, y_layout = self._layouts
         with circuit.scope("gather", f"Gathers each sample into the core's word. {x_layout.describe('A sample')}"):
-            beats_to_words(circuit, Beats.of(self.x, self.x_last), x_layout, samples, self._shortest_interval)
+            x = Beats.of(self.x, self.x_last)
+            beats_to_words(circuit, x, x_layout, samples, self._shortest_interval, self.store)
         with circuit.scope("send", f"Sends each of the core's results. {y_layout.describe('A result')}"):
             words_to_beats(circuit, results, y_layout, Beats.of(self.y, self.y_last))

@@ -34,9 +34,9 @@ class Peripheral(Elaboratable):
         self._inputs = _core_ports(_STREAM_INPUTS | (_LOADING_INPUTS if is_reloadable else {}))
         self._outputs = _core_ports(_STREAM_OUTPUTS | (_LOADING_OUTPUTS if is_reloadable else {}))
 
-    def verilog(self, *, reset_all: bool = False) -> str:
+    def verilog(self, *, for_chip: bool = False) -> str:
         ports = self.bus.ports | {"irq": self.irq}
-        return convert(self, self.name, ports, comment="\n".join(self._header()), reset_all=reset_all)
+        return convert(self, self.name, ports, comment="\n".join(self._header()), for_chip=for_chip)
 
     def resources(self, family: Family) -> Resources:
         """Without the core's."""

@@ -1,5 +1,6 @@
 """The parallel core, and what it costs."""
 
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -8,10 +9,12 @@ from amaranth.hdl import Module, Value
 from neurohw import progress
 from neurohw.errors import CheckError, InputError
 from neurohw.fixed.cost import CostModel
+from neurohw.hdl.chip.adapter import ChipAdapter
 from neurohw.hdl.core import Core
 from neurohw.hdl.costs import PartCost
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.families import find_family
+from neurohw.hdl.families.asic import Asic
 from neurohw.hdl.family import Family
 from neurohw.hdl.front_ends.adapter import BusAdapter
 from neurohw.hdl.parallel.heap import bit_price
@@ -27,6 +30,7 @@ from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.layers import Layers
+from neurohw.learning.luts.gate_prices import GatePrices
 from neurohw.netlist import Delay, Iterate, Netlist
 
 MAX_STAGES = 256
@@ -88,9 +92,11 @@ class ParallelCore(Core):
             )
         with progress.task("Planning the adders"):
             live = LiveGraph(lower(design, family))
-            if stages is None and period is not None and period != family.stage_delays[0]:
+            # A chip's stages are filled to the brim, since each register costs more than an adder.
+            self._period = period if family.is_chip else None
+            if stages is None and period and period != family.stage_delays[0] and not family.is_chip:
                 stages = min(StageSchedule(live, period).stages, MAX_STAGES)
-            self.plan = plan = _plan(live, stages, joins)
+            self.plan = plan = _plan(live, stages, joins, self._period or family.stage_delays[0])
         self.stages = plan.stages
         self.set_stages = stages
         """What gives this timing again as `stages`."""
@@ -98,14 +104,14 @@ class ParallelCore(Core):
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"stages": self.set_stages, "joins": self.plan.joins}
+        return {"stages": self.set_stages, "joins": self.plan.joins, "stage_delay": self._period}
 
     @classmethod
     def restore(cls, design: IntegerNetlist, family: Family, options: dict[str, Any]) -> Self:
-        return cls(design, options["stages"], family=family, joins=options["joins"])
+        return cls(design, options["stages"], family=family, period=options.get("stage_delay"), joins=options["joins"])
 
     def on_bus(self, width: int) -> Core:
-        return BusAdapter(self, width)
+        return ChipAdapter(self, self.plan, width) if self.family.is_chip else BusAdapter(self, width)
 
     @cached_property
     def resources(self) -> Resources:
@@ -178,9 +184,9 @@ def _refuse_state(netlist: Netlist) -> None:
             )
 
 
-def _plan(live: LiveGraph, stages: int | None, joins: bool) -> Plan:
+def _plan(live: LiveGraph, stages: int | None, joins: bool, period: int) -> Plan:
     if stages is None:
-        schedule = StageSchedule(live, live.graph.family.stage_delays[0])
+        schedule = StageSchedule(live, period)
         return Plan(schedule, schedule.stages, joins=joins)
     if stages:
         return Plan(balance(live, stages), stages, joins=joins)
@@ -190,7 +196,7 @@ def _plan(live: LiveGraph, stages: int | None, joins: bool) -> Plan:
 def estimate_logic(design: IntegerNetlist, family: Family) -> float:
     """The design's logic and state in the family's unit, without pipeline registers. DSP blocks count by price."""
     cells = rough_cells(design.netlist, design.ranges)
-    if cells > _MOST_CELLS_TO_PLAN:
+    if cells > _MOST_CELLS_TO_PLAN * (2 if family.is_chip else 1):
         return cells * family.logic_per_lut * _adder_bit(family)
     schedule = StageSchedule(LiveGraph(lower(design, family)), UNLIMITED)
     needs = count_resources(Plan(schedule, schedule.stages - 1, joins=family.joins_chains))
@@ -199,15 +205,16 @@ def estimate_logic(design: IntegerNetlist, family: Family) -> float:
 
 
 def _adder_bit(family: Family) -> float:
-    return bit_price(family.has_dual_luts) / bit_price(False)
+    return family.lut_size * bit_price(family.has_dual_luts) / bit_price(False)
 
 
 @cache
 def parallel_cost(family: Family) -> CostModel:
     """What the quantiser pays for a parallel core in that family."""
-    return CostModel(
-        size=partial(estimate_logic, family=family), lut_inputs=family.lut_inputs, adder_bit=_adder_bit(family)
-    )
+    cost = CostModel(size=partial(estimate_logic, family=family), adder_bit=_adder_bit(family))
+    if isinstance(family, Asic):
+        return replace(cost, lut_size=family.lut_size, gates=GatePrices(family.cells.gate, family.cells.adder))
+    return replace(cost, lut_inputs=family.lut_inputs)
 
 
 PARALLEL_COST = parallel_cost(find_family("ice40"))

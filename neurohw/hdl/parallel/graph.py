@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from amaranth.hdl import Shape
 
+from neurohw.hdl.chip.prices import ADDER_DELAY
 from neurohw.hdl.family import Family
 
 Bit = int
@@ -63,10 +64,11 @@ class Lut(LogicNode):
     """Gives the bit of `table` that the inputs address, the first input lowest. No input is inverted."""
 
     table: int
+    own_delay: int = LUT_DELAY
 
     @property
     def delay(self) -> int:
-        return LUT_DELAY
+        return self.own_delay
 
     def needs_upright(self, inputs: Sequence[Bit]) -> Sequence[Bit]:
         return ()
@@ -86,6 +88,15 @@ class CarryChain(LogicNode):
 
     def inputs_for(self, output: int) -> int:
         return 2 * output + 3
+
+
+@dataclass(eq=False, slots=True)
+class FullAdder(LogicNode):
+    """A chip's cell, which reads three bits and gives their sum and their carry."""
+
+    @property
+    def delay(self) -> int:
+        return ADDER_DELAY
 
 
 @dataclass(eq=False, slots=True)
@@ -216,6 +227,10 @@ class Graph:
         """A chain cannot invert what it reads. A LUT can give either polarity, so its first reader chooses."""
         return bit ^ 1 in self._wired and bit not in self._wired
 
+    def note_wired(self, bits: Sequence[Bit]) -> None:
+        """These bits now exist in their own polarity."""
+        self._wired.update(bit for bit in bits if bit > TRUE)
+
     def chain(self, inputs: list[Bit]) -> Sequence[Bit]:
         """The sums and the carry of an adder: see `CarryChain`."""
         if len(inputs) == 1:
@@ -227,7 +242,7 @@ class Graph:
         # Synthesis would merge equal adders, and so could make such a column itself.
         key = tuple(inputs)
         if key not in self._chains:
-            self._wired.update(bit for bit in inputs if bit > TRUE)
+            self.note_wired(inputs)
             chain = CarryChain(self.name, self._with_own_carry(inputs))
             self._chains[key] = self.add(chain, len(inputs) // 2 + 1).outputs
         return self._chains[key]
@@ -262,7 +277,8 @@ class Graph:
             return (kept[0] if kept else FALSE) ^ inverted
         key = (table, *kept)
         if key not in self._luts:
-            self._luts[key] = self.add(Lut(self.name, kept, table), 1).outputs[0]
+            node = Lut(self.name, kept, table, self.family.lut_delay(table, len(kept)))
+            self._luts[key] = self.add(node, 1).outputs[0]
         return self._luts[key] ^ inverted
 
     def _pattern(self, bit: Bit, patterns: dict[Bit, int]) -> int:

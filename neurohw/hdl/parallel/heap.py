@@ -4,7 +4,8 @@ A column of a chain is one logic cell and removes one bit, and a chain pays one 
 The parity of each column fixes how many adders it needs. Chain number n then runs wherever at least n are needed,
 which gives the fewest chains; building the shortest first makes a tree of them.
 
-Where LUTs have two outputs, `ternary` builds the same full adders two to a LUT.
+Where LUTs have two outputs, `ternary` builds the same full adders two to a LUT. A chip has no chains,
+and gets its tree from `full_adders`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from heapq import heappop, heappush
 from itertools import groupby
 from math import inf
 
-from neurohw.hdl.parallel import ternary
+from neurohw.hdl.parallel import full_adders, ternary
 from neurohw.hdl.parallel.graph import FALSE, TRUE, Bit, CarryChain, Graph
 from neurohw.hdl.parallel.logic import full_adder, parity
 from neurohw.hdl.parallel.polarity import EITHER, FIXED, FLIPPABLE, choose_polarities
@@ -102,7 +103,12 @@ def _add_run(
 
 def _add_up(graph: Graph, columns: Columns, adders: Sequence[int]) -> Columns:
     """Apply `adders[place]` full adders to each column. If they reach the last column, no carry leaves that."""
-    result = (ternary.add_up if graph.family.has_dual_luts else _add_up_in_pairs)(graph, columns, adders)
+    if graph.family.is_chip:
+        result = full_adders.add_up(graph, columns, adders)
+    elif graph.family.has_dual_luts:
+        result = ternary.add_up(graph, columns, adders)
+    else:
+        result = _add_up_in_pairs(graph, columns, adders)
     if len(adders) == len(columns) - 1:
         result[-1] = [parity(graph, result[-1])]
     return result

@@ -16,6 +16,7 @@ from neurohw.hdl.parallel.graph import (
     VARIABLES,
     Bit,
     CarryChain,
+    FullAdder,
     LogicNode,
     Lut,
     Multiplier,
@@ -83,6 +84,8 @@ class NodeLogic:
                 yield node, partial(self._declare_multiplier, node)
             elif isinstance(node, TernaryAdder):
                 yield node, partial(self._declare_ternary, node)
+            elif isinstance(node, FullAdder):
+                yield node, partial(self._declare_full_adder, node)
 
     def declare(self, node: LogicNode, role: str, wires: Sequence[Bit], *, start: int = 0) -> Signal:
         """A signal that holds `wires` from bit `start`, named after the node's neuron."""
@@ -172,6 +175,20 @@ class NodeLogic:
         factors = (self.read(node, bits) for bits in (node.inputs[:cut], node.inputs[cut:]))
         a, b = (each.as_signed() if shape.signed else each for each, shape in zip(factors, node.shapes, strict=True))
         m.d.comb += product.eq(a * b)
+
+    def _declare_full_adder(self, node: FullAdder) -> tuple[Signal, Drive]:
+        """With only its sum or only its carry in use, plain gates are smaller than the cell."""
+        wires = [wire for wire in node.outputs if wire in self.plan.live.wires]
+        signal = self.declare(node, "sum", wires)
+
+        def drive(m: Module) -> None:
+            if len(wires) == 2:
+                self.primitives.full_adder(m, signal, self.read(node, node.inputs))
+                return
+            a, b, c = (self.read(node, [bit]) for bit in node.inputs)
+            m.d.comb += signal.eq(a ^ b ^ c if wires[0] == node.outputs[0] else a & b | (a | b) & c)
+
+        return signal, drive
 
     def _declare_adder(self, chains: Sequence[CarryChain]) -> tuple[Signal, Drive]:
         """A chain's carry is the sum of the column that starts the next. Bit 0 is that column of the first chain."""

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from neurohw.hdl.chip.area import chip_resources
 from neurohw.hdl.parallel.graph import Bit, CarryChain, LogicNode, Lut, Multiplier, State, TernaryAdder
 from neurohw.hdl.parallel.partition import Part, Partition
 from neurohw.hdl.parallel.plan import Plan
@@ -33,6 +34,8 @@ def count_resources(plan: Plan) -> Resources:
 
 def count_by_part(plan: Plan, partition: Partition | _OnePart) -> dict[Part, Resources]:
     family = plan.graph.family
+    if family.is_chip:
+        return chip_resources(plan, partition.of_node)
     chains = Counter(partition.of_node(adder[0]) for adder in plan.adders)
     found: dict[Part, Resources] = defaultdict(Resources)
     for part, counts in _count(plan, partition).items():

@@ -60,7 +60,7 @@ class _Use(NamedTuple):
 class _Uses:
     """Finds which bits a module reads. Each operation is cut to the bits that are used, and gets a wire if it must."""
 
-    def __init__(self, unit: Unit, resets_all: bool) -> None:
+    def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._uses: dict[Operation, list[_Use]] = {}
         for item in unit.items:
@@ -68,7 +68,7 @@ class _Uses:
                 self._note_statements([item])
             elif isinstance(item, Clocked):
                 self._read_whole(item.clock)
-                if item.reset and reset_targets(item.statements, resets_all):
+                if item.reset and reset_targets(item.statements):
                     self._read_whole(item.reset)
                 self._note_statements(item.statements)
             elif isinstance(item, Foreign):
@@ -143,19 +143,19 @@ def _fits_in_place(operation: Operation, uses: Sequence[_Use]) -> bool:
     return not depends_on_context or (uses[0].place is Place.WHOLE_VALUE and not uses[0].run.inverted)
 
 
-def reset_targets(statements: Sequence[Statement], resets_all: bool) -> list[Net | Array]:
+def reset_targets(statements: Sequence[Statement]) -> list[Net]:
     """What the statements assign that also obeys the reset."""
     targets = dict.fromkeys(each.target for each in assignments_in(statements))
-    return [target for target in targets if (target.resets if isinstance(target, Net) else resets_all)]
+    return [target for target in targets if isinstance(target, Net) and target.resets]
 
 
-def link(top: Unit, ports: Sequence[Net], resets_all: bool) -> None:
+def link(top: Unit, ports: Sequence[Net]) -> None:
     """Give every module its wires, and a port for each net that crosses its border."""
     for net in ports:
         (top.inputs if net.driver is Driver.OUTSIDE else top.outputs)[net] = None
         _route(net, top)
     for unit in top.with_descendants():
-        _Uses(unit, resets_all)
+        _Uses(unit)
         for net in unit.read:
             if net.unit is not unit:
                 _route(net, unit)

@@ -79,12 +79,11 @@ def _fragments(fragment: Any) -> Iterator[Any]:
 class Design:
     """The `top` module of an elaborated design, and the net of each of its `ports`.
 
-    With `resets_all`, every register obeys the reset. A design that does not make the domain `sync` gets `clk` and
+    A design that does not make the domain `sync` gets `clk` and
     `rst` as its first ports, if it uses them.
     """
 
-    def __init__(self, fragment: Fragment, name: str, ports: Mapping[str, Signal], resets_all: bool) -> None:
-        self.resets_all = resets_all
+    def __init__(self, fragment: Fragment, name: str, ports: Mapping[str, Signal]) -> None:
         self._nets: dict[int, Net] = {}
         self.assignment_counts: Counter[int] = Counter()
         """By the `id` of each signal that the design drives."""
@@ -140,7 +139,7 @@ class Design:
                 width=len(signal),
                 signed=signal.shape().signed,
                 initial=signal.init,
-                resets=self.resets_all or not signal.reset_less,
+                resets=not signal.reset_less,
                 comment=attributes.pop("comment", ""),
                 attributes=attributes,
             )
@@ -370,8 +369,8 @@ class _UnitReader:
                 wires.append(read)
                 continue
             # The output register of a block RAM has neither an initial value nor a reset.
-            data.resets = self.design.resets_all
-            data.initial = 0 if data.resets else None
+            data.resets = False
+            data.initial = None
             body: list[Statement] = [read]
             for index in port._transparent_for:
                 is_same = self.operations.compare("==", address, self._word(memory._write_ports[index]._addr), False)

@@ -36,7 +36,8 @@ _LONGEST_LOOP = 4096
 class OneFile:
     """Stands for Amaranth's platform, and collects the modules that a family's primitives add."""
 
-    def __init__(self, module_prefix: str) -> None:
+    def __init__(self, module_prefix: str, is_chip: bool = False) -> None:
+        self.is_chip = is_chip
         self.module_prefix = module_prefix
         self.files: dict[str, str] = {}
 
@@ -44,18 +45,18 @@ class OneFile:
         self.files[name] = text
 
 
-def convert(design: Any, name: str, ports: Mapping[str, Signal], *, comment: str = "", reset_all: bool = False) -> str:
+def convert(design: Any, name: str, ports: Mapping[str, Signal], *, comment: str = "", for_chip: bool = False) -> str:
     """An elaboratable as the Verilog module `name`, under a `comment`, and then the modules within it.
 
     A port that the design drives is an output. `clk` and `rst` come first if it uses the domain `sync` and does not
     make that itself. An inner module is called `<name>__<its path>`, so that designs never share a name.
-    With `reset_all` nothing has an initial value, and the reset sets every register and every word of a RAM.
+    With `for_chip` nothing has an initial value, and each ROM is a function.
     """
-    platform = OneFile(name)
-    read = Design(Fragment.get(design, platform), name, ports, reset_all)
+    platform = OneFile(name, for_chip)
+    read = Design(Fragment.get(design, platform), name, ports)
     read.top.comment = comment
-    link(read.top, read.ports, reset_all)
-    modules = _Modules(read, reset_all)
+    link(read.top, read.ports)
+    modules = _Modules(read, for_chip)
     texts = [modules.text(unit) for unit in read.top.with_descendants()]
     texts += [text for _, text in sorted(platform.files.items())]
     if len(texts) == 1:
@@ -68,9 +69,9 @@ def convert(design: Any, name: str, ports: Mapping[str, Signal], *, comment: str
 class _Modules:
     """What the modules of a design know of each other: their names, and those of their ports."""
 
-    def __init__(self, design: Design, resets_all: bool) -> None:
+    def __init__(self, design: Design, for_chip: bool) -> None:
         self.design = design
-        self.resets_all = resets_all
+        self.for_chip = for_chip
         self.module_names: dict[Unit, str] = {}
         self.names: dict[Unit, dict[object, str]] = {}
         space = Namespace()
@@ -147,8 +148,8 @@ class _ModuleText:
         self._modules = modules
         self._unit = unit
         self._names = modules.names[unit]
-        self._resets_all = modules.resets_all
-        self._phrases = Phrases(self._name, has_functions=modules.resets_all)
+        self._for_chip = modules.for_chip
+        self._phrases = Phrases(self._name, has_functions=modules.for_chip)
         self._declared: set[object] = set()
         self.lines = comment_lines(unit.comment) if unit.comment else []
         self._write_header()
@@ -194,7 +195,7 @@ class _ModuleText:
         kind = {Driver.REGISTER: "reg", Driver.CONSTANT: "localparam"}.get(net.driver, "wire") if is_own else "wire"
         parts = [direction, kind, "signed" if net.signed else "", bit_range(0, net.width) if net.width > 1 else ""]
         text = " ".join([*filter(None, parts), self._names[net]])
-        has_value = kind == "localparam" or (kind == "reg" and not self._resets_all)
+        has_value = kind == "localparam" or (kind == "reg" and not self._for_chip)
         if has_value and net.initial is not None:
             text += f" = {self._initial(net)}"
         return _attributes(net.attributes) + text if is_own else text
@@ -254,18 +255,11 @@ class _ModuleText:
         for assignment in assignments_in(statements):
             self._name(assignment.target)
         body = list(self._statement_lines(statements, 2 * _INDENT, set()))
-        cleared = reset_targets(statements, self._resets_all) if reset else []
+        cleared = reset_targets(statements) if reset else []
         if reset and cleared:
-            resets = [line for target in cleared for line in self._reset_lines(target)]
+            resets = [f"{3 * _INDENT}{self._names[net]} <= {self._initial(net)};" for net in cleared]
             body += self._branch_lines(f"if ({self._name(reset)})", resets, 2 * _INDENT)
         self.lines += self._branch_lines(f"always @(posedge {self._name(clock)})", body, _INDENT)
-
-    def _reset_lines(self, target: Net | Array) -> Iterator[str]:
-        name = self._names[target]
-        if isinstance(target, Net):
-            yield f"{3 * _INDENT}{name} <= {self._initial(target)};"
-        else:
-            yield from _filled(self._word_settings(target, "<="), 3 * _INDENT)
 
     @staticmethod
     def _branch_lines(opening: str, body: Sequence[str], indent: str) -> list[str]:
@@ -295,25 +289,25 @@ class _ModuleText:
                 left += bit_range(statement.start, width)
             yield from wrapped(f"{indent}{left} <= {self._phrases.value(statement.value)};")
 
-    def _word_settings(self, array: Array, operator: str) -> list[str]:
+    def _word_settings(self, array: Array) -> list[str]:
         name = self._names[array]
-        return [f"{name}[{index}] {operator} {word};" for index, word in enumerate(_hexadecimal_words(array))]
+        return [f"{name}[{index}] = {word};" for index, word in enumerate(_hexadecimal_words(array))]
 
     def _write_array(self, array: Array) -> None:
         name = self._names[array]
         depth = len(array.contents)
         word_range = f"[{array.width - 1}:0]"
         self._add_gap()
-        if self._resets_all and not array.is_written:
+        if self._for_chip and not array.is_written:
             self._write_function(array)
             return
-        attributes = "" if self._resets_all else _attributes(array.attributes)
+        attributes = "" if self._for_chip else _attributes(array.attributes)
         self._add(f"{attributes}reg {word_range} {name} [0:{depth - 1}];")
-        if self._resets_all:
+        if self._for_chip:
             return
         if any(array.contents):
             self._add("initial begin")
-            self.lines += _filled(self._word_settings(array, "="), 2 * _INDENT)
+            self.lines += _filled(self._word_settings(array), 2 * _INDENT)
             self._add("end")
             return
         self._add(f"initial begin : {name}__clear")

@@ -5,14 +5,14 @@ The network starts too large. Its weakest votes are pruned, and what they are wo
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from neurohw.learning.luts import kernel
 from neurohw.learning.luts.features import Features
 from neurohw.learning.luts.kernel import BLOCK, WORD, Batch, Step
-from neurohw.learning.luts.voting import Evaluation, Prices, VotingNetwork
+from neurohw.learning.luts.voting import Ballot, Evaluation, Prices, VotingNetwork
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 
@@ -29,11 +29,9 @@ _LAST_CUT = 0.02
 _REACH = 0.8
 _ROUNDING = 1.2
 """The unit to which changes are rounded, as a multiple of that at which rounding doubles their noise."""
-_APPRAISED_SAMPLES = 64 * BLOCK
+APPRAISED_SAMPLES = 64 * BLOCK
 _TUNING_WORK = 200_000_000
 _BARRED = 1e9
-_LEAST_RECALL = 0.7
-"""The biases are set to give no class less than this, if they can."""
 
 _SWEEPS = 40
 _GROWTH = 16
@@ -105,6 +103,15 @@ class Pool:
         targets = self.targets[:, start * WORD : (start + words) * WORD]
         return self.columns[:, start : start + words], np.ascontiguousarray(targets)
 
+    def tune_biases(self, network: Ballot, samples: int, rng: np.random.Generator) -> None:
+        affordable = min(2 * APPRAISED_SAMPLES, _TUNING_WORK // len(network.bias) ** 2 + 1)
+        network.tune_biases(*self.stretch(min(samples, affordable), rng))
+
+
+class Learner(Protocol):
+    def run(self, effort: Effort, measure: Callable[[Ballot], float] | None = None) -> Ballot:
+        """The trained network. It is within its size by `measure`, unless one vote for each class is too much."""
+
 
 class Descent:
     """`losses` is the learning curve."""
@@ -119,13 +126,12 @@ class Descent:
         self._dither = rng.random(16 * BLOCK, np.float32)
         self._is_settling = False
 
-    def run(self, effort: Effort, measure: Callable[[VotingNetwork], float] | None = None) -> VotingNetwork:
-        """The trained network. It is within the size by `measure`, unless one vote for each class is too much."""
+    def run(self, effort: Effort, measure: Callable[[Ballot], float] | None = None) -> VotingNetwork:
         network = self.network
         aim = self.size
         start = 0.0
         ratios = []
-        measure = measure or (lambda network: network.size)
+        measure = measure or (lambda _: network.size)
         settled_from = min(int(_SETTLED_FROM * effort.sweeps), effort.sweeps - 2)
         with task("Training LUTs", effort.sweeps) as advance:
             for done in range(effort.sweeps):
@@ -141,11 +147,11 @@ class Descent:
                 else:
                     self._sweep(samples, aim * max(start / aim, 1) ** max(1 - progress / _PRUNED_BY, 0))
                 advance(1)
-        self._tune_biases(effort.last)
+        self.pool.tune_biases(network, effort.last, self.rng)
         while (excess := 1 - self.size / max(measure(network), 1)) > 0 and network.counts.max() > 1:
             # A pipeline's registers come and go in leaps, so a few votes may remove a large excess.
             self._sweep(effort.last, network.size * (1 - min(excess, _LAST_CUT)), rewires=False)
-            self._tune_biases(effort.last)
+            self.pool.tune_biases(network, effort.last, self.rng)
         return network
 
     def _sweep(self, samples: int, size: float | None, *, rewires: bool = True) -> None:
@@ -157,7 +163,7 @@ class Descent:
             self._add_hidden()
         features, targets = self.pool.stretch(samples, rng)
         columns, votes = evaluation = network.evaluate(features)
-        unit = self._appraise(columns, votes[:, :_APPRAISED_SAMPLES], targets[:, :_APPRAISED_SAMPLES])
+        unit = self._appraise(columns, votes[:, :APPRAISED_SAMPLES], targets[:, :APPRAISED_SAMPLES])
         price = 0.0
         if size is not None:
             self._resize(size, evaluation, may_grow=rewires)
@@ -244,28 +250,3 @@ class Descent:
             is_moved = (pins == feature) & (rng.random((len(votes), 1)) < 0.5)
             wiring.pins[votes] = np.where(is_moved, wiring.first + lut, pins)
         self.network.count_readers()
-
-    def _tune_biases(self, samples: int) -> None:
-        """Whole biases for the best accuracy. A low recall counts against them, however rare its class."""
-        network = self.network
-        features, targets = self.pool.stretch(
-            min(samples, 2 * _APPRAISED_SAMPLES, _TUNING_WORK // len(network.bias) ** 2 + 1), self.rng
-        )
-        votes = network.evaluate(features).votes.T.copy()
-        wanted = targets.argmax(axis=0)
-        sizes = np.bincount(wanted, minlength=len(targets))
-        samples_in_turn = np.arange(len(wanted))
-
-        def merit(bias: Array) -> float:
-            picks = (votes + bias).argmax(axis=1)
-            recalls = np.bincount(wanted, picks == wanted, len(targets))[sizes > 0] / sizes[sizes > 0]
-            return targets[picks, samples_in_turn].mean() - (np.maximum(_LEAST_RECALL - recalls, 0) ** 2).sum()
-
-        bias = np.rint(network.bias - network.bias[0]).astype(np.int16)
-        best = merit(bias)
-        for move in np.eye(len(bias), dtype=np.int16):
-            for step in move, -move:
-                while (tried := merit(bias + step)) > best:
-                    bias = bias + step
-                    best = tried
-        network.bias = bias.astype(float)

@@ -32,9 +32,9 @@ _ONE = np.uint64(1)
 intrinsic: Any = numba.extending.intrinsic
 trailing_zeros: Any = numbers.trailing_zeros
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True, "nogil": True}
-_kernel = numba.njit(cache=True, **_OPTIONS)
+compiled = numba.njit(cache=True, **_OPTIONS)
 _HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_helper = numba.njit(**_HELPER_OPTIONS)
+helper = numba.njit(**_HELPER_OPTIONS)
 
 
 class LutWiring(NamedTuple):
@@ -80,7 +80,7 @@ def _address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> A
 
 
 @intrinsic
-def _add_where_set(typing: Any, array: Any, start: Any, word: Any, amount: Any) -> Any:
+def add_where_set(typing: Any, array: Any, start: Any, word: Any, amount: Any) -> Any:
     """Add `amount` to those of the 64 elements from `start` on whose bits are set in `word`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -120,7 +120,7 @@ def _prefetch(typing: Any, array: Any, start: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@_kernel
+@compiled
 def transpose(columns: Array, rows: Array, first: int, last: int) -> None:
     """Fill the words `first` to `last` of each row, from squares of 64 by 64 bits."""
     squares = np.empty((WORD, _BLOCK_WORDS), np.uint64)
@@ -149,7 +149,7 @@ def transpose(columns: Array, rows: Array, first: int, last: int) -> None:
                     rows[(start + lane) * WORD + line, word] = squares[line, lane]
 
 
-@_helper
+@helper
 def _look_up(columns: Array, pins: Array, table: Array, result: Array) -> None:
     """A tree of multiplexers, on many words at once."""
     span = min(len(result), 8 * _BLOCK_WORDS)
@@ -176,7 +176,7 @@ def _look_up(columns: Array, pins: Array, table: Array, result: Array) -> None:
             part[lane] = level[0, lane]
 
 
-@_kernel
+@compiled
 def count_votes(wiring: Any, columns: Array, votes: Array) -> None:
     """Fill in the signal of every LUT in use, and add the votes to `votes`, which is (class, sample)."""
     for lut in range(len(wiring.pins)):
@@ -187,10 +187,10 @@ def count_votes(wiring: Any, columns: Array, votes: Array) -> None:
         if label >= 0:
             own = votes[label]
             for word in range(len(signal)):
-                _add_where_set(own, word * WORD, signal[word], 1)
+                add_where_set(own, word * WORD, signal[word], 1)
 
 
-@_helper
+@helper
 def _add_changes(batch: Any, label: int, vote: Array, rises: Array, falls: Array, step: Any, changes: Array) -> None:
     """Add what a one at `vote` does to the loss where `rises` is set, and take it off where `falls` is."""
     up = np.float32(np.exp(step.reach))
@@ -201,9 +201,9 @@ def _add_changes(batch: Any, label: int, vote: Array, rises: Array, falls: Array
         flags[:] = 0
         for word in range(_BLOCK_WORDS):
             place = start // WORD + word
-            _add_where_set(flags, word * WORD, vote[place], 1)
-            _add_where_set(flags, word * WORD, rises[place], 2)
-            _add_where_set(flags, word * WORD, falls[place], -2)
+            add_where_set(flags, word * WORD, vote[place], 1)
+            add_where_set(flags, word * WORD, rises[place], 2)
+            add_where_set(flags, word * WORD, falls[place], -2)
         part = slice(start, start + BLOCK)
         powers = batch.powers[label][part]
         totals = batch.totals[part]
@@ -215,7 +215,7 @@ def _add_changes(batch: Any, label: int, vote: Array, rises: Array, falls: Array
             sums[sample] += gain * np.float32(flags[sample] >> 1) * slope
 
 
-@_helper
+@helper
 def _round_changes(changes: Array, dither: Array, seed: int, picked: Array, amounts: Array) -> int:
     """List the samples whose change does not round to zero, and clear `changes`."""
     rounded = np.empty(BLOCK, np.int16)
@@ -237,7 +237,7 @@ def _round_changes(changes: Array, dither: Array, seed: int, picked: Array, amou
     return count
 
 
-@_kernel
+@compiled
 def histogram(
     columns: Array, rows: Array, pins: Array, picked: Array, amounts: Array, words: int
 ) -> tuple[Array, Array]:
@@ -274,7 +274,7 @@ def histogram(
                 for word in range(0, words + 7, 8):
                     _prefetch(flat, coming + min(word, words - 1))
                 for word in range(words):
-                    _add_where_set(tally, word * WORD, flat[np.uint64(row + word)], weight)
+                    add_where_set(tally, word * WORD, flat[np.uint64(row + word)], weight)
                 totals[address] += weight
                 reach += abs(weight)
                 place += 1
@@ -285,7 +285,7 @@ def histogram(
     return totals, sums
 
 
-@_helper
+@helper
 def _best_move(pins: Array, totals: Array, sums: Array, readers: Array, prices: Array) -> tuple[int, int]:
     """The pin and the signal that lower the loss and the price most, with the best table; -1 if none does."""
     best = np.float32(0.5)
@@ -318,12 +318,12 @@ def _best_move(pins: Array, totals: Array, sums: Array, readers: Array, prices: 
     return best_pin, best_signal
 
 
-@_helper
+@helper
 def _share(price: float, others: int) -> np.float32:
     return np.float32(price / ((1 + others) * np.sqrt(np.float32(1 + others))))
 
 
-@_helper
+@helper
 def _improve(wiring: Any, batch: Any, lut: int, picked: Array, amounts: Array, step: Any) -> None:
     pins = wiring.pins[lut]
     table = wiring.tables[lut]
@@ -346,7 +346,7 @@ def _improve(wiring: Any, batch: Any, lut: int, picked: Array, amounts: Array, s
     _fill_table(table, totals)
 
 
-@_helper
+@helper
 def _fill_table(table: Array, totals: Array) -> None:
     """An address that no sample decides follows those that differ from it in one pin."""
     for address in range(len(table)):
@@ -359,7 +359,7 @@ def _fill_table(table: Array, totals: Array) -> None:
             table[address] = leaning < 0
 
 
-@_helper
+@helper
 def _recount(wiring: Any, batch: Any, lut: int, sharpness: float, fresh: Array) -> None:
     """Evaluate a vote again, and move the softmax where it has changed."""
     _look_up(batch.columns, wiring.pins[lut], wiring.tables[lut], fresh)
@@ -379,7 +379,7 @@ def _recount(wiring: Any, batch: Any, lut: int, sharpness: float, fresh: Array) 
             left &= left - _ONE
 
 
-@_kernel
+@compiled
 def improve(wiring: Any, batch: Any, order: Array, step: Any, seeds: Array) -> None:
     """Improve the LUTs in `order`, one at a time. `batch.rows` does not follow the hidden ones that change."""
     samples = len(batch.totals)
@@ -424,7 +424,7 @@ def improve(wiring: Any, batch: Any, order: Array, step: Any, seeds: Array) -> N
             _recount(wiring, batch, voter, step.sharpness, if_one)
 
 
-@_kernel
+@compiled
 def masked_sums(columns: Array, signals: Array, labels: Array, values: Array) -> Array:
     """For each signal, the sum of its class's row of `values` over the samples in which it is set."""
     sums = np.zeros(len(signals))
@@ -433,7 +433,7 @@ def masked_sums(columns: Array, signals: Array, labels: Array, values: Array) ->
         for place in range(len(signals)):
             flags[:] = 0
             for word in range(_BLOCK_WORDS):
-                _add_where_set(flags, word * WORD, columns[signals[place], start // WORD + word], 1)
+                add_where_set(flags, word * WORD, columns[signals[place], start // WORD + word], 1)
             part = values[labels[place]][start : start + BLOCK]
             total = np.float32(0)
             for sample in range(len(part)):
@@ -442,7 +442,7 @@ def masked_sums(columns: Array, signals: Array, labels: Array, values: Array) ->
     return sums
 
 
-@_kernel
+@compiled
 def compare(codes: Array, sources: Array, masks: Array, levels: Array, columns: Array) -> None:
     """Fill each signal's column with `codes[source] & mask >= level`. `codes` is (input, sample)."""
     flags = np.empty(codes.shape[1], np.int8)
@@ -456,7 +456,7 @@ def compare(codes: Array, sources: Array, masks: Array, levels: Array, columns: 
             columns[signal, word] = _where_not_zero(flags, word * WORD)
 
 
-@_kernel
+@compiled
 def encode(rows: Array, gains: Array, offsets: Array, low: Array, high: Array, origins: Array) -> Array:
     """The nearest codes, saturated and less their origins, as (input, sample)."""
     codes = np.empty(rows.shape[::-1], np.int64)

@@ -1,5 +1,6 @@
 """A classifier in which each class counts the ones of its own LUTs, as in a weightless neural network."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ _SHARPNESS = 2.0
 """The logit of a vote, times the root of the votes of a class. So soft a loss widens the margins."""
 _COUNTED_BIT, _COMPARED_BIT = 1.3, 3.0
 """In adder bits: a vote with its share of the carry chains' ends, and each bit of each count in the arg max."""
+_LEAST_RECALL = 0.7
+"""The biases are set to give no class less than this, if they can."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,90 @@ def whole_words(count: int) -> int:
     return -(-count // WORD) * WORD
 
 
-class VotingNetwork:
-    """Votes read features and hidden LUTs, and hidden LUTs read features. The class with most votes and bias wins.
+class Ballot(ABC):
+    """A network whose outputs vote. The class with most votes and bias wins."""
+
+    features: Features
+    bias: Array
+
+    @staticmethod
+    def first_classes(votes: int, classes: int) -> Array:
+        """The class of each vote at the start. Two classes need only the difference of their votes."""
+        return np.arange(votes) % classes if classes > 2 else np.ones(votes, np.int64)
+
+    @property
+    @abstractmethod
+    def sharpness(self) -> float:
+        """The logit of one vote."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Array:
+        """The features that are read."""
+
+    @abstractmethod
+    def evaluate(self, features: Array) -> Evaluation:
+        """From the columns of the features."""
+
+    @abstractmethod
+    def connect(self, add: Callable[..., Net], bits: Net, places: Array) -> Net:
+        """The scores, by `Builder.add` or its like. Unit i of `bits` is the feature `places[i]`.
+
+        Two classes get one score, which is above zero for the second.
+        """
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def count(self, features: Array) -> Array:
+        """The (class, sample) votes alone."""
+        return self.evaluate(features).votes
+
+    def scores(self, rows: Array) -> Array:
+        """A row for each of `rows`."""
+        return self.count(self.features.pack(rows)).T[: len(rows)] + self.bias
+
+    def powers(self, votes: Array) -> Array:
+        """The softmax of (class, sample) votes, before it is divided by its sum."""
+        # The lowest class wins a tie.
+        bias = self.bias - np.arange(len(self.bias)) / len(self.bias)
+        logits = votes + bias.astype(np.float32)[:, None]
+        logits -= logits.max(axis=0)
+        logits *= np.float32(self.sharpness)
+        return np.exp(np.maximum(logits, -40, out=logits), out=logits)
+
+    def add_counts(self, add: Callable[..., Net], votes: Net, classes: Array, weights: Array) -> Net:
+        """The scores, from the class and the weight of each unit of `votes`."""
+        bias = np.rint(self.bias).astype(int)
+        matrix: Any = sparse.csr_array((weights, (classes, np.arange(votes.size))), shape=(len(bias), votes.size))
+        if len(bias) == 2:
+            return add(Mac, votes, name="counts", weights=matrix[1:], bias=bias[1:] - bias[0])
+        return add(Mac, votes, name="counts", weights=matrix, bias=bias - bias.min())
+
+    def tune_biases(self, features: Array, targets: Array) -> None:
+        """Whole biases for the best accuracy. A low recall counts against them, however rare its class."""
+        votes = self.count(features).T.copy()
+        wanted = targets.argmax(axis=0)
+        sizes = np.bincount(wanted, minlength=len(targets))
+        samples_in_turn = np.arange(len(wanted))
+
+        def merit(bias: Array) -> float:
+            picks = (votes + bias).argmax(axis=1)
+            recalls = np.bincount(wanted, picks == wanted, len(targets))[sizes > 0] / sizes[sizes > 0]
+            return targets[picks, samples_in_turn].mean() - (np.maximum(_LEAST_RECALL - recalls, 0) ** 2).sum()
+
+        bias = np.rint(self.bias - self.bias[0]).astype(np.int16)
+        best = merit(bias)
+        for move in np.eye(len(bias), dtype=np.int16):
+            for step in move, -move:
+                while (tried := merit(bias + step)) > best:
+                    bias = bias + step
+                    best = tried
+        self.bias = bias.astype(float)
+
+
+class VotingNetwork(Ballot):
+    """Votes read features and hidden LUTs, and hidden LUTs read features.
 
     It starts at random, with about `size` of votes and no hidden LUT in use.
     """
@@ -65,8 +150,7 @@ class VotingNetwork:
         """Of each signal that a LUT may read."""
         self.costs[: len(features)] = features.costs(prices.pins)
         self.costs[first:] = 1
-        # Two classes need only the difference of their votes.
-        voted = np.arange(votes) % classes if classes > 2 else np.ones(votes, np.int64)
+        voted = self.first_classes(votes, classes)
         self.wiring = LutWiring(
             first,
             hidden,
@@ -88,7 +172,6 @@ class VotingNetwork:
 
     @property
     def inputs(self) -> Array:
-        """The features that are read."""
         return np.flatnonzero(self.wiring.readers[: self.wiring.first])
 
     @property
@@ -114,31 +197,13 @@ class VotingNetwork:
         readers += np.bincount(pins[self.hidden].ravel(), minlength=len(readers))
 
     def evaluate(self, features: Array) -> Evaluation:
-        """From the columns of the features."""
         columns = np.zeros((self.wiring.first + len(self.wiring.pins), features.shape[1]), np.uint64)
         columns[: len(features)] = features
         votes = np.zeros((len(self.bias), features.shape[1] * WORD), np.int16)
         kernel.count_votes(self.wiring, columns, votes)
         return Evaluation(columns, votes)
 
-    def scores(self, rows: Array) -> Array:
-        """A row for each of `rows`."""
-        return self.evaluate(self.features.pack(rows)).votes.T[: len(rows)] + self.bias
-
-    def powers(self, votes: Array) -> Array:
-        """The softmax of (class, sample) votes, before it is divided by its sum."""
-        # The lowest class wins a tie.
-        bias = self.bias - np.arange(len(self.bias)) / len(self.bias)
-        logits = votes + bias.astype(np.float32)[:, None]
-        logits -= logits.max(axis=0)
-        logits *= np.float32(self.sharpness)
-        return np.exp(np.maximum(logits, -40, out=logits), out=logits)
-
     def connect(self, add: Callable[..., Net], bits: Net, places: Array) -> Net:
-        """The scores, by `Builder.add` or its like. Unit i of `bits` is the feature `places[i]`.
-
-        Two classes get one score, which is above zero for the second.
-        """
         wiring = self.wiring
         unit_of = np.zeros(len(self.costs), np.int64)
         unit_of[places], unit_of[wiring.first + self.hidden] = (
@@ -152,11 +217,7 @@ class VotingNetwork:
         if len(self.hidden):
             bits = add(Join, bits, layer(bits, self.hidden, "hidden"), name="signals")
         votes = self.votes[np.argsort(wiring.classes[self.votes], kind="stable")]
-        bias = np.rint(self.bias).astype(int)
-        entries = np.ones(len(votes), np.int64), (wiring.classes[votes], np.arange(len(votes)))
-        weights: Any = sparse.csr_array(entries, shape=(len(bias), len(votes)))
-        weights, bias = (weights[1:], bias[1:] - bias[0]) if len(bias) == 2 else (weights, bias - bias.min())
-        return add(Mac, layer(bits, votes, "votes"), name="counts", weights=weights, bias=bias)
+        return self.add_counts(add, layer(bits, votes, "votes"), wiring.classes[votes], np.ones(len(votes), np.int64))
 
     def describe(self) -> str:
         hidden = f" over {len(self.hidden):,} hidden ones" if len(self.hidden) else ""

@@ -9,6 +9,7 @@ from neurohw.hdl.layout import BusLayout
 from neurohw.hdl.resources import Resources
 from neurohw.integer.design import IntegerNetlist, Port
 from neurohw.netlist.values import Document, Value
+from neurohw.report.digital.chip import ChipFigures
 from neurohw.report.digital.fidelity import describe_function, fidelity_facts
 from neurohw.report.digital.hardware import (
     BoardFigures,
@@ -65,6 +66,7 @@ class BuildReport(Document):
     folding: FoldedFigures | None = None
     board: BoardFigures | None = None
     cells: CellFigures | None = None
+    chip: ChipFigures | None = None
     clock: UntimedClock | None = None
     mapped: MappedCheck | None = None
     """The check after synthesis, for a board, a library or a core that instantiates primitives."""
@@ -127,6 +129,7 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         **fidelity_facts(report.fidelity, design),
         **(report.folding.facts() if report.folding else {}),
         **(measured.facts() if measured else size.facts(report.synthesised)),
+        **(report.chip.facts(size.logic_cells) if report.chip else {}),
         **size.memory_facts(),
         **(report.clock.facts() if report.clock else {}),
         **(report.peripheral.facts(size.logic_name) if report.peripheral else {}),

@@ -14,7 +14,7 @@ from neurohw.netlist.values import Array
 from neurohw.report.cells import cell_table
 from neurohw.report.digital.build import BuildReport, summarise
 from neurohw.report.digital.fidelity_page import fidelity_section
-from neurohw.report.digital.hardware_page import board_section, size_headlines
+from neurohw.report.digital.hardware_page import board_section, chip_section, size_headlines
 from neurohw.report.page import Page
 from neurohw.report.plots import plot
 from neurohw.report.text import counted, percent
@@ -27,6 +27,8 @@ def build_page(report: BuildReport, design: IntegerNetlist, goal: Goal, rows: Ar
     page.facts({label[0].upper() + label[1:]: text for label, text in summarise(report, design).items()})
     if report.board:
         board_section(page, report.board)
+    if report.chip:
+        chip_section(page, report.chip)
     if rows is not None:
         fidelity_section(page, report.fidelity, design, goal, rows)
     if report.fidelity.clipping:
