@@ -148,7 +148,7 @@ def _lower_rounded(context: Context, cell: Mac, x: Coded) -> Coded:
         x = replace(x, scale=x.scale * (low < high), offset=x.offset + x.scale * low * (low == high))
         x = x if is_wired else _levelled(context, cell, x)
     weights, bias = _on_codes(cell, x)
-    blocks, mean_sums = refit(context, cell, x, weights, bias)
+    blocks, mean_sums = refit(context, cell, x, weights, bias, padding_code(cell, x) or 0)
     if not blocks:
         return _emit(context, cell, x, sparse.csr_array(weights.shape, dtype=np.int64), np.zeros(rows), bias, False)
     round_weights = _as_digits if is_wired else _as_words

@@ -36,7 +36,9 @@ class Block:
     widths: Array
 
 
-def _problems(context: Context, cell: Mac, x: Coded, weights: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+def _problems(
+    context: Context, cell: Mac, x: Coded, weights: Array, padding: int
+) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Rows, their columns, sample codes on those columns, and the float netlist's sums."""
     sums = context.samples(cell.name)
     codes = context.circuit.samples[x.net.name]
@@ -50,7 +52,7 @@ def _problems(context: Context, cell: Mac, x: Coded, weights: Array) -> Iterator
         sums = sums.reshape(len(codes), rows, -1)[samples, :, picks].reshape(-1, rows)
         for group, members in enumerate(np.split(np.arange(rows), cell.window.groups)):
             taps = cell.window.taps[group, picks]
-            patches = codes[samples[..., None], taps] * (taps >= 0)
+            patches = np.where(taps >= 0, codes[samples[..., None], taps], padding)
             yield members, np.arange(cell.window.fan_in), patches.reshape(len(sums), -1), sums[:, members]
         return
     matrix = sparse.csr_array(weights)
@@ -73,14 +75,16 @@ def sample_shares(context: Context, cell: Mac, count: int) -> Array:
     return shares / shares.sum()
 
 
-def refit(context: Context, cell: Mac, x: Coded, weights: Array, bias: Array) -> tuple[list[Block], Array]:
+def refit(
+    context: Context, cell: Mac, x: Coded, weights: Array, bias: Array, padding: int
+) -> tuple[list[Block], Array]:
     """Regress the float sums on the quantised inputs, so that this layer repairs the ones before it."""
     widths = context.circuit.range(x).widths()
     if cell.window is not None:
         widths = np.full(cell.window.fan_in, widths.max())
     blocks = []
     mean_sums = np.zeros(len(bias))
-    for rows, columns, codes, sums in _problems(context, cell, x, weights):
+    for rows, columns, codes, sums in _problems(context, cell, x, weights, padding):
         shares = sample_shares(context, cell, len(codes))
         given = dense(weights[rows][:, columns])
         means = shares @ codes
