@@ -15,6 +15,7 @@ from neurohw.fixed.judging.sampling import Sampler
 from neurohw.fixed.lowering.context import NeedsDataError, Settings
 from neurohw.fixed.lowering.design import Lowered, lower
 from neurohw.fixed.lowering.inputs import InputPolicy
+from neurohw.fixed.lowering.whole_function import as_exact_table
 from neurohw.fixed.prepare import prepare, sum_name, without_output_formats
 from neurohw.fixed.request import Request
 from neurohw.fixed.search.task import Task
@@ -84,6 +85,20 @@ class Problem:
             return self.lower_exactly()
         except NeedsDataError:
             return None
+
+    @property
+    def is_quantised(self) -> bool:
+        """Whether the model rounds values itself."""
+        return any(isinstance(cell, Quantise) for cell in self.goal.netlist.cells)
+
+    @cached_property
+    def exact_table(self) -> Lowered | None:
+        """For a quantised model of few input bits, one table of its results, if that is smaller than its layers."""
+        if not self.is_quantised or self.request.sets_inner_formats or self.exact is None:
+            return None
+        table = as_exact_table(self.exact.design)
+        size = self.request.cost.size
+        return table if table is not None and size(table.design) < size(self.exact.design) else None
 
     @property
     def size(self) -> int | None:

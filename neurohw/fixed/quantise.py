@@ -117,9 +117,10 @@ def _too_few_rows(data: Dataset) -> str | None:
 
 
 def _without_data(problem: Problem) -> Quantised:
-    lowered = problem.lower_exactly()
+    # Only a lowering that fails says which cell needs the data.
+    lowered = problem.exact_table or problem.exact or problem.lower_exactly()
     notes = ["with no data, the formats were not compared with the float model"] if problem.by_hand.by_cell else []
-    fields = structure(lowered, problem.prepared, problem.goal)
+    fields = structure(lowered, problem.prepared, problem.goal, is_table=lowered is problem.exact_table)
     return Quantised(
         with_meanings(lowered, problem.goal.netlist),
         Fidelity(output=problem.goal.output, exact=True, notes=notes, **fields),
@@ -141,11 +142,11 @@ def _search(task: Task) -> Candidate:
 
 def _in_set_formats(problem: Problem) -> Quantised:
     """The model as it is in the formats that are set, measured against the float model."""
-    lowered = problem.exact or _following_set_formats(problem)
+    lowered = problem.exact_table or problem.exact or _following_set_formats(problem)
     is_held_to_budget = problem.goal.budget.is_named and bool(problem.by_hand.by_cell)
     task = problem.task(problem.goal if is_held_to_budget else _excused(problem))
     verdict = task.judge.confirm(lowered.design, is_thorough=bool(problem.by_hand.by_cell))
-    candidate = Candidate(lowered, verdict, problem.request.cost)
+    candidate = Candidate(lowered, verdict, problem.request.cost, is_table=lowered is problem.exact_table)
     if not verdict.passes:
         raise MissedBudgetError(task.judge, candidate)
     return _reported(problem, task.judge, candidate)
@@ -158,7 +159,7 @@ def _following_set_formats(problem: Problem) -> Lowered:
         return _search(problem.task(problem.goal.ending_as(unrounded), output_formats)).lowered
     except MissedBudgetError as miss:
         # One code's difference before a coarse format is a leap after it, which no budget was named to forbid.
-        if problem.request.sets_inner_formats and isinstance(miss.closest, Candidate):
+        if (problem.request.sets_inner_formats or problem.is_quantised) and isinstance(miss.closest, Candidate):
             return miss.closest.lowered
         raise
 
@@ -180,10 +181,10 @@ def _excused(problem: Problem) -> Goal:
 def _reported(problem: Problem, judge: Judge, best: Candidate) -> Quantised:
     fidelity = Fidelity(
         output=problem.goal.output,
-        exact=best.lowered is problem.exact,
+        exact=best.lowered is problem.exact or best.lowered is problem.exact_table,
         max_logic=problem.size,
         whole_inputs=problem.policy.whole_ports(best.lowered.design),
-        clipping=count_clipping(best.lowered.design, problem.formatted, judge.data.runs),
+        clipping=count_clipping(best.lowered.design, problem.formatted, judge.data.runs, problem.goal.netlist),
         **structure(best.lowered, problem.prepared, problem.goal, best.replacement, is_table=best.is_table),
         **measured(judge, best.verdict, best.lowered.state_ranges),
     )

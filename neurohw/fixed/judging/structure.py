@@ -96,8 +96,11 @@ def _count(weights: Any, is_live: Array | None = None) -> _Count:
     return _Count(int(live_rows.sum()), int((weights != 0).sum(axis=1) @ live_rows))
 
 
-def count_clipping(design: IntegerNetlist, netlist: Netlist, runs: Array) -> list[Clipping]:
-    """Saturation at the ports, in the formats that the quantiser chose, and in those of the float `netlist`."""
+def count_clipping(design: IntegerNetlist, netlist: Netlist, runs: Array, model: Netlist) -> list[Clipping]:
+    """Saturation at the ports, in the formats that the quantiser chose, and in those of the float `netlist`.
+
+    That is the `model` in the formats that the user set.
+    """
     parts = np.array_split(runs, 1 + runs.size // _MOST_VALUES, axis=1)
     masks = {"inputs": np.concatenate([design.clipped(part) for part in parts], axis=1)}
     runs = runs[:, : max(_MOST_VALUES // netlist.work, 100)]
@@ -112,8 +115,11 @@ def count_clipping(design: IntegerNetlist, netlist: Netlist, runs: Array) -> lis
         masks[cell.name] = (((shifted < low) & at_low) | ((shifted > high) & at_high)) & (low < high)
 
     quantisers = [cell for cell in netlist.cells if isinstance(cell, Quantise)]
+    own_quantisers = {cell.name for cell in quantisers if model.drivers.get(cell.name) is cell}
     values = probe(netlist, runs, [cell.inputs[0] for cell in quantisers]) if quantisers else {}
     for each in quantisers:
         steps = each.format.rounding.round((values[each.inputs[0]] - each.format.offset) / each.format.scale)
-        masks[each.name] = (steps < each.format.low) | (steps > each.format.high)
+        # A quantised model leaves its ReLU to a format that ends at zero.
+        is_relu = each.name in own_quantisers and abs(each.format.low + each.format.offset / each.format.scale) < 0.5
+        masks[each.name] = ((steps < each.format.low) & (not is_relu)) | (steps > each.format.high)
     return [Clipping(net=net, clipped=mask.sum(), values=mask.size) for net, mask in masks.items() if mask.any()]

@@ -31,18 +31,14 @@ def as_one_function(netlist: Netlist, lowered: Lowered, rows: Array, *, stored: 
     design = lowered.design
     used = [index for index, port in enumerate(design.inputs) if port.width]
     is_curve = len(used) == 1 and not design.gives_class and len(design.outputs) <= _MOST_CURVES
-    if design.netlist.has_state or not 0 < design.input_width <= (_MOST_CURVE_BITS if is_curve else _MOST_TABLE_BITS):
-        return
-    if len(design.outputs) << design.input_width > _MOST_ENTRIES:
+    if not _has_few_inputs(design, _MOST_CURVE_BITS if is_curve else _MOST_TABLE_BITS):
         return
     codes = _every_input(design)
     wanted = _wanted_codes(netlist, design, codes)
     if wanted is None:
         return
     if design.input_width <= _MOST_TABLE_BITS:
-        circuit, address = _with_address(design)
-        tables = [lookup(circuit, address, column[:, None], "table", np.zeros(1, np.int64)) for column in wanted.T]
-        yield _finished(circuit, tables, design)
+        yield _tabulated(design, wanted)
     if is_curve:
         seen = (design.encode(rows) - codes[0]) @ _places(design)
         errors = BitExact(design).run(codes) - wanted
@@ -50,6 +46,25 @@ def as_one_function(netlist: Netlist, lowered: Lowered, rows: Array, *, stored: 
         curves = [_curve(circuit, address, *pair, seen, stored) for pair in zip(wanted.T, errors.T, strict=True)]
         if None not in curves:
             yield _finished(circuit, [net for net in curves if net is not None], design)
+
+
+def as_exact_table(design: IntegerNetlist) -> Lowered | None:
+    """The design with the very same results from a table, if it has few input bits."""
+    if not _has_few_inputs(design, _MOST_TABLE_BITS):
+        return None
+    return _tabulated(design, BitExact(design).run(_every_input(design)))
+
+
+def _has_few_inputs(design: IntegerNetlist, most_bits: int) -> bool:
+    if design.netlist.has_state or not 0 < design.input_width <= most_bits:
+        return False
+    return len(design.outputs) << design.input_width <= _MOST_ENTRIES
+
+
+def _tabulated(design: IntegerNetlist, results: Array) -> Lowered:
+    circuit, address = _with_address(design)
+    tables = [lookup(circuit, address, column[:, None], "table", np.zeros(1, np.int64)) for column in results.T]
+    return _finished(circuit, tables, design)
 
 
 def _places(design: IntegerNetlist) -> Array:
