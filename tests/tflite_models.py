@@ -231,15 +231,16 @@ class Writer:
         return np.hstack(parts)
 
 
-def reference_interpreter(content, kernels=OpResolverType.BUILTIN_REF):
+def reference_interpreter(content):
+    kernels = OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels, num_threads=1)
     interpreter.allocate_tensors()
     return interpreter
 
 
-def litert_outputs(path, rows, *, resets=False, kernels=OpResolverType.BUILTIN_REF):
+def litert_outputs(content, rows, *, resets=False):
     """A row of all the outputs for each row of all the inputs. Unless it `resets`, the rows are steps in time."""
-    interpreter = reference_interpreter(path.read_bytes(), kernels)
+    interpreter = reference_interpreter(content)
     inputs = interpreter.get_input_details()
     outputs = [each["index"] for each in interpreter.get_output_details()]
     ends = np.cumsum([each["shape"].prod() for each in inputs])

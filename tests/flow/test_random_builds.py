@@ -5,11 +5,12 @@ from functools import partial
 import pytest
 
 import neurohw
-from tests.random_builds.case import Case
+from tests.random_builds.case import FIRST_TFLITE_SEED, Case
 from tests.random_builds.fidelity import WrongResult
 from tests.random_builds.models import KINDS, teacher
 
 SEEDS = range(35)
+TFLITE_SEEDS = range(FIRST_TFLITE_SEED, FIRST_TFLITE_SEED + 6)
 OVERFLOWING_SEEDS = 11613, 11650
 """A student whose terms diverge, and a product too wide for its multiplier."""
 
@@ -21,7 +22,7 @@ def judges(need_tool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*SEEDS, *OVERFLOWING_SEEDS])
+@pytest.mark.parametrize("seed", [*SEEDS, *TFLITE_SEEDS, *OVERFLOWING_SEEDS])
 def test_a_random_build_is_right(seed, tmp_path):
     case = Case.of(seed)
     try:

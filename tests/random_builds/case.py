@@ -1,4 +1,4 @@
-"""One random build: a model and options from a seed, and the verdict of onnxruntime, Icarus and gcc on the result."""
+"""One random build: a model and options from a seed, and the verdict of its runtime, Icarus and gcc on the result."""
 
 import json
 import shlex
@@ -15,10 +15,13 @@ from tests.random_builds.graphs import Graph
 from tests.random_builds.hardware import Hardware
 from tests.random_builds.models import KINDS, teacher
 from tests.random_builds.options import random_options
+from tests.random_builds.tflite import tflite_model
 
 ROWS, TEACHER_ROWS, FRESH_ROWS = 200, 1000, 600
 TEACHER_SEEDS = 18
 """One seed in this many trains a student."""
+FIRST_TFLITE_SEED = 1_000_000
+"""The seeds from this one on make TFLite models."""
 PLOTTED_SEEDS = 8
 """Turning plots into pixels takes a fifth of a small build, so it is done for one seed in this many."""
 HARD_LIMITS = ("max_interval", "max_logic")
@@ -30,7 +33,8 @@ class Case:
     seed: int
     kind: str
     graph: Graph
-    model: onnx.ModelProto
+    model: onnx.ModelProto | bytes
+    """Bytes are a TFLite file."""
     options: dict
     data: np.ndarray
     fresh: np.ndarray
@@ -39,6 +43,11 @@ class Case:
     @classmethod
     def of(cls, seed):
         g = Graph(np.random.default_rng(seed))
+        if seed >= FIRST_TFLITE_SEED:
+            kind, writer, content = tflite_model(g)
+            data = writer.rows(ROWS)
+            fresh = writer.rows(FRESH_ROWS).clip(data.min(axis=0), data.max(axis=0))
+            return cls(seed, f"{kind}/{writer.dtype}", g, content, random_options(g), data, fresh)
         drawn = g.pick(*(kind for kind, times in KINDS.items() for _ in range(times)))
         fill = teacher if (seed + 1) % TEACHER_SEEDS == 0 else drawn
         fill(g)
@@ -49,6 +58,14 @@ class Case:
         if "error" in options and not g.needs_student and _never_nears_zero(g, model, data, options):
             options["relative_error"] = 0.05
         return cls(seed, fill.__name__, g, model, options, data, fresh)
+
+    @property
+    def file(self):
+        return "model.tflite" if isinstance(self.model, bytes) else "model.onnx"
+
+    @property
+    def takes_codes(self):
+        return isinstance(self.model, bytes) and self.graph.is_quantised
 
     @property
     def flags(self):
@@ -67,12 +84,14 @@ class Case:
     def save(self, folder):
         """Write all that it takes to repeat the build by hand."""
         folder.mkdir(parents=True, exist_ok=True)
-        onnx.save(self.model, folder / "model.onnx")
+        (folder / self.file).write_bytes(
+            self.model if isinstance(self.model, bytes) else self.model.SerializeToString()
+        )
         np.save(folder / "data.npy", self.data)
         np.save(folder / "fresh.npy", self.fresh)
         if "formats" in self.options:
             (folder / "formats.json").write_text(json.dumps(self.options["formats"]), encoding="utf-8")
-        command = f"neurohw build model.onnx --data data.npy -o out {self.flags}\n"
+        command = f"neurohw build {self.file} --data data.npy -o out {self.flags}\n"
         (folder / "command").write_text(command, encoding="utf-8")
 
     def is_rightly_refused(self, error):
@@ -86,14 +105,15 @@ class Case:
         """Build in `folder`, and say how close the result is. Raises `WrongResult`, or whatever the build does."""
         self.save(folder)
         with nullcontext() if self.seed % PLOTTED_SEEDS == 0 else patch("neurohw.report.page.render", return_value=b""):
-            built = neurohw.build(folder / "model.onnx", folder / "out", data=folder / "data.npy", **self.options)
+            built = neurohw.build(folder / self.file, folder / "out", data=folder / "data.npy", **self.options)
         (folder / "summary.txt").write_text(built.summary, encoding="utf-8")
         if built.interface.interval > self.options.get("max_interval", np.inf):
             raise WrongResult(f"the interval of {built.interface.interval} is above --max-interval")
 
         hardware = Hardware(folder, axi=self.options.get("axi", False), rng=self.graph.rng)
         rows = self.fresh[: hardware.affordable_rows].copy()
-        rows[-2] *= 40  # Beyond the ports.
+        if not self.takes_codes:
+            rows[-2] *= 40  # Beyond the ports.
         hardware.judge(rows, _columns(neurohw.run(built, rows)))
         fresh = neurohw.run(built, self.fresh)
         closeness = judge_fidelity(self, _columns(fresh), fresh.late, built.report)

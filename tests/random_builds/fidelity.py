@@ -1,4 +1,4 @@
-"""A build against onnxruntime on fresh rows, by the promises of the manual. Nothing of neurohw's reads the model."""
+"""A build against its runtime on fresh rows, by the promises of the manual. Nothing of neurohw's reads the model."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 
 from tests.random_builds.graphs import sample_shape
+from tests.tflite_models import litert_outputs
 
 DEFAULT_RMS, DEFAULT_WORST, DEFAULT_AGREEMENT, WORST_FACTOR = 0.001, 0.01, 0.99, 5
 """As docs/budgets.md gives them."""
@@ -21,6 +22,8 @@ class WrongResult(Exception):
 
 def runtime_results(g, model, rows):
     """A table for each head of the model, but for its state."""
+    if isinstance(model, bytes):
+        return {g.heads[0]: litert_outputs(model, rows, resets=g.time_axis is None)}
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 3
@@ -77,6 +80,8 @@ def judge_fidelity(case, given, late, report):
     expected, decides = expected_columns(g, case.model, case.fresh, options)
     if given.shape != expected.shape:
         raise WrongResult(f"{given.shape[1]} output columns, where {expected.shape[1]} are expected")
+    if case.takes_codes and not case.kind.startswith("tflite_sequence") and "output_format" not in options:
+        return _judge_codes(case, given)
     given = given[late:]
     expected = expected[: len(given)]
     if options.get("output") == "scores" and "agreement" in options:
@@ -90,6 +95,18 @@ def judge_fidelity(case, given, late, report):
         on_data = expected_columns(g, case.model, case.data, options)[0][:, ~decides]
         notes.append(_judge_values(case, given[:, ~decides], expected[:, ~decides], on_data, report))
     return " ".join(notes)
+
+
+def _judge_codes(case, given):
+    """A quantised TFLite model is LiteRT's to the last bit. Its rounded probabilities may tie."""
+    ((head, table),) = runtime_results(case.graph, case.model, case.fresh).items()
+    if head.kind == "class":
+        is_right = np.take_along_axis(table, given.astype(int), axis=1) == table.max(axis=1, keepdims=True)
+    else:
+        is_right = given == table
+    if not is_right.all():
+        raise WrongResult(f"{1 - is_right.mean():.2%} of the results are not LiteRT's")
+    return "bit-exact"
 
 
 def _is_unpromised(options):

@@ -12,6 +12,7 @@ from neurohw.errors import InputError
 from neurohw.formats.input_shape import InputShape, as_text, fixed_lengths
 from neurohw.formats.onnx.assemble import assemble_netlist
 from neurohw.formats.onnx.load import GraphPort
+from neurohw.formats.onnx.names import keras_layer
 from neurohw.formats.onnx.signal import Signal
 from neurohw.formats.onnx.trace import add_input
 from neurohw.formats.onnx.tracer import Tracer
@@ -23,6 +24,11 @@ from neurohw.formats.tflite.rounding import Grid
 from neurohw.netlist import Format, Input, Netlist
 from neurohw.netlist.values import MAX_NET_SIZE, Array, Shape
 
+_OWN_NODES = {
+    "CONV_2D": r"/(Conv2D|convolution)\d*$",
+    "DEPTHWISE_CONV_2D": r"/depthwise\d*$",
+    "FULLY_CONNECTED": r"/MatMul\d*$",
+}
 _CUSTOM_REMEDIES = {
     "edgetpu.*|ethos-u": "It holds the model compiled for an accelerator. Give the file from before that compiler.",
     "Flex.*": "It runs TensorFlow's own kernel. Convert the model with TFLITE_BUILTINS alone, or export it to ONNX.",
@@ -89,7 +95,8 @@ class Translation:
         for number, operator in enumerate(graph.operators):
             try:
                 inputs = [None if place < 0 else _value(graph, values, place) for place in operator.inputs]
-                results = TRANSLATORS[operator.kind](Call(operator, graph, inputs, self))
+                with self.tracer.within(_layer_name(graph, operator)):
+                    results = TRANSLATORS[operator.kind](Call(operator, graph, inputs, self))
                 values.update(zip(operator.outputs, results if isinstance(results, list) else [results], strict=True))
             except InputError as error:
                 raise InputError(f"operator {number}, {operator.kind}: {error}") from None
@@ -150,6 +157,15 @@ class Translation:
         if not tensor.is_quantised or not isinstance(x, Signal):
             return x
         return Grid.of(tensor).to_codes(x)
+
+
+def _layer_name(graph: Graph, operator: Operator) -> str | None:
+    """The converter names a tensor after all the nodes that it fused, and some that merely shared a constant."""
+    places = [place for place in (*operator.inputs[1:2], *operator.outputs[:1]) if place >= 0]
+    nodes = [node for place in places for node in graph.tensors[place].name.split(";")]
+    pattern = _OWN_NODES.get(operator.kind, r"/(?!ReadVariableOp|resource)\w+$")
+    own = [node for node in nodes if node.endswith("/BiasAdd")] or [node for node in nodes if re.search(pattern, node)]
+    return keras_layer(own[-1]) if own else None
 
 
 def _meaning(tensor: Tensor) -> str:

@@ -160,7 +160,7 @@ def written(name, dtype, tmp_path):
     path = writer.save(tmp_path / "model.tflite", *np.ravel(CASES[name](writer)).tolist())
     rows = writer.rows(150)
     netlist = read_model(path)
-    return netlist, rows, litert_outputs(path, rows, resets=not netlist.has_state)
+    return netlist, rows, litert_outputs(path.read_bytes(), rows, resets=not netlist.has_state)
 
 
 @pytest.mark.parametrize("name", CASES)
