@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
+from neurohw.flow.exports import ExportedModel, exported
 from neurohw.formats.model import InputShape, State, read_model
 from neurohw.formats.table import Data, read_chunks, read_data
 from neurohw.formats.table.arrays import as_samples, open_array, sample_shape
@@ -22,7 +23,8 @@ from neurohw.netlist.finite import expect_finite
 from neurohw.netlist.values import Array, Shape
 from neurohw.report.text import counted, listed
 
-Model = Netlist | PathLike
+Model = Netlist | PathLike | object
+"""A netlist, a file, or a PyTorch module, a Keras model or a scikit-learn estimator."""
 Samples = Data | PathLike | ArrayLike
 """A CSV or `.npy` file, an array with a sample in each row, or a data frame."""
 
@@ -73,6 +75,18 @@ def load_model(
     max_weight: int | None = None,
     state: State | None = None,
     input_shape: InputShape | None = None,
+    data: Samples | None = None,
+    target: Target = None,
+) -> Netlist:
+    """`data` and `target` give a PyTorch module the shape of its input."""
+    with exported(model, data, target, input_shape) as source:
+        netlist = _netlist_of(source, fan_in, max_weight, state, input_shape)
+    columns = source.original.columns if isinstance(source, ExportedModel) else None
+    return with_column_names(netlist, columns) if columns and len(columns) == netlist.input_size else netlist
+
+
+def _netlist_of(
+    model: Model, fan_in: int | None, max_weight: int | None, state: State | None, input_shape: InputShape | None
 ) -> Netlist:
     if isinstance(model, Netlist):
         if state:
@@ -83,7 +97,10 @@ def load_model(
             raise InputError("a netlist's gates are already mapped. Give the limits to read_model or synthesise.")
         return model
     if not is_path(model):
-        raise InputError(f"a {type(model).__name__} is not a model. Give a Netlist, or export it to an ONNX file.")
+        raise InputError(
+            f"a {type(model).__name__} is not a model. Give a file, a Netlist, a PyTorch module, a Keras model or a "
+            "scikit-learn estimator."
+        )
     return read_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
 
 

@@ -19,7 +19,7 @@ _EXAMPLE = "Write it like 1,1,360,640, or NAME=1,1,360,640 for one input of seve
 def fixed_lengths(given: InputShape | None, declared: Mapping[str, Lengths | None]) -> dict[str, Lengths]:
     """The lengths of each input that the user names. `declared` has the file's own, or None where it states none."""
     result = {}
-    for name, lengths in _entries(given):
+    for name, lengths in given_lengths(given):
         if name is None:
             name = _only_open_input(declared)
         if name not in declared:
@@ -30,7 +30,8 @@ def fixed_lengths(given: InputShape | None, declared: Mapping[str, Lengths | Non
     return result
 
 
-def _entries(given: InputShape | None) -> list[tuple[str | None, Lengths]]:
+def given_lengths(given: InputShape | None) -> list[tuple[str | None, Lengths]]:
+    """Each shape that the user gave, with its input's name if it has one."""
     if given is None:
         return []
     if isinstance(given, Mapping):

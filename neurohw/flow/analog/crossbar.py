@@ -107,7 +107,7 @@ def design_crossbar(
     where = Workers(workers, scheduler)
     if not 1 <= chips <= MAX_CHIPS:
         raise InputError(f"there cannot be {chips} chips. Ask for 1 to {MAX_CHIPS:,}.")
-    netlist = load_model(model, input_shape=input_shape)
+    netlist = load_model(model, input_shape=input_shape, data=with_layout(data, header, decimal), target=target)
     find_layers(netlist)
     if fine_tune:
         check_tunable(netlist, judged_nets(netlist))

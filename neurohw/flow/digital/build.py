@@ -2,6 +2,7 @@
 
 import zlib
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ from neurohw.flow.digital.options import check_options, fields_among, refuse_unk
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.tile_fit import choose_for_tiles
 from neurohw.flow.digital.verify import probes_of
+from neurohw.flow.exports import exported
 from neurohw.flow.sources import (
     Header,
     InputShape,
@@ -85,7 +87,8 @@ def build(
 ) -> Build:
     """Quantise `model`, write it as Verilog into `folder`, and check that Verilog against the bit-exact model.
 
-    The bit-exact model of an ONNX file is checked in turn against onnxruntime, on all of `data`.
+    `model` is a file, a netlist, a PyTorch module, a Keras model or a scikit-learn estimator.
+    The bit-exact model of an ONNX or a TFLite file is checked in turn against its runtime, on all of `data`.
 
     The keywords are the options of `neurohw build`; `labels` stands for the target column where `data` is an array.
     `options` holds any fields of `Budget` (such as `agreement` or `error`), of `Ports` (such as `input_format`) and
@@ -100,7 +103,7 @@ def build(
     hardware.check_tools()
     hardware.check_name(name)
     sources = input_files(model, data, formats, options.get("liberty"), target=target)
-    with output_folder(folder, "build", sources=sources) as fresh:
+    with output_folder(folder, "build", sources=sources) as fresh, exported(model, data, target, input_shape) as model:
         original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
         netlist, notes = clocked_form(original, hardware.stages)
         goal = Goal.of(netlist, budget, ports)
@@ -112,6 +115,10 @@ def build(
         if samples and samples.columns and not netlist.input_columns:
             netlist = with_column_names(netlist, samples.columns)
         netlist.save(fresh / FLOAT_NETLIST)
+        suffix = Path(model).suffix.lower() if is_path(model) else ""
+        has_runtime = suffix == ".onnx" or (suffix == ".tflite" and find_spec("ai_edge_litert") is not None)
+        if suffix == ".tflite" and not has_runtime:
+            notes.append('the hardware was not compared with LiteRT. For that check: pip install ".[tflite]"')
 
         quantise_for = partial(
             quantise,
@@ -130,7 +137,7 @@ def build(
 
         def write(choice: CoreChoice) -> BuildReport:
             runtime = None
-            if is_path(model) and Path(model).suffix.lower() == ".onnx":
+            if has_runtime:
                 from neurohw.flow.digital.runtime_check import check_against_runtime
 
                 runtime = check_against_runtime(

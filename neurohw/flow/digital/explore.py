@@ -102,7 +102,7 @@ def explore(
         resumable_folder(folder, "explore", sources=sources, keep_results=True) as (fresh, store),
         where.started(run_job, _most_jobs(shares, has_data=data is not None)) as where,
     ):
-        original = load_model(model, input_shape=input_shape)
+        original = load_model(model, input_shape=input_shape, data=data, target=target)
         netlist, _ = clocked_form(original, None)
         budgets = _budgets(netlist, shares, ports, has_data=data is not None)
         goal = Goal.of(netlist, Budget(**budgets[0], keep_network=keep_network), ports)

@@ -228,7 +228,12 @@ def run(
         if isinstance(source, Build):
             job = _Job(_engine_of(source, engine, port, connections), source)
         else:
-            job = _Job(FloatEngine.of_model(load_model(source, state=state, input_shape=input_shape)), None)
+            job = _Job(
+                FloatEngine.of_model(
+                    load_model(source, state=state, input_shape=input_shape, data=data, target=target)
+                ),
+                None,
+            )
         reference = job.engine.reference
         runs = as_runs(data, reference, target)
         if runs is not None and len(runs) > 1:

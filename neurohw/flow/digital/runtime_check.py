@@ -13,6 +13,7 @@ from neurohw.fixed.fidelity import Fidelity
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.quantise import Quantised
 from neurohw.flow.digital.pairing import Group, Pair, Reading, pairings, ways_to_read
+from neurohw.flow.exports import ExportedModel
 from neurohw.formats.input_shape import InputShape
 from neurohw.formats.onnx.reference import Output, Results, RuntimeReference
 from neurohw.formats.state import State
@@ -117,6 +118,8 @@ def check_against_runtime(
         notes = list(comparison.notes())
         if rows is not None and runs is not given and not np.array_equal(runs, given):
             notes.append("an input with no time axis was held at its first value, as the file takes no other")
+        if isinstance(path, ExportedModel) and not is_signal:
+            notes.append(path.check(runs[0], input_shape))
         if any(allowed.excess(output) > 0 for output in found):
             own = comparison.own_rounding()
             for output, noise in zip(found, own, strict=True):

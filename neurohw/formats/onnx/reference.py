@@ -72,6 +72,8 @@ class RuntimeReference:
         self._width = width
         varying = _varying(graph)
         self.outputs = [_describe(graph, value.name, varying) for value in graph.output if value.name in varying]
+        self.output_names = [value.name for value in graph.output]
+        self.sample_shapes = [_shape(value) for value in self._data]
         self.constant_outputs = [value.name for value in graph.output if value.name not in varying]
         self.fed_back = set(self._pairs.values())
         self.runtime = ""
