@@ -93,6 +93,10 @@ class Layers:
         self._by_cell: dict[str, Layer] = {}
         for cell in order:
             head = heads[cell.name].name
+            # What the quantiser adds after a layer of the model, as to align its scores, is part of that layer.
+            sources = [net for net in cell.inputs[:1] if named.get(net, INPUTS) != INPUTS]
+            if sources and cell.name not in named and head not in named:
+                named[cell.name] = named[sources[0]]
             name = named.get(cell.name) or named.get(head, head)
             self._by_cell[cell.name] = layers.setdefault(name, Layer(name))
             layers[name].cells.append(cell)

@@ -59,6 +59,7 @@ from neurohw.progress import task
 from neurohw.report.cells import describe_netlist, weight_count
 from neurohw.report.digital.build import BuildReport, Timing, net_formats
 from neurohw.report.digital.hardware import Size
+from neurohw.report.digital.layers import layer_figures
 from neurohw.verify.check import check_verilog
 from neurohw.verify.testbench import write_testbench
 
@@ -156,7 +157,7 @@ def build(
                 model=describe_netlist(original),
                 notes=[*original.notes, *notes],
                 runtime=runtime,
-                **_write_hardware(choice, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
+                **_write_hardware(choice, goal, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
             )
 
         def choose(margin: float) -> CoreChoice:
@@ -183,6 +184,7 @@ def build(
 
 def _write_hardware(
     choice: CoreChoice,
+    goal: Goal,
     hardware: HardwareTarget,
     rows: Array | None,
     folder: Path,
@@ -207,6 +209,7 @@ def _write_hardware(
     return {
         "fidelity": fidelity,
         "formats": net_formats(design),
+        "layers": layer_figures(core, goal, fidelity, rows),
         "timing": Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
         "bus": core.bus,
         "verified": [verified],

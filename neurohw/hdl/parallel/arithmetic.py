@@ -132,7 +132,7 @@ def look_up(graph: Graph, value: Sum, table: Array, first: int) -> Sum:
     reached = table[value.low - first : value.high - first + 1]
     bounds = int(reached.min()), int(reached.max())
     offset, width = plain_code(*bounds)
-    graph.table_bits += len(reached) * width
+    graph.table_bits[graph.cell] += len(reached) * width
     return Sum.of_word(_table(graph, value, lambda values: table[values - first] - offset, width), offset, bounds)
 
 

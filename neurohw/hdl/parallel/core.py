@@ -121,7 +121,8 @@ class ParallelCore(Core):
     def part_costs(self) -> list[PartCost]:
         partition = self.partition
         by_part = count_by_part(self.plan, partition)
-        return [
+        tables = [PartCost("", cell, memory_bits=bits) for cell, bits in self.plan.graph.table_bits.items()]
+        return tables + [
             PartCost(layer.name, layer.head.name, by_part[layer], cycles=partition.cycles(layer))
             for layer in partition.module_names
         ]
@@ -133,7 +134,7 @@ class ParallelCore(Core):
 
     @property
     def memory_bits(self) -> dict[str, int]:
-        return {"tables": self.plan.graph.table_bits}
+        return {"tables": self.plan.graph.table_bits.total()}
 
     @property
     def stage_delay(self) -> int:

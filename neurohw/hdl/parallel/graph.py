@@ -1,5 +1,6 @@
 """A circuit as the cells of an FPGA see it: LUTs, carry chains, multipliers and registers on single bits."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -199,8 +200,8 @@ class Graph:
         self.named: list[NamedValue] = []
         self.shared_sums: set[str] = set()
         """The names of the partial sums that several neurons read."""
-        self.table_bits = 0
-        """In the lookup cells that were built, each neuron's copy counted."""
+        self.table_bits: Counter[str] = Counter()
+        """By each lookup cell that was built, with each neuron's copy counted."""
         self.drivers: dict[Bit, LogicNode] = {}
         """By the bit that is not inverted."""
         self._depths = [-1]

@@ -20,6 +20,7 @@ from neurohw.report.digital.hardware import (
     Size,
     UntimedClock,
 )
+from neurohw.report.digital.layers import LayerFigures, layer_facts
 from neurohw.report.digital.runtime import RuntimeFigures
 from neurohw.report.text import counted, span
 from neurohw.verify.contract import Verification
@@ -58,6 +59,7 @@ class BuildReport(Document):
     architecture: str
     fidelity: Fidelity
     formats: tuple[NetFormat, ...]
+    layers: tuple[LayerFigures, ...] = ()
     size: Size
     timing: Timing
     bus: BusLayout | None = None
@@ -134,6 +136,7 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         **(report.clock.facts() if report.clock else {}),
         **(report.peripheral.facts(size.logic_name) if report.peripheral else {}),
         "latency": _describe_timing(report.timing),
+        **layer_facts(report.layers),
         "verified": "\n".join(map(str, filter(None, checks))),
         **({"not checked": report.unchecked} if report.unchecked else {}),
     }

@@ -15,6 +15,7 @@ from neurohw.report.cells import cell_table
 from neurohw.report.digital.build import BuildReport, summarise
 from neurohw.report.digital.fidelity_page import fidelity_section
 from neurohw.report.digital.hardware_page import board_section, chip_section, size_headlines
+from neurohw.report.digital.layers_page import layers_section
 from neurohw.report.page import Page
 from neurohw.report.plots import plot
 from neurohw.report.text import counted, percent
@@ -24,7 +25,10 @@ def build_page(report: BuildReport, design: IntegerNetlist, goal: Goal, rows: Ar
     """`rows` is the build's data, if it had any."""
     page = Page(f"{report.name}.v", f"Built by neurohw from {report.source or 'a netlist'}")
     page.cards(_headlines(report))
-    page.facts({label[0].upper() + label[1:]: text for label, text in summarise(report, design).items()})
+    facts = summarise(report, design)
+    page.facts({label[0].upper() + label[1:]: text for label, text in facts.items() if label != "layers"})
+    if report.layers:
+        layers_section(page, report, design, goal, rows)
     if report.board:
         board_section(page, report.board)
     if report.chip:

@@ -54,7 +54,7 @@ def layer_figures(core: Core, goal: Goal, fidelity: Fidelity, rows: Array | None
         rows = some_rows(rows, goal, _MOST_ROWS, passes=len(layers.all))
         traces = trace_layers(core.design, goal, rows)
         is_own_network = fidelity.network is None or fidelity.network.fate in ("kept", "pruned")
-        shares = error_shares(goal, traces, rows) if is_own_network else {}
+        shares = _by_built_layer(error_shares(goal, traces, rows), layers) if is_own_network else {}
     costs: dict[Layer | str, list[PartCost]] = defaultdict(list)
     for cost in core.part_costs:
         costs[cost.name if cost.cell is None else layers.of(cost.cell)].append(cost)
@@ -86,6 +86,17 @@ def some_rows(rows: Array, goal: Goal, most: int, *, passes: int = 1) -> Array:
     return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
 
 
+def _by_built_layer(shares: Mapping[str, float], layers: Layers) -> dict[str, float]:
+    """A layer with no cells of its own, such as a quantiser that the ports carry out, counts with the one before it."""
+    built = {layer.name for layer in layers.all}
+    merged: dict[str, float] = defaultdict(float)
+    owner = INPUTS
+    for name, share in shares.items():
+        owner = name if name in built else owner
+        merged[owner] += share
+    return dict(merged)
+
+
 def _clipping(fidelity: Fidelity, layers: Layers, goal: Goal) -> dict[str, float]:
     in_model = layer_names(goal.netlist) | {INPUTS: INPUTS}
     shares: dict[str, float] = defaultdict(float)
@@ -100,8 +111,9 @@ def _weight_format(layer: Layer) -> str:
     weights = [cell.weights for cell in layer.cells if isinstance(cell, Mac) and cell.weights.shape[1]]
     if not weights:
         return ""
-    low = np.array([each.min() for each in weights], np.int64)
-    return describe_format(Range(low, np.array([each.max() for each in weights], np.int64)))
+    low = min(0, *(int(each.min()) for each in weights))
+    high = max(0, *(int(each.max()) for each in weights))
+    return describe_format(Range(np.array([low]), np.array([high])))
 
 
 def _shared_units(
