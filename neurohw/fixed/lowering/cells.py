@@ -14,7 +14,7 @@ from neurohw.fixed.lowering.edges import threshold_nudges
 from neurohw.fixed.lowering.exact_functions import first_reaching, lower_formatted
 from neurohw.fixed.lowering.functions import lower_activation
 from neurohw.fixed.lowering.macs import lower_mac
-from neurohw.fixed.lowering.regrid import aligned, joined, passed_on, trimmed, without_offset
+from neurohw.fixed.lowering.regrid import aligned, joined, passed_on, stored_narrow, trimmed, without_offset
 from neurohw.fixed.lowering.scan import lower_scan
 from neurohw.fixed.lowering.state import Coding, close_body, close_loop
 from neurohw.fixed.lowering.sums import lower_add, lower_reduce
@@ -77,7 +77,7 @@ def _lower(context: Context, cell: Cell) -> Coded:
         source = context.values[chain.source]
         format = format_of(cell)
         if format is None:
-            return lower_activation(context, chain, source)
+            return lower_activation(context, chain, stored_narrow(context, chain.source))
         chain = _placed_by_rows(context, chain, source)
         return lower_formatted(circuit, chain, source, format, context.settings.cost)
     inputs = [context.values[net] for net in cell.inputs]

@@ -1,5 +1,6 @@
 """The state of one lowering, and the questions that it asks of the calibration data."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -105,6 +106,10 @@ class Context:
     unit_costs: dict[str, Array] = field(default_factory=dict)
     """The adder bits of each row of each MAC that has been rounded."""
 
+    def __post_init__(self) -> None:
+        self.repeated: Container[str] = self.netlist.drivers if self.circuit.in_loop else self.netlist.looped
+        """The nets of a loop's body, or those on a feedback loop."""
+
     @cached_property
     def readers(self) -> dict[str, list[Cell]]:
         return readers_of(self.netlist.cells)
@@ -116,7 +121,7 @@ class Context:
 
     @cached_property
     def _uniform_nets(self) -> set[str]:
-        return uniform_nets(self.netlist)
+        return uniform_nets(self.netlist, () if self.settings.cost.weights.may_be_rewired else self.repeated)
 
     @cached_property
     def _weight_like_nets(self) -> set[str]:

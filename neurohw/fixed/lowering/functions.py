@@ -10,7 +10,7 @@ from neurohw.fixed.lowering.chains import Chain, Clamp
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import WIDE_MULTIPLE, common_steps, integers, power_of_two
-from neurohw.fixed.lowering.regrid import cheap_step, full_limits, onto, step_of_sum, trimmed
+from neurohw.fixed.lowering.regrid import cheap_step, full_limits, limits_of, onto, step_of_sum, trimmed
 from neurohw.fixed.lowering.tables import (
     Curve,
     Function,
@@ -55,7 +55,7 @@ def _rounded_clamp(context: Context, name: str, x: Coded, clamp: Clamp) -> Coded
     low, high = np.clip(context.bounds(name), clamp.low, clamp.high)
     choose_step = step_of_sum if context.circuit.is_sum(x.net) else cheap_step
     step = choose_step(context, x, context.step(name), np.where(low < 0, 2, 1) * np.maximum(high, -low))
-    filled = np.stack(full_limits(low, high, step))
+    filled = np.stack(limits_of(context, name, low, high, step))
     least, most = integers(np.clip(filled, np.rint(clamp.low / step), np.rint(clamp.high / step)))
     clips = bool(np.isinf(clamp.low).all()), bool(np.isinf(clamp.high).all())
     return replace(onto(context.circuit, x, step, 0.0, name, (least, most), clips), exact=False)

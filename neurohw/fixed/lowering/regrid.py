@@ -88,6 +88,17 @@ def full_limits(low: Array, high: Array, step: Array) -> tuple[Array, Array]:
     return integers(np.where(least < 0, -size, 0)), integers(size - 1)
 
 
+def limits_of(context: Context, net: str, low: Array, high: Array, step: Array) -> tuple[Array, Array]:
+    """As `full_limits`. The channels of a stored map lie in words of one width, and so may share their limits."""
+    least, most = full_limits(low, high, step)
+    if context.settings.cost.weights.pays_for_each_bit or len(context.netlist.shapes[net]) == 1:
+        return least, most
+    is_signed = least < 0
+    if is_signed.all() or not is_signed.any():
+        return np.full_like(least, least.min()), np.full_like(most, most.max())
+    return least, most
+
+
 def operand(context: Context, net: str) -> Coded:
     """The value of `net` with no more bits than are worth their cost. Formats that the user set are kept."""
     if net not in context.operands:
@@ -120,14 +131,31 @@ def passed_on(circuit: IntegerBuilder, cell: Cell, x: Coded) -> Coded:
     return Coded(net, x.scale[units], x.offset[units], x.exact)
 
 
+def stored_narrow(context: Context, net: str) -> Coded:
+    """The value for a cell that can take all its bits, unless those would have to be stored for it."""
+    cell = context.netlist.drivers[net]
+    if context.settings.cost.weights.may_be_rewired:
+        return context.values[net]
+    if isinstance(cell, Join):
+        is_stored_wide = any(context.circuit.is_wide(context.values[part].net) for part in cell.inputs)
+    else:
+        is_shared = len(context.readers[net]) > 1 and context.circuit.is_wide(context.values[net].net)
+        is_stored_wide = is_shared or (isinstance(cell, Select) and _is_narrowed_at_its_source(context, cell))
+    return trimmed(context, net) if is_stored_wide else context.values[net]
+
+
 def _is_narrowed_at_its_source(context: Context, cell: Cell) -> bool:
-    """Whether the cell only moves or scales the wide results of a map, which are best narrowed as they are made."""
+    """Whether the cell only moves or scales wide results, which are best narrowed as they are made.
+
+    Wired units of a plain vector are better off with a format for each reader.
+    """
     source = cell
-    has_axes = len(context.netlist.shapes[cell.name]) > 1
+    is_worth_it = len(context.netlist.shapes[cell.name]) > 1
     while isinstance(source, Select | Scale):
+        is_worth_it |= isinstance(source, Select) and not context.settings.cost.weights.may_be_rewired
         source = context.netlist.drivers[source.inputs[0]]
-        has_axes |= len(context.netlist.shapes[source.name]) > 1
-    if source is cell or not has_axes or isinstance(source, Quantise) or source.name not in context.values:
+        is_worth_it |= len(context.netlist.shapes[source.name]) > 1
+    if source is cell or not is_worth_it or isinstance(source, Quantise) or source.name not in context.values:
         return False
     return context.circuit.is_wide(context.values[source.name].net)
 
@@ -139,7 +167,9 @@ def _with_offsets_by_channel(context: Context, net: str, x: Coded) -> Coded:
         return x
     low, high = context.bounds(net)
     step = cheap_step(context, x, np.abs(x.scale), _span_to_fit(context, x, low, high))
-    return replace(onto(context.circuit, x, step, 0.0, net, full_limits(low, high, step), (True, True)), exact=False)
+    return replace(
+        onto(context.circuit, x, step, 0.0, net, limits_of(context, net, low, high, step), (True, True)), exact=False
+    )
 
 
 def _span_to_fit(context: Context, x: Coded, low: Array, high: Array) -> Array:
@@ -161,7 +191,9 @@ def _narrowed(context: Context, net: str, x: Coded) -> Coded:
     if circuit.is_sum(x.net) or is_loose_product:
         # The exact range of a sum or a product is far wider than the data's, so saturating it saves bits.
         step = step_of_sum(context, x, context.step(net), _span_to_fit(context, x, low, high))
-        return replace(onto(circuit, x, step, 0.0, name, full_limits(low, high, step), (True, True)), exact=False)
+        return replace(
+            onto(circuit, x, step, 0.0, name, limits_of(context, net, low, high, step), (True, True)), exact=False
+        )
     # Bits that fit a stored operand cost nothing.
     may_drop_bits = (span > 0) & context.settings.cost.weights.pays_for_each_bit
     ratio = np.divide(context.step(net), scale, out=np.ones_like(scale), where=may_drop_bits)

@@ -9,7 +9,7 @@ from neurohw.errors import InputError
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.context import Context, NeedsDataError
 from neurohw.fixed.lowering.grids import power_of_two
-from neurohw.fixed.lowering.regrid import full_limits, onto, shared_grid
+from neurohw.fixed.lowering.regrid import full_limits, onto, shared_grid, stored_narrow
 from neurohw.integer.ranges import Range
 from neurohw.netlist import Input, Net
 from neurohw.netlist.values import Array
@@ -69,6 +69,11 @@ def _chosen_layout(context: Context, nets: Sequence[str], finest: float = 0.0) -
     wanted = min(context.step(net).min() for net in nets)
     step = max(finest, wanted, np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
     steps = power_of_two(np.full(len(low), step))
+    cost = context.settings.cost
+    if not cost.weights.pays_for_each_bit:
+        # Whatever reads a stored state would drop the bits that do not fit an operand.
+        span = np.where(low < 0, 2, 1) * np.maximum(high, -low)
+        steps = np.maximum(steps, 2.0 ** np.ceil(np.log2(span.max() / (2**cost.max_operand_bits - 2))))
     return Coding(steps, np.zeros(len(low)), Range(*full_limits(low, high, steps)), False)
 
 
@@ -146,7 +151,7 @@ def close_body(
             inner.values[port] = layout.on(net)
             inner.record(port, inner.values[port])
         lower_cells(inner)
-        return {state: inner.values[body.outputs[0]]}
+        return {state: stored_narrow(inner, body.outputs[0])}
 
     layouts, feeds = close_loop(inner, {state: initial}, lower_pass, body.outputs[0])
     layout = layouts[state]

@@ -11,7 +11,7 @@ from neurohw.fixed.lowering.grids import LARGE_MULTIPLE, SMALL_MULTIPLE, common_
 from neurohw.fixed.lowering.macs import lower_mac, padding_code, ready_for_window
 from neurohw.fixed.lowering.regrid import operand, trimmed
 from neurohw.fixed.rounding import signed_digits
-from neurohw.netlist import Add, Mac, Reduce
+from neurohw.netlist import Add, Mac, Product, Reduce
 from neurohw.netlist.values import Array, per_unit
 
 _STEPS_TRIED = 256
@@ -34,13 +34,27 @@ def lower_add(context: Context, cell: Add) -> Coded:
         steps = common_steps(scales, LARGE_MULTIPLE if needs_only_shifts else largest)
         if steps is not None:
             return _emit(context, cell, terms, scales, steps, exact=True)
-    terms = [operand(context, net) for net in cell.inputs]
-    scales = _term_scales(cell, terms)
     is_shared = context.needs_one_scale(cell.name)
-    steps = common_steps(scales.reshape(1, -1) if is_shared else scales, context.largest_exact_gain)
-    if steps is not None:
-        return _emit(context, cell, terms, scales, per_unit(steps, len(scales)), exact=False)
+    for whole in dict.fromkeys([_term_to_keep_whole(context, cell), None]):
+        terms = [context.values[net] if net == whole else operand(context, net) for net in cell.inputs]
+        scales = _term_scales(cell, terms)
+        steps = common_steps(scales.reshape(1, -1) if is_shared else scales, context.largest_exact_gain)
+        if steps is not None:
+            return _emit(context, cell, terms, scales, per_unit(steps, len(scales)), exact=False)
     return _lower_rounded(context, cell, terms, scales)
+
+
+def _term_to_keep_whole(context: Context, cell: Add) -> str | None:
+    """In a loop, a term that only this sum reads is added as it is made, and so needs no rounding of its own.
+
+    Wired products are the exception: their low bits would all need adders.
+    """
+    if cell.name not in context.repeated:
+        return None
+    netlist = context.netlist
+    own = [net for net in cell.inputs if len(context.readers[net]) == 1 and net not in netlist.outputs]
+    kinds = (Mac,) if context.settings.cost.weights.may_be_rewired else (Product, Mac)
+    return next((net for kind in kinds for net in own if isinstance(netlist.drivers[net], kind)), None)
 
 
 def _adds_two_quantised_maps(context: Context, cell: Add) -> bool:

@@ -20,8 +20,8 @@ Function = Callable[[Array], Array]
 
 _MOST_ENTRIES = 1024
 """Of a table or of segments. A table that fits saves a folded core a multiplier."""
-_FEW_ENTRIES = 64
-_BITS_PER_PIECE = 1500
+_FEW_ENTRIES = 512
+_BITS_PER_PIECE = 4000
 """What one more pass of a folded core is worth in table memory."""
 _MOST_SPLITS = 4
 _PIECE_SHARE = 1 / 24

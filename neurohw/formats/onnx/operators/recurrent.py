@@ -73,7 +73,7 @@ def _gru(layer: _Layer, x: Signal, h: Signal) -> list[Signal]:
     reset = gates[:, size:]
     if layer.node.get("linear_before_reset"):
         recalled = reset * weighted("recall", layer.recurrent_bias[2], (h, layer.recurrent[2]))
-        sums = weighted("candidate", layer.input_bias[2], (x, layer.inputs[2]), (recalled, sparse.eye_array(size)))
+        sums = weighted("candidate", layer.input_bias[2], (x, layer.inputs[2])) + recalled
     else:
         sums = layer.sums("candidate", slice(2, 3), x, reset * h)
     candidate = layer.activate(1, sums)
