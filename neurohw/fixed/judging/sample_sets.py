@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from neurohw.fixed.fidelity import Place
-from neurohw.fixed.goal import Answers, Goal
+from neurohw.fixed.goal import Answers, Goal, Limits
 from neurohw.fixed.judging.confidence import Estimate
 from neurohw.fixed.judging.dataset import Dataset
 from neurohw.netlist.values import Array, dense
@@ -17,6 +17,8 @@ from neurohw.sim.golden import simulate
 _AFFORDABLE_VALUES = 3e7
 _FEWEST_SAMPLES = 1000, 3000
 """For a netlist that takes a millisecond or more for each, and for one that is three times as quick."""
+_FEWEST_UNJUDGED = 40
+"""Where no limit is held, as for a model that is built exactly, the samples serve only the report."""
 _USUAL_SAMPLES = 20_000
 MOST_SAMPLES = 200_000
 _WANTED_MISSES = 400
@@ -109,7 +111,7 @@ def affordable_samples(goal: Goal) -> float:
 def within_means(goal: Goal, wanted: float) -> int:
     """That many samples, or fewer if the netlist is slow to run."""
     affordable = affordable_samples(goal)
-    fewest = np.clip(5 * affordable, *_FEWEST_SAMPLES)
+    fewest = _FEWEST_UNJUDGED if goal.limits == Limits() else np.clip(5 * affordable, *_FEWEST_SAMPLES)
     return int(np.clip(min(wanted, affordable), fewest, MOST_SAMPLES))
 
 
