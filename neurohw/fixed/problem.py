@@ -48,12 +48,18 @@ class Problem:
     def _far_inputs(self, data: Dataset) -> Array | None:
         """Inputs from all that the ports can carry, for which a bare width leaves room."""
         netlist = self.goal.netlist
+        low, high = self.policy.reach
+        if not isinstance(self.request.ports.inputs, Format):
+            # All columns share one binary point. A small sensor gets room for what a port of its own would carry.
+            own_low, own_high = InputPolicy.of(netlist, data.rows, self.request.ports, may_cut=False).reach
+            low = np.clip(own_low, low, high)
+            high = np.clip(own_high, low, high)
         if netlist.looped:
-            response = LoopResponse(netlist, silence_of(data.runs), *self.policy.reach)
+            response = LoopResponse(netlist, silence_of(data.runs), low, high)
             return None if response.unbounded_states else response.extreme_runs
         chances = np.full(len(data.rows), 1 / len(data.rows))
         sampler = Sampler(data.rows, chances, self.policy, np.random.default_rng(self.request.seed))
-        return sampler.across(*self.policy.reach, _FAR_ROWS, corners=True)
+        return sampler.across(low, high, _FAR_ROWS, corners=True)
 
     @cached_property
     def settings(self) -> Settings:

@@ -178,3 +178,35 @@ def test_free_ports_take_a_sensors_offset_away_from_a_stream(rng):
     design = quantise(model, signal, cost=UNROLLED, input_format="free").design
     assert design.inputs[0].offset > 950
     assert np.abs(run(design, signal) - simulate(model, signal)).max() < 0.02
+
+
+def test_samples_stay_within_an_input_format_that_holds_the_data(rng):
+    rows = rng.integers(0, 200, (300, 3)).astype(float)
+    rows[0] = 250
+    builder, y = small_network(rng)
+    found = quantise(builder.build(y), rows, cost=UNROLLED, input_format="u8", error=0.002, keep_network=True)
+    assert found.fidelity.error.bound <= 0.002
+
+
+def test_a_bare_width_leaves_a_small_sensor_no_room_for_the_range_of_a_large_one(rng):
+    rows = rng.random((300, 3)) * [3000, 1, 40] + [46_000, 7, -90]
+    builder = neurohw.Builder()
+    scaled = (builder.input("x", 3) - rows.mean(axis=0)) * (1 / rows.std(axis=0))
+    model = builder.build(builder.mac(scaled, rng.normal(size=(1, 3))))
+    design = quantise(model, rows, cost=UNROLLED, precision=24).design
+    expected = simulate(model, rows)
+    assert np.abs(run(design, rows) - expected).max() < 0.005 * np.ptp(expected)
+
+
+@pytest.mark.slow
+def test_scores_that_fade_to_a_tie_far_from_the_data_refuse_no_stream(rng):
+    signal = rng.uniform(1000, 1020, (400, 1))
+    builder = neurohw.Builder()
+    x = (builder.input("x", 1) - 1010) * 0.05
+    held = builder.state([0.0, 0.0])
+    following = builder.activation(builder.mac([x, held], [[1, 0.3, 0], [0.1, 0, 0.3]], [0, 3]), "tanh")
+    builder.feed(held, following)
+    gate = builder.activation(builder.mac(x, [[1], [1]], [2, 2]), "sigmoid")
+    model = builder.build(builder.softmax(builder.mac(gate * following, [[1, 1], [-1, 0.9], [0, -1]])))
+    design = quantise(model, signal, cost=FOLDED_COST).design
+    assert np.mean(run(design, signal)[:, 0] == neurohw.classify(model, signal)) >= 0.99

@@ -26,6 +26,7 @@ _SHORT_STEPS = 1024, 8192
 _JUMPING_STEPS = 512
 _MOST_JUMPING_RUNS = 16
 _FADED = 1e-3
+_FADED_ACROSS_PORTS = 1e-5
 _RUNAWAY = 100
 """An unbounded loop whose outputs grow this many times beyond the data's is not followed there."""
 # Nor is a loop that magnifies a nudge, given as a share of its inputs' range, this many times.
@@ -113,7 +114,8 @@ class StreamEvidence(Evidence):
             is_followed &= reach < _RUNAWAY
         if not is_followed.any():
             return []
-        return [SampleSet.of(self.goal, "across the ports", runs[is_followed], scores[is_followed])]
+        followed = SampleSet.of(self.goal, "across the ports", runs[is_followed], scores[is_followed])
+        return [self._without_ties(followed, _FADED_ACROSS_PORTS)]
 
     @cached_property
     def short_stress(self) -> list[SampleSet]:
@@ -145,12 +147,19 @@ class StreamEvidence(Evidence):
             parents=places[None] * 2 * TIME_BLOCKS // len(places),
             excused=run.is_overloaded,
         )
-        if self.goal.decisions:
-            # In silence the scores may fade to a tie, and then the model's own class hangs on its last digits.
-            is_decided = margins(self.goal, whole.scores).min(axis=1) > _FADED * self.scales.score_spans.max()
-            whole = replace(whole, weights=whole.weights * is_decided)
+        whole = self._without_ties(whole, _FADED)
         parts = [places >= 0.9 * len(places), run.is_quiet]
         return [whole, *(replace(whole, weights=whole.weights * part) for part in parts)]
+
+    def _without_ties(self, samples: SampleSet, least_margin: float) -> SampleSet:
+        """In silence, or behind a shut gate, the scores may fade to a tie. The model's class then hangs on last digits.
+
+        Such steps count in no average. `least_margin` is a share of the scores' range.
+        """
+        if not self.goal.decisions:
+            return samples
+        is_decided = margins(self.goal, samples.scores).min(axis=1) > least_margin * self.scales.score_spans.max()
+        return replace(samples, weights=samples.weights * is_decided)
 
     def calibrate(self, netlist: Netlist, harm: Harm, *, only_ranks: bool) -> Calibration:
         runs = self.data.runs

@@ -66,7 +66,11 @@ class InputPolicy:
             low = np.full(size, limits[0])
             high = np.full(size, limits[1])
         elif rows is not None and not is_cut_short:
-            low, high = _with_headroom(low, high, whole, _tail_lengths(rows))
+            least, most = _with_headroom(low, high, whole, _tail_lengths(rows))
+            # A set format has no headroom beyond its own ends.
+            first, last = _ends_of(formats)
+            low = np.minimum(low, np.fmax(least, first))
+            high = np.maximum(high, np.fmin(most, last))
         return cls(chosen, low, high, whole, formats, limits is not None, is_cut_short)
 
     @cached_property
@@ -84,11 +88,9 @@ class InputPolicy:
     def reach(self) -> tuple[Array, Array]:
         """All that the ports will be able to carry."""
         low, high = self._fixed_point_ends
-        low, high = (self.low.copy(), self.high.copy()) if self.format == "free" else (low.copy(), high - self.whole)
-        for column, each in enumerate(self.set_formats):
-            if each is not None:
-                low[column], high[column] = (code * each.scale + each.offset for code in (each.low, each.high))
-        return low, high
+        low, high = (self.low, self.high) if self.format == "free" else (low, high - self.whole)
+        first, last = _ends_of(self.set_formats)
+        return np.where(self.is_set, first, low), np.where(self.is_set, last, high)
 
     def with_binary_spans(self) -> "InputPolicy":
         """For free ports whose steps must be powers of two: a range as wide as one, from a round offset."""
@@ -106,6 +108,13 @@ class InputPolicy:
         low, top = (end[column] for end in self._fixed_point_ends)
         step = 1.0 if self.whole[column] else float(np.clip(step, top * 2.0 ** (2 - MAX_FORMAT_WIDTH), (top - low) / 2))
         return Format(low=round(low / step), high=round(top / step) - 1, scale=step)
+
+
+def _ends_of(formats: tuple[Format | None, ...]) -> tuple[Array, Array]:
+    """The least and the largest value of each format; NaN where there is none."""
+    first = [np.nan if each is None else each.low * each.scale + each.offset for each in formats]
+    last = [np.nan if each is None else each.high * each.scale + each.offset for each in formats]
+    return np.array(first), np.array(last)
 
 
 def _binary_span(span: Array) -> Array:
