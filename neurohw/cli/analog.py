@@ -12,7 +12,9 @@ Steps = Annotated[int | None, option("N", "How many clock steps to simulate. By 
 
 
 def sim(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A netlist .json, .blif, .pla or .onnx file.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A netlist .json, .blif, .pla, .onnx or .tflite file.")
+    ],
     output: Annotated[Path, option("WAVES", "A .csv, .npy, .vcd, .png, .svg or .pdf file.", "--out", "-o")],
     time: Time = None,
     steps: Steps = None,

@@ -9,7 +9,9 @@ from neurohw.cli.options import Data, Decimal, FanIn, Header, InputShape, MaxWei
 
 @with_fields(FIELDS.values())
 def build(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx, .blif, .pla or netlist .json file.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="An .onnx, .tflite, .blif, .pla or netlist .json file.")
+    ],
     folder: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The build folder.")],
     data: Data = None,
     target: Target = None,

@@ -11,7 +11,7 @@ from neurohw.networks.crossbar.options import OPTIONS
 
 @with_fields(Field(name, str, each.default or "NAME", each.help) for name, each in OPTIONS.items())
 def crossbar(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx file or a netlist .json.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx or .tflite file, or a netlist .json.")],
     output: Annotated[Path, option("DIR", "The folder to write.", "--out", "-o")],
     data: Annotated[Path, option("DATA", f"{DATA_HELP} It sets the converters' ranges.", "--data")],
     test: Annotated[Path | None, option("DATA", "Other samples, to judge the chips on.", "--test")] = None,

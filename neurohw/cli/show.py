@@ -8,7 +8,10 @@ from neurohw.cli.options import FanIn, InputShape, MaxWeight, State
 
 def show(
     model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="An .onnx, .blif, .pla or netlist .json file, or a build folder.")
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="An .onnx, .tflite, .blif, .pla or netlist .json file, or a build folder."
+        ),
     ],
     output: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="SCHEMATIC.svg", help="Also draw the schematic.")

@@ -37,7 +37,7 @@ def _repeated(name: str, metavar: str, help: str) -> Any:
 
 
 def compare(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The float model: an ONNX or a netlist file.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The float model: an ONNX, TFLite or netlist file.")],
     verilog: Annotated[list[Path], typer.Argument(metavar="VERILOG...", help="The module's .v or .sv files.")],
     inputs: Annotated[
         list[str] | None, _repeated("--input", "PORT=FORMAT", "Such as x=s8.7, for each data port in column order.")

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from neurohw.integer.cells import Exponentials, Lookup, Narrow, Threshold
 from neurohw.integer.ranges import Range, body_ranges
+from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
 from neurohw.netlist import (
     Activation,
@@ -87,6 +88,8 @@ def _details(cell: Cell) -> str:
     match cell:
         case Input() if cell.format:
             return _format(cell.format)
+        case Quantise() if cell.lean is not None:
+            return f"{_format(cell.format)}, rounded as in TFLite"
         case Quantise():
             return f"{_format(cell.format)}, {cell.format.rounding}"
         case Mac():
@@ -121,6 +124,8 @@ def _details(cell: Cell) -> str:
             return f"at most {counted(cell.limit, 'pass', 'passes')}"
         case Narrow():
             return f"shift {span(cell.shift)}, {cell.rounding}, saturating"
+        case Rescale():
+            return f"gains of {int(cell.gain.max()).bit_length()} bits, shift {span(cell.shift)}, saturating"
         case Threshold():
             return counted(cell.levels.shape[1], "level")
         case TruthTable():

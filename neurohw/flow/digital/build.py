@@ -30,7 +30,7 @@ from neurohw.flow.digital.folder import (
 )
 from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
-from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown
+from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown, with_bus_if_needed
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.tile_fit import choose_for_tiles
 from neurohw.flow.digital.verify import probes_of
@@ -107,6 +107,8 @@ def build(
     with output_folder(folder, "build", sources=sources) as fresh, exported(model, data, target, input_shape) as model:
         original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
         netlist, notes = clocked_form(original, hardware.stages)
+        hardware, bus_notes = with_bus_if_needed(hardware, netlist)
+        notes += bus_notes
         goal = Goal.of(netlist, budget, ports)
         samples = None if data is None else load_samples(data, netlist, target)
         rows = None if samples is None else samples.rows

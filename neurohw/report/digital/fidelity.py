@@ -25,7 +25,7 @@ def describe_function(fidelity: Fidelity, design: IntegerNetlist) -> str:
     }[fidelity.output]
 
 
-def _describe_network(network: Network) -> str:
+def _describe_network(network: Network, *, is_exact: bool) -> str:
     neurons, neurons_left = network.neurons
     weights, weights_left = network.weights
     own = f"{counted(neurons, 'neuron')} and {counted(weights, 'weight')}"
@@ -38,6 +38,8 @@ def _describe_network(network: Network) -> str:
         return f"kept as a table of its results, which is smaller than its {own}"
     lost = [(weights - weights_left, "weight"), (neurons - neurons_left, "neuron")]
     idle = " and ".join(counted(*each) for each in lost if each[0])
+    if is_exact:
+        return f"kept, with its {own}; {idle} affect no output" if idle else f"kept, with its {own}"
     return f"kept, with its {own} rounded; {idle} came to nothing" if idle else f"kept, with its {own} rounded"
 
 
@@ -135,7 +137,7 @@ def fidelity_facts(fidelity: Fidelity, design: IntegerNetlist) -> dict[str, str]
         and (network.weights[0] or network.replacement)
         and (not fidelity.exact or network.weights[1] < network.weights[0])
     ):
-        facts["network"] = _describe_network(network)
+        facts["network"] = _describe_network(network, is_exact=fidelity.exact)
     if fidelity.ignored_inputs:
         names = [design.inputs[index].name for index in fidelity.ignored_inputs]
         facts["ignored"] = f"{len(names):,} of {counted(len(design.inputs), 'input')}: {listed(names, 8)}"
