@@ -17,8 +17,8 @@ LIBERTY = "cells.lib"
 CONTROL = "control"
 """The part that stands for the top module's own logic."""
 
-_FOR_AREA = "strash; dc2; dc2; dch; amap -m -F 20 -C 5000; topo\n"
-_FOR_SPEED = "strash; dc2; dch; map; topo\n"
+_FOR_AREA = "strash; dc2; dch; amap -m -F 20 -C 5000; topo\n"
+_FOR_SPEED = "strash; dc2; &get -n; &dch; &nf; &put; topo\n"
 _RIPPLE_CARRY = """\
 (* techmap_celltype = "$lcu" *)
 module _10_ripple (P, G, CI, CO);
