@@ -60,7 +60,7 @@ def map_to_cells(verilog: str, name: str, family: Asic, *, for_speed: bool = Fal
         # Only now, so that the name of each gate tells its module.
         "flatten -noscopeinfo",
         "setundef -zero -undriven",
-        "opt -full -purge",
+        "opt -fine -mux_bool -purge",
         f"dfflibmap -liberty {LIBERTY}",
         *(f"select -write gates{weight}.txt {kinds}" for kinds, weight in _GATE_WEIGHTS.items()),
         f"abc -liberty {LIBERTY} -script map.abc{without_adder}",

@@ -82,7 +82,7 @@ class ChipAdapter(BusAdapter):
             ports = {port_of.get(bit & ~1) for bit in node.inputs if bit > TRUE}
             if isinstance(node, Lut) and len(ports) == 1 and None not in ports:
                 port_of[node.outputs[0]] = port_of[node.inputs[0] & ~1]
-        dropped = sum(area for node, _, area in node_areas(self._plan) if node.outputs and node.outputs[0] in port_of)
+        dropped = sum(area for node, area in node_areas(self._plan) if node.outputs and node.outputs[0] in port_of)
         whole = super().resources
         return whole.replace(logic=whole.logic - round(dropped))
 
@@ -90,7 +90,12 @@ class ChipAdapter(BusAdapter):
         wires = self._plan.live.wires
         kept: dict[int, list[_Kept]] = {}
         read: dict[int, list[int]] = {}
-        for index, arrival, code in arriving_codes(circuit, beat, layout, takes):
+        gates = circuit.logic["gate"]
+        arriving = list(arriving_codes(circuit, beat, layout, takes))
+        # The limits of a saturation are constants, so synthesis leaves about a gate for each bit of its slot.
+        saturations = {id(code) for index, _, code in arriving if not layout.slots[index].is_filled_by(layout.ports[index])}
+        circuit.logic["gate"] = gates + len(saturations) * layout.element.width
+        for index, arrival, code in arriving:
             port = layout.ports[index]
             name = f"{code.name}_{'s' if port.signed else 'u'}{port.width}"
             read[index] = [bit for bit, wire in enumerate(self._plan.graph.sources[index].outputs) if wire in wires]

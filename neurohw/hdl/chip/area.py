@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator
 from neurohw.hdl.chip.library import CARRY, SUM
 from neurohw.hdl.chip.prices import CellPrices
 from neurohw.hdl.families.asic import Asic
-from neurohw.hdl.parallel.graph import TRUE, FullAdder, LogicNode, LoopNode, Lut, State
+from neurohw.hdl.parallel.graph import Bit, FullAdder, LogicNode, LoopNode, Lut, State
 from neurohw.hdl.parallel.partition import Part
 from neurohw.hdl.parallel.plan import Plan
 from neurohw.hdl.resources import Resources
 
 _LOOP_CONTROL_GATES = 12
+_KEPT_SHARE = 0.7
+"""The share of an XOR, a multiplexer or a majority that is left once ABC has merged it with its neighbours."""
+_INVERTED_SHARE = 0.43
 
 
 def cell_prices(plan: Plan) -> CellPrices:
@@ -27,7 +30,7 @@ def chip_resources(plan: Plan, part_of: Callable[[LogicNode], Part]) -> dict[Par
     registers = Counter[Part]()
     areas[None] = plan.stages * (prices.flip_flop + prices.mux + prices.gate)
     registers[None] = plan.stages
-    for node, _, area in node_areas(plan):
+    for node, area in node_areas(plan):
         areas[part_of(node)] += area
     for node, count in _registers(plan):
         registers[part_of(node)] += count
@@ -39,52 +42,46 @@ def _whole(plan: Plan) -> Resources:
     return chip_resources(plan, lambda node: None)[None]
 
 
-def node_areas(plan: Plan) -> Iterator[tuple[LogicNode, str, float]]:
-    """The nodes with what they cost, by kind. Each pays for the inverters and the registers after it."""
+def node_areas(plan: Plan) -> Iterator[tuple[LogicNode, float]]:
+    """The nodes with what they cost, some in several parts. Each pays for the inverters and the registers after it."""
     prices = cell_prices(plan)
-    live = plan.live
-    drivers = plan.graph.drivers
-    for node in live.nodes:
+    for node in plan.live.nodes:
         if isinstance(node, Lut):
-            yield (
-                node,
-                f"lut{plan.graph.family.lut_delay(node.table, len(node.inputs))}",
-                prices.table(node.table, len(node.inputs)),
-            )
+            area = prices.table(node.table, len(node.inputs))
+            yield node, area if area <= prices.gate else _KEPT_SHARE * area
+        elif _is_whole_adder(node, plan):
+            yield node, prices.adder
         elif isinstance(node, FullAdder):
-            gives_sum, gives_carry = (wire in live.wires for wire in node.outputs)
-            if gives_sum and gives_carry:
-                yield node, "adder", prices.adder
-            else:
-                yield node, "half", prices.table(SUM if gives_sum else CARRY, 3)
+            yield node, _KEPT_SHARE * prices.table(SUM if node.outputs[0] in plan.live.wires else CARRY, 3)
         elif isinstance(node, LoopNode):
-            yield node, "loop", _loop_area(plan, node)
+            yield node, _loop_area(plan, node)
+    for wire, count in _inverters(plan):
+        yield plan.graph.drivers[wire], count * prices.inverter
+    for node, count in _own_registers(plan):
+        reset = prices.gate if isinstance(node, State) else 0
+        yield node, count * (prices.flip_flop + prices.mux) + reset
 
-    inverted = set()
-    read_by_gates = set()
+
+def _is_whole_adder(node: LogicNode | None, plan: Plan) -> bool:
+    return isinstance(node, FullAdder) and all(wire in plan.live.wires for wire in node.outputs)
+
+
+def _inverters(plan: Plan) -> Iterator[tuple[Bit, float]]:
+    """An adder's cell may need one for certain. A wire that several gates read needs one now and then."""
+    readers = Counter[tuple[Bit, int]]()
+    needed = set()
     for bit, stage, reader in plan.readings():
         wire = bit & ~1
-        is_from_gate = isinstance(drivers[wire], Lut) and stage == plan.stage(drivers[wire])
-        is_adder = isinstance(reader, FullAdder) and all(each in live.wires for each in reader.outputs)
-        if is_from_gate:
-            continue
-        if not is_adder and reader is not None:
-            read_by_gates.add((wire, stage))
-        elif bit > TRUE and bool(bit & 1) != (wire in plan.inverted):
-            inverted.add((wire, stage))
-    for wire, _ in inverted:
-        yield drivers[wire], "inverter", prices.inverter
-    for wire, _ in read_by_gates - inverted:
-        yield drivers[wire], "read", 0.5 * prices.inverter
-
-    register = prices.flip_flop + prices.mux
-    for wire, last in plan.last_stage.items():
-        driver = drivers[wire]
-        yield (
-            driver,
-            "register",
-            (last - plan.stage(driver)) * register + isinstance(driver, State) * (register + prices.gate),
-        )
+        driver = plan.graph.drivers[wire]
+        is_from_gate = isinstance(driver, Lut) and stage == plan.stage(driver)
+        if is_from_gate or not (reader is None or _is_whole_adder(reader, plan)):
+            readers[wire, stage] += 1
+        elif bool(bit & 1) != (wire in plan.inverted):
+            needed.add((wire, stage))
+    yield from ((wire, 1) for wire, _ in needed)
+    for (wire, stage), count in readers.items():
+        if count > 1 and (wire, stage) not in needed:
+            yield wire, _INVERTED_SHARE
 
 
 def _loop_area(plan: Plan, node: LoopNode) -> float:
@@ -97,9 +94,14 @@ def _loop_area(plan: Plan, node: LoopNode) -> float:
     return own + _whole(body).logic
 
 
-def _registers(plan: Plan) -> Iterator[tuple[LogicNode, int]]:
+def _own_registers(plan: Plan) -> Iterator[tuple[LogicNode, int]]:
+    """For each wire, its driver and its flip-flops."""
     for wire, last in plan.last_stage.items():
         driver = plan.graph.drivers[wire]
         yield driver, last - plan.stage(driver) + isinstance(driver, State)
+
+
+def _registers(plan: Plan) -> Iterator[tuple[LogicNode, int]]:
+    yield from _own_registers(plan)
     for node, body in plan.bodies.items():
         yield node, _whole(body).registers + node.queued_bits + (node.limit - 1).bit_length() + 1

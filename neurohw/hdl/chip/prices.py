@@ -11,6 +11,8 @@ from neurohw.netlist.values import Array
 
 ADDER_DELAY = 5
 """In the unit of a stage's delay, in which an AND among other gates takes 1, an XOR 2 and any other table 3."""
+MAJORITY_DELAY = 3
+"""That of an adder whose sum is not read, as in a comparison."""
 
 _FUNCTIONS = 256
 _TRUE = _FUNCTIONS - 1

@@ -95,9 +95,11 @@ class CarryChain(LogicNode):
 class FullAdder(LogicNode):
     """A chip's cell, which reads three bits and gives their sum and their carry."""
 
+    own_delay: int = ADDER_DELAY
+
     @property
     def delay(self) -> int:
-        return ADDER_DELAY
+        return self.own_delay
 
 
 @dataclass(eq=False, slots=True)

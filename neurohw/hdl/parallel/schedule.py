@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from neurohw.errors import InputError
-from neurohw.hdl.parallel.graph import TRUE, CarryChain, Graph, LogicNode, LoopNode, Lut, State, TernaryAdder
+from neurohw.hdl.chip.prices import MAJORITY_DELAY
+from neurohw.hdl.parallel.graph import TRUE, CarryChain, FullAdder, Graph, LogicNode, LoopNode, Lut, State, TernaryAdder
 
 UNLIMITED = 1 << 30
 _WORTH_MOVING = 4
@@ -26,6 +27,9 @@ class LiveGraph:
         used = {graph.drivers[wire] for wire in self.wires}
         self.nodes = [node for node in graph.nodes if node in used]
         self.inputs = {node: self._inputs(node) for node in self.nodes}
+        for node in self.nodes:
+            if isinstance(node, FullAdder) and node.outputs[0] not in self.wires:
+                node.own_delay = MAJORITY_DELAY
         self.bodies = {node: LiveGraph(node.body) for node in self.nodes if isinstance(node, LoopNode)}
 
     def _inputs(self, node: LogicNode) -> list[int]:

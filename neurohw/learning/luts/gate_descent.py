@@ -29,7 +29,6 @@ _OVERSIZE = 1.3
 _GROWN_BY = 0.15
 _PRUNED_BY = 0.7
 _SETTLED_FROM = 0.85
-_WEIGHTS = (1,)
 _DEEPEST = 14
 _ROUNDING = 0.5
 _STIFFNESS = 12
@@ -70,9 +69,7 @@ class GateDescent:
         self.rng = rng
         classes = len(pool.targets)
         self._votes = max(int(_COUNTING_SHARE * size / (prices.adder + prices.stored_bit / 4)), classes)
-        turns = np.arange(int(_SPARE_VOTES * self._votes)) // (classes if classes > 2 else 1)
-        weights = np.array(_WEIGHTS)[turns % len(_WEIGHTS)]
-        self.network = GateNetwork(pool.features, classes, prices, size, weights, rng)
+        self.network = GateNetwork(pool.features, classes, prices, size, int(_SPARE_VOTES * self._votes), rng)
         self.losses: list[float] = []
         self._price = _FIRST_PRICE
         self._shares = (1 + np.arange(64.0)) ** -_SHARING
@@ -148,7 +145,7 @@ class GateDescent:
         rows = np.empty((len(emphasis), len(candidates) // WORD), np.uint64)
         kernel.transpose(columns[candidates], rows, 0, rows.shape[1])
         batch = GateBatch(columns, candidates, rows, powers, powers.sum(axis=0), targets, emphasis)
-        most = int(wiring.weights.sum())
+        most = len(wiring.classes)
         step = GateStep(
             sharpness=network.sharpness,
             gains=np.expm1((network.sharpness * np.arange(-most, most + 1)).clip(max=30)).astype(np.float32),
@@ -172,19 +169,19 @@ class GateDescent:
         shares = network.powers(counts)
         shares /= shares.sum(axis=0)
         votes = network.votes[network.counts[wiring.classes[network.votes]] > 1]
-        logits = network.sharpness * wiring.weights[votes]
+        logit = network.sharpness
         slopes = (shares - targets) * emphasis
         curvatures = shares * (1 - shares) * emphasis
         labels = wiring.classes[votes]
         own_slope = kernel.masked_sums(columns, wiring.first + votes, labels, slopes)
         own_curvature = kernel.masked_sums(columns, wiring.first + votes, labels, curvatures)
         means = own_curvature / (curvatures.sum(axis=1)[labels] + 1e-12)
-        worth = logits**2 / 2 * own_curvature * (1 - means) - logits * (own_slope - means * slopes.sum(axis=1)[labels])
-        weakest = (worth / wiring.weights[votes]).argmin()
+        worth = logit**2 / 2 * own_curvature * (1 - means) - logit * (own_slope - means * slopes.sum(axis=1)[labels])
+        weakest = worth.argmin()
         vote = votes[weakest]
         ones = np.unpackbits(columns[wiring.first + vote].view(np.uint8), bitorder="little")
-        counts[labels[weakest]] -= int(wiring.weights[vote]) * ones
-        network.bias[labels[weakest]] += wiring.weights[vote] * means[weakest]
+        counts[labels[weakest]] -= ones
+        network.bias[labels[weakest]] += means[weakest]
         network.remove_vote(vote)
 
 

@@ -40,7 +40,6 @@ class GateWiring(NamedTuple):
     pins: Array
     """The literals of gate i are at 2i and 2i + 1, or `NONE` if it is not in use."""
     classes: Array
-    weights: Array
     readers: Array
     """How many pins read each signal."""
     first_reader: Array
@@ -48,6 +47,8 @@ class GateWiring(NamedTuple):
     """Those pins, as a linked list for each signal."""
     costs: Array
     """Of each signal that is read, in gates."""
+    branching: float
+    """What a gate's second reader costs: it keeps the gate from merging with the first, and may need an inverter."""
     depths: Array
     """The gates on the longest way to each signal."""
 
@@ -68,7 +69,7 @@ class GateBatch(NamedTuple):
 
 class GateStep(NamedTuple):
     sharpness: float
-    """The logit of a vote of weight 1."""
+    """The logit of one vote."""
     gains: Array
     """By how much of itself a class's power grows with each change in its count. No change is in the middle."""
     price: float
@@ -168,6 +169,8 @@ def _pin_price(wiring: Any, signal: int, others: int, shares: Array) -> float:
     """What a pin pays for a signal that `others` read. Readers share a feature, so that one with few loses them all."""
     if signal < wiring.first:
         return wiring.costs[signal] * shares[min(others, len(shares) - 1)]
+    if others == 1:
+        return wiring.branching
     return 0.0 if others else wiring.costs[signal]
 
 
@@ -259,9 +262,8 @@ def count_votes(wiring: Any, order: Array, columns: Array, votes: Array) -> None
         if gate < len(wiring.classes):
             own = votes[wiring.classes[gate]]
             column = columns[signal]
-            weight = np.int16(wiring.weights[gate])
             for word in range(len(column)):
-                add_where_set(own, word * WORD, column[word], weight)
+                add_where_set(own, word * WORD, column[word], 1)
 
 
 @helper
@@ -292,11 +294,10 @@ def _add_class(wiring: Any, batch: Any, label: int, scratch: Any, votes: Array, 
         if wiring.classes[vote] == label:
             old = batch.columns[wiring.first + vote]
             new = scratch.flipped[scratch.places[wiring.first + vote]]
-            weight = np.int16(wiring.weights[vote])
             for word in range(len(old)):
                 swung[word] |= old[word] ^ new[word]
-                add_where_set(swings, word * WORD, new[word] & ~old[word], weight)
-                add_where_set(swings, word * WORD, old[word] & ~new[word], -weight)
+                add_where_set(swings, word * WORD, new[word] & ~old[word], 1)
+                add_where_set(swings, word * WORD, old[word] & ~new[word], -1)
     powers = batch.powers[label]
     targets = batch.targets[label]
     growths = scratch.growths
@@ -506,14 +507,13 @@ def _move_price(wiring: Any, gate: int, kind: int, side: int, literal: int, shar
 def _follow(wiring: Any, batch: Any, scratch: Any, size: int, differences: Array, sharpness: float) -> None:
     """Give the cone its flipped values in some samples, and move the softmax where a vote changes."""
     totals = batch.totals
+    factors = np.array([np.exp(sharpness), np.exp(-sharpness)], np.float32)
     for place in range(size):
         column = batch.columns[scratch.cone[place]]
         flipped = scratch.flipped[place]
         gate = scratch.cone[place] - wiring.first
         if gate < len(wiring.classes):
             powers = batch.powers[wiring.classes[gate]]
-            logit = sharpness * wiring.weights[gate]
-            factors = np.array([np.exp(logit), np.exp(-logit)], np.float32)
             for word in range(len(column)):
                 left = (column[word] ^ flipped[word]) & differences[word]
                 while left:

@@ -15,6 +15,8 @@ from neurohw.netlist.values import Array
 
 _SHARPNESS = 2.3
 """The logit of a vote, times the root of the votes of a class."""
+_BRANCHING = 0.55
+"""In gates: see `GateWiring.branching`."""
 _ROOM = 2.0
 """There are places for this many times the gates that the network is to end with."""
 _COMPARED_BIT = 1.1
@@ -33,7 +35,7 @@ def _feature_prices(features: Features, prices: GatePrices) -> Array:
 
 
 class GateNetwork(Ballot):
-    """It starts with each vote on a random feature, and with no gates. `weights` has one for each vote."""
+    """It starts with each vote on a random feature, and with no gates."""
 
     def __init__(
         self,
@@ -41,32 +43,32 @@ class GateNetwork(Ballot):
         classes: int,
         prices: GatePrices,
         size: float,
-        weights: Array,
+        votes: int,
         rng: np.random.Generator,
     ) -> None:
         self.features = features
         self.prices = prices
         first = whole_words(len(features) + 1)
-        places = len(weights) + int(_ROOM * size / prices.gate)
+        places = votes + int(_ROOM * size / prices.gate)
         costs = np.ones(first + places)
         costs[:first] = 0
         costs[: len(features)] = _feature_prices(features, prices) / prices.gate
         self.wiring = GateWiring(
             first,
             np.full(2 * places, NONE),
-            self.first_classes(len(weights), classes),
-            weights,
+            self.first_classes(votes, classes),
             np.zeros(first + places, np.int64),
             np.full(first + places, NONE),
             np.full(2 * places, NONE),
             costs,
+            _BRANCHING,
             np.zeros(first + places, np.int64),
         )
         always = 2 * (first - 1) + 1
-        for vote, literal in enumerate(rng.integers(2 * len(features), size=len(weights))):
+        for vote, literal in enumerate(rng.integers(2 * len(features), size=votes)):
             gate_kernel.rewire(self.wiring, 2 * vote, literal)
             gate_kernel.rewire(self.wiring, 2 * vote + 1, always)
-        self.bias = -np.bincount(self.wiring.classes, weights, classes) / 2
+        self.bias = -np.bincount(self.wiring.classes, minlength=classes) / 2
 
     @property
     def in_use(self) -> Array:
@@ -92,15 +94,17 @@ class GateNetwork(Ballot):
 
     @property
     def sharpness(self) -> float:
-        return _SHARPNESS / np.sqrt(max((self.wiring.weights[self.votes] ** 2).sum() / len(self.bias), 1))
+        return _SHARPNESS / np.sqrt(max(len(self.votes) / len(self.bias), 1))
 
     @property
     def size(self) -> float:
         """An estimate, with the input bits, the counting and the arg max."""
         classes = len(self.bias)
-        count_bits = np.log2(1 + self.wiring.weights[self.votes].sum() / classes)
+        count_bits = np.log2(1 + len(self.votes) / classes)
         adders = len(self.votes) + _COMPARED_BIT * (classes - 1) * count_bits * (classes > 2)
-        return float(adders * self.prices.adder + self.wiring.costs[self.wiring.readers > 0].sum() * self.prices.gate)
+        wiring = self.wiring
+        gates = wiring.costs[wiring.readers > 0].sum() + 0.55 * np.count_nonzero(wiring.readers[wiring.first :] > 1)
+        return float(adders * self.prices.adder + gates * self.prices.gate)
 
     def remove_vote(self, vote: int) -> None:
         for pin in 2 * vote, 2 * vote + 1:
@@ -152,7 +156,7 @@ class GateNetwork(Ballot):
         literals = pins[self.votes, 0]
         tables = np.eye(2, dtype=np.uint8)[~literals & 1]
         votes = add(TruthTable, bits, name="votes", pins=unit_of[literals >> 1, None], table=tables)
-        return self.add_counts(add, votes, wiring.classes[self.votes], wiring.weights[self.votes])
+        return self.add_counts(add, votes, wiring.classes[self.votes])
 
     def describe(self) -> str:
         return (

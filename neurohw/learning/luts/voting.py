@@ -104,10 +104,11 @@ class Ballot(ABC):
         logits *= np.float32(self.sharpness)
         return np.exp(np.maximum(logits, -40, out=logits), out=logits)
 
-    def add_counts(self, add: Callable[..., Net], votes: Net, classes: Array, weights: Array) -> Net:
-        """The scores, from the class and the weight of each unit of `votes`."""
+    def add_counts(self, add: Callable[..., Net], votes: Net, classes: Array) -> Net:
+        """The scores, from the class of each unit of `votes`."""
         bias = np.rint(self.bias).astype(int)
-        matrix: Any = sparse.csr_array((weights, (classes, np.arange(votes.size))), shape=(len(bias), votes.size))
+        entries = np.ones(votes.size, np.int64), (classes, np.arange(votes.size))
+        matrix: Any = sparse.csr_array(entries, shape=(len(bias), votes.size))
         if len(bias) == 2:
             return add(Mac, votes, name="counts", weights=matrix[1:], bias=bias[1:] - bias[0])
         return add(Mac, votes, name="counts", weights=matrix, bias=bias - bias.min())
@@ -217,7 +218,7 @@ class VotingNetwork(Ballot):
         if len(self.hidden):
             bits = add(Join, bits, layer(bits, self.hidden, "hidden"), name="signals")
         votes = self.votes[np.argsort(wiring.classes[self.votes], kind="stable")]
-        return self.add_counts(add, layer(bits, votes, "votes"), wiring.classes[votes], np.ones(len(votes), np.int64))
+        return self.add_counts(add, layer(bits, votes, "votes"), wiring.classes[votes])
 
     def describe(self) -> str:
         hidden = f" over {len(self.hidden):,} hidden ones" if len(self.hidden) else ""
