@@ -4,7 +4,8 @@ python sims/bench/random_builds.py FIRST END [--folder random_builds] [--keep]
 
 Each seed from FIRST up to END adds a line to `results.txt` in the folder. Seeds that are there already are skipped, so
 a run can be stopped and taken up again. A case that does not build rightly stays in the folder, with its command.
-tests/random_builds/ makes and judges the cases. Seeds from 1000000 on make TFLite models, which LiteRT judges.
+tests/random_builds/ makes and judges the cases. Seeds from 500000 on build for a chip, whose cells Icarus runs too.
+Seeds from 1000000 on make TFLite models, which LiteRT judges.
 """
 
 import argparse

@@ -14,12 +14,14 @@ from tests.random_builds.fidelity import WrongResult, expected_columns, judge_fi
 from tests.random_builds.graphs import Graph
 from tests.random_builds.hardware import Hardware
 from tests.random_builds.models import KINDS, teacher
-from tests.random_builds.options import random_options
+from tests.random_builds.options import add_chip, random_options
 from tests.random_builds.tflite import tflite_model
 
 ROWS, TEACHER_ROWS, FRESH_ROWS = 200, 1000, 600
 TEACHER_SEEDS = 18
 """One seed in this many trains a student."""
+FIRST_CHIP_SEED = 500_000
+"""The seeds from this one up to the next build for a chip."""
 FIRST_TFLITE_SEED = 1_000_000
 """The seeds from this one on make TFLite models."""
 PLOTTED_SEEDS = 8
@@ -57,6 +59,8 @@ class Case:
         options = random_options(g)
         if "error" in options and not g.needs_student and _never_nears_zero(g, model, data, options):
             options["relative_error"] = 0.05
+        if seed >= FIRST_CHIP_SEED:
+            add_chip(g, options)
         return cls(seed, fill.__name__, g, model, options, data, fresh)
 
     @property
@@ -99,6 +103,10 @@ class Case:
         if "gives every row of the data the same result" in str(error):
             return not np.ptp(expected_columns(self.graph, self.model, self.data, self.options)[0], axis=0).any()
         limits = [f"--{name.replace('_', '-')}" for name in HARD_LIMITS if name in self.options]
+        if "board" in self.options:
+            limits.append("the core does not fit")
+        if self.options.get("family") == "asic" and self.options.keys() & {"clock", "stages", "max_interval"}:
+            limits.append("misses its clock")
         return any(words in str(error) for words in [*limits, "gives the same for every input"])
 
     def build_and_judge(self, folder):
@@ -115,6 +123,8 @@ class Case:
         if not self.takes_codes:
             rows[-2] *= 40  # Beyond the ports.
         hardware.judge(rows, _columns(neurohw.run(built, rows)))
+        if built.report.chip:
+            hardware.judge_cells(rows, _columns(neurohw.run(built, rows)))
         fresh = neurohw.run(built, self.fresh)
         closeness = judge_fidelity(self, _columns(fresh), fresh.late, built.report)
         return f"{built.report.fidelity.network.fate} {closeness}"

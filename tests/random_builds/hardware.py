@@ -84,6 +84,13 @@ class Hardware:
         if self.interface["peripheral"]:
             self._judge_peripheral(samples, [beat.word for beat in received])
 
+    def judge_cells(self, rows, expected):
+        """The same for a chip's netlist of cells, which then stays in the place of its Verilog."""
+        out = self.folder / "out"
+        cells = [(out / name).read_text(encoding="utf-8") for name in ("top_cells.v", "top_cell_models.v")]
+        (out / "top.v").write_text("".join(cells), encoding="utf-8")
+        self.judge(rows[:3], expected[:3])
+
     def _results(self, received):
         whole = range(0, len(received) - self.y_beats + 1, self.y_beats)
         groups = (received[start : start + self.y_beats] for start in whole)

@@ -1,5 +1,7 @@
 """Random options of `build` that contradict neither each other nor the model. Each function adds one group of them."""
 
+OSU018 = "/usr/share/qflow/tech/osu018/osu018_stdcells.lib"
+
 
 def random_options(g):
     options = {}
@@ -119,3 +121,20 @@ def _add_host(g, options):
         options["peripheral"] = str(rng.choice(["axi-lite", "wishbone"]))
     if options.keys() & {"bus_width", "peripheral"} and rng.random() < 0.4:
         options["packets"] = True
+
+
+def add_chip(g, options):
+    """Turn options for an FPGA into those for a chip, which are mapped and so take longer."""
+    options["family"] = "asic"
+    if "max_logic" in options:
+        options["max_logic"] *= 5
+    if g.chance(0.35):
+        options["board"] = "tiny-tapeout"
+        for name in ("bus_width", "peripheral", "axi"):
+            options.pop(name, None)
+        if "max_logic" in options and g.chance(0.5):
+            options["tiles"] = g.pick("1x1", "2x2")
+        elif g.chance(0.3):
+            options |= {"tiles": "8x2", "keep_network": not g.needs_student}
+    elif g.chance(0.2) and options.get("arch") in ("folded", "dataflow"):
+        options["liberty"] = OSU018

@@ -93,7 +93,9 @@ class ChipAdapter(BusAdapter):
         gates = circuit.logic["gate"]
         arriving = list(arriving_codes(circuit, beat, layout, takes))
         # The limits of a saturation are constants, so synthesis leaves about a gate for each bit of its slot.
-        saturations = {id(code) for index, _, code in arriving if not layout.slots[index].is_filled_by(layout.ports[index])}
+        saturations = {
+            id(code) for index, _, code in arriving if not layout.slots[index].is_filled_by(layout.ports[index])
+        }
         circuit.logic["gate"] = gates + len(saturations) * layout.element.width
         for index, arrival, code in arriving:
             port = layout.ports[index]
