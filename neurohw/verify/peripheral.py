@@ -23,7 +23,8 @@ _LANES = 4
 """Two random power-up states, one of zeros and one of ones."""
 _CYCLES = 20_000
 _MOST_STEPS = 8
-_CYCLES_PER_WORD = 20
+_CYCLES_PER_WORD = 32
+"""More than the processor of the check takes on average to wait for a word and to move it."""
 _INTERRUPT = 1 << WORD_BITS
 """In what the processor gives, the level of `irq` lies above the word."""
 _IDLE = Status.ROOM | Status.LOADED
@@ -131,12 +132,17 @@ def _misuse(program: _Program) -> None:
 def _run_samples(program: _Program, contract: Contract, rows: Array, is_timed: bool) -> None:
     """The first sample goes alone, and the others as fast as there is room."""
     results = contract.spec.expected(rows)
+    fewest_cycles = contract.latency if is_timed else 1
+    most_cycles = contract.latency
+    if contract.bus and contract.bus.is_streamed:
+        # The count then includes the time that the processor takes to send the sample.
+        most_cycles += contract.interval + _CYCLES_PER_WORD * contract.x.beats
     for steps in (slice(0, 1), slice(1, None)):
         program.send(Register.SAMPLE, contract.x.to_beats(rows[:, steps])[..., 0])
         program.wait(Status.BUSY, is_high=False)
         program.expect("a word of a result", contract.y.to_beats(results[:, steps])[..., 0])
         if steps.start == 0:
-            program.read(Register.CYCLES, "after a sample", contract.latency if is_timed else 1, contract.latency)
+            program.read(Register.CYCLES, "after a sample", fewest_cycles, most_cycles)
     program.read(Register.STATUS, "after the last result", _IDLE)
 
 

@@ -44,7 +44,7 @@ def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int) 
         described.bus,
         build.interface.name,
         identity=described.identity,
-        sample_words=core.bus.x.beats,
+        layout=core.bus,
         is_reloadable=getattr(core, "is_reloadable", False),
     )
     _write(build.peripheral_verilog, peripheral.verilog(for_chip=core.family.is_chip))

@@ -9,6 +9,7 @@ from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.family import Family
 from neurohw.hdl.front_ends.processor_buses import find_processor_bus
 from neurohw.hdl.front_ends.registers import COMMAND_MEANINGS, FLAG_MEANINGS, MEANINGS, WORD_BITS, RegisterBlock
+from neurohw.hdl.layout import BusLayout
 from neurohw.hdl.printer import convert
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder
@@ -24,13 +25,13 @@ class Peripheral(Elaboratable):
 
     _MustUse__silence = True
 
-    def __init__(self, bus: str, core_name: str, *, identity: int, sample_words: int, is_reloadable: bool) -> None:
+    def __init__(self, bus: str, core_name: str, *, identity: int, layout: BusLayout, is_reloadable: bool) -> None:
         self.bus = find_processor_bus(bus)()
         self.irq = Signal(name="irq")
         self.name = f"{core_name}_peripheral"
         self._core_name = core_name
         self._identity = identity
-        self._sample_words = sample_words
+        self._layout = layout
         self._inputs = _core_ports(_STREAM_INPUTS | (_LOADING_INPUTS if is_reloadable else {}))
         self._outputs = _core_ports(_STREAM_OUTPUTS | (_LOADING_OUTPUTS if is_reloadable else {}))
 
@@ -63,7 +64,7 @@ class Peripheral(Elaboratable):
         with circuit.scope("bus", f"The {self.bus.title} handshakes. {self.bus.description}"):
             access = self.bus.build(circuit)
         core = self._inputs | self._outputs
-        registers = RegisterBlock(circuit, access, core, identity=self._identity, sample_words=self._sample_words)
+        registers = RegisterBlock(circuit, access, core, identity=self._identity, layout=self._layout)
         circuit.connect(self.bus.read_data, registers.answer)
         circuit.connect(self.irq, registers.interrupt)
 

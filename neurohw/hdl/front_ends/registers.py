@@ -6,6 +6,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Const, Mux, ResetSignal, Signal, Value
 
 from neurohw.hdl.front_ends.parts import WrappingCounter
+from neurohw.hdl.layout import BusLayout
 from neurohw.hdl.rtl_builder import RtlBuilder
 
 WORD_BITS = 32
@@ -53,7 +54,7 @@ MEANINGS = {
     Register.SAMPLE: "write: the next four bytes of a sample, the first lowest",
     Register.RESULT: "read: takes the next four bytes of a result",
     Register.WEIGHTS: "write: the next four bytes of a reloadable core's weights",
-    Register.CYCLES: "read: the clock cycles from the latest sample's last word to the next word of a result",
+    Register.CYCLES: "read: the latency of the latest sample, in clock cycles",
 }
 FLAG_MEANINGS = {
     Status.ROOM: "SAMPLE or WEIGHTS can take a word",
@@ -91,7 +92,7 @@ class RegisterBlock:
     """
 
     def __init__(
-        self, circuit: RtlBuilder, access: Access, core: dict[str, Signal], *, identity: int, sample_words: int
+        self, circuit: RtlBuilder, access: Access, core: dict[str, Signal], *, identity: int, layout: BusLayout
     ) -> None:
         self._circuit = circuit
         self._core = core
@@ -103,7 +104,7 @@ class RegisterBlock:
         with circuit.scope("feeder", "Holds a word of a sample or of the weights until the core has taken it."):
             is_holding = self._feed()
         with circuit.scope("monitor", "Counts the samples under way, and the cycles that the latest took."):
-            is_busy, cycles = self._monitor(is_holding, sample_words)
+            is_busy, cycles = self._monitor(is_holding, layout)
         with circuit.scope("readout", "The flags, the interrupt, and the word that a read gives a cycle later."):
             self._read_out(identity, is_busy, cycles)
 
@@ -164,12 +165,12 @@ class RegisterBlock:
         circuit.connect(core["w_valid"], bytes_left[0] & ~core["w_restart"])
         return circuit.wire("is_holding", has_sample | bytes_left[0])
 
-    def _monitor(self, is_holding: Value, sample_words: int) -> tuple[Value, Value]:
+    def _monitor(self, is_holding: Value, layout: BusLayout) -> tuple[Value, Value]:
         """Returns the flag `BUSY` and the register `CYCLES`."""
         circuit = self._circuit
         core = self._core
         takes = circuit.wire("takes", core["x_valid"] & core["x_ready"])
-        place = WrappingCounter(circuit, "sample_word", sample_words, takes | self._restarts, self._restarts)
+        place = WrappingCounter(circuit, "sample_word", layout.x.beats, takes | self._restarts, self._restarts)
         circuit.connect(core["x_last"], place.is_last)
         sample_ends = circuit.wire("sample_ends", takes & place.is_last)
         result_ends = circuit.wire("result_ends", core["y_ready"] & core["y_last"])
@@ -179,10 +180,12 @@ class RegisterBlock:
         circuit.connect(self._has_room, ~is_holding & (under_way != MOST_UNDER_WAY))
         is_busy = circuit.wire("is_busy", core["x_valid"] | place.value.any() | under_way.any())
 
+        # As its stated latency does, the count of a core that streams begins with a sample's first word.
+        timing_starts = circuit.wire("sample_begins", takes & (place.value == 0)) if layout.is_streamed else sample_ends
         is_timing = circuit.signal("is_timing", reset=0)
-        circuit.drive(is_timing, sample_ends | is_timing & ~core["y_valid"] & ~self._restarts)
+        circuit.drive(is_timing, timing_starts | is_timing & ~core["y_valid"] & ~self._restarts)
         cycles = circuit.signal("cycles", WORD_BITS, reset=0)
-        circuit.drive(cycles, Mux(sample_ends, 0, cycles + is_timing))
+        circuit.drive(cycles, Mux(timing_starts, 0, cycles + is_timing))
         return is_busy, cycles
 
     def _read_out(self, identity: int, is_busy: Value, cycles: Value) -> None:
