@@ -118,7 +118,11 @@ class Calibration:
         targets = np.nan_to_num(np.hstack([each[..., each.shape[2] * 4 // 9] for each in picks]), posinf=0, neginf=0)
         targets = targets[:, :: 1 + 2 * targets.shape[1] // affordable]
         signs -= signs.mean(axis=0)
-        slopes = linalg.solve(signs.T @ signs + np.eye(len(low)), signs.T @ targets, assume_a="pos").T
+        # Ridge regression, solved among the samples or among the inputs, whichever are fewer.
+        if len(signs) < len(low):
+            slopes = linalg.solve(signs @ signs.T + np.eye(len(signs)), targets, assume_a="pos").T @ signs
+        else:
+            slopes = linalg.solve(signs.T @ signs + np.eye(len(low)), signs.T @ targets, assume_a="pos").T
         self.widen(np.where(np.vstack([slopes > 0, slopes < 0]), high, low))
 
     def spread(self, cell: Cell, shape: Shape) -> Array:

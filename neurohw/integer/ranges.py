@@ -47,7 +47,8 @@ class Range(NamedTuple):
 
     def widths(self) -> Array:
         """The bits of each unit once its `low` is subtracted."""
-        return np.array([span.bit_length() for span in (self.high - self.low).tolist()])
+        spans, span_of = np.unique(self.high - self.low, return_inverse=True)
+        return np.array([span.bit_length() for span in spans.tolist()], np.int64)[span_of]
 
 
 def _check_magnitude(cell: Cell, magnitude: Array) -> None:

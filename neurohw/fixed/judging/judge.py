@@ -195,7 +195,7 @@ class Judge:
         if paid is None:
             is_clear_miss = self._is_clear_miss(verdict)
             self.data.looks.pay(is_clear_miss=is_clear_miss)
-            if not (verdict.passes or is_clear_miss):
+            if verdict.smooth_share > 1 and not is_clear_miss:
                 self.evidence.sharpen()
         return verdict
 

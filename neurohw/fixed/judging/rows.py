@@ -22,7 +22,7 @@ from neurohw.netlist.values import Array
 from neurohw.sim.golden import simulate
 
 _FEWEST_AFFORDABLE = 500
-_FEWEST_TO_SHARPEN = 300
+_FEWEST_TO_SHARPEN = 100
 _EFFORT_WHEN_IN_DOUBT = 16
 _SAMPLES_WHEN_IN_DOUBT = 7000
 _MOST_SCREENED_ROWS = 20_000

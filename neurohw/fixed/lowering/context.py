@@ -238,8 +238,12 @@ class Context:
 
     @property
     def spare_sign_bit(self) -> int:
-        """1 if signed operands may be a bit wider than others. Attention has unsigned ones that need the same word."""
-        return int(self._has_attention)
+        """1 if signed operands may have a bit more, since unsigned ones need that word anyway. A byte stays a byte."""
+        cells = self.netlist.cells
+        has_relu = any(isinstance(cell, Activation) and cell.function == "relu" for cell in cells)
+        cost = self.settings.cost
+        is_wide = cost.max_operand_bits > 8 and not cost.weights.pays_for_each_bit
+        return int(self._has_attention or (has_relu and is_wide))
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""

@@ -85,6 +85,7 @@ def _lower_rounded(context: Context, cell: Add, terms: list[Coded], scales: Arra
     circuit = context.circuit
     settings = context.settings
     rows = len(scales)
+    allowance = context.allowance(cell.name).reshape(rows, -1).min(axis=1)
 
     def by_row(values: list[Array]) -> Array:
         """From a value for each unit of each term, the shape (row, unit in the row, term)."""
@@ -96,7 +97,6 @@ def _lower_rounded(context: Context, cell: Add, terms: list[Coded], scales: Arra
     spans = by_row([np.ptp(circuit.range(x), axis=0) for x in terms]).max(axis=1)
     variances = by_row([each.var(axis=0) for each in samples]).mean(axis=1) + means.var(axis=1)
     variances += (_UNSEEN_SPREAD * spans) ** 2
-    allowance = context.allowance(cell.name).reshape(rows, -1).min(axis=1)
 
     is_shared = context.needs_one_scale(cell.name)
     steps = _steps_to_try(context, np.abs(scales).max(axis=1), is_shared)

@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from neurohw.errors import InputError
-from neurohw.fixed.lowering.context import Settings
+from neurohw.fixed.calibration import Calibration
 from neurohw.fixed.lowering.design import lower
 from neurohw.fixed.search.task import Candidate, Method, Task
 from neurohw.progress import task as progress
@@ -70,8 +70,10 @@ class RoundedNetwork(Method):
             self._price = min(self._price * (aim / max(self._last.verdict.share, 1e-3)) ** 2, self._highest_price)
         passing = None
         refits = 0
+        is_slow = self.task.judge.evidence.is_slow
+        calibration = self._calibration()
         while refits <= _REFITS:
-            tried = self._try_prices(aim, size_to_beat)
+            tried = self._try_prices(calibration, aim, size_to_beat)
             if tried is None:
                 break
             self._price = _best_price(tried, aim)
@@ -89,22 +91,25 @@ class RoundedNetwork(Method):
                 refits += 1
             else:
                 self._costs = self._costs[1:]
-            self._price = max(tried)
-            if not self.task.judge.evidence.is_slow:
+            if is_slow:
+                # A price that did far worse than these words' best is too high for any.
+                self._price = max(at for at in tried if tried[at].verdict.share <= 2 * best.verdict.share)
+            else:
+                self._price = max(tried)
                 self.task.judge.seek(best.lowered.design)
+            if (is_widest or not is_slow) and refits <= _REFITS:
+                calibration = self._calibration()
         self._last = passing or self._last
         return passing
 
-    def _settings(self) -> Settings:
-        """With fresh samples, which include the hard inputs that the judge has found so far."""
-        settings = self.task.settings
+    def _calibration(self) -> Calibration:
+        """From fresh samples, which include the hard inputs that the judge has found so far."""
         judge = self.task.judge
-        calibration = judge.evidence.calibrate(self.netlist, judge.harm, only_ranks=settings.saturates)
-        return replace(settings, cost=self._costs[0], calibration=calibration)
+        return judge.evidence.calibrate(self.netlist, judge.harm, only_ranks=self.task.settings.saturates)
 
-    def _try_prices(self, aim: float, size_to_beat: float) -> dict[float, Candidate] | None:
+    def _try_prices(self, calibration: Calibration, aim: float, size_to_beat: float) -> dict[float, Candidate] | None:
         """Designs by their price, closing in on the aim. None if no design can be smaller than `size_to_beat`."""
-        settings = self._settings()
+        settings = replace(self.task.settings, cost=self._costs[0], calibration=calibration)
         tried: dict[float, Candidate] = {}
         price: float | None = self._price
         with progress("Choosing formats", _PRICES_TRIED) as advance:
@@ -160,7 +165,7 @@ def _is_level(latest: Candidate, price_ratio: float, share_ratio: float) -> bool
     is_counted = worst.limit in ("agreement", "accuracy_drop")
     if price_ratio > 5 and not is_counted and abs(share_ratio - 1) < 0.002:
         return True
-    return price_ratio > (1e6 if worst.is_count else 1e3) and share_ratio < 1.1
+    return price_ratio > (1e6 if worst.is_count else 999) and share_ratio < 1.1
 
 
 def _best_price(tried: dict[float, Candidate], aim: float) -> float:
