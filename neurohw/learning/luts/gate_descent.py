@@ -30,10 +30,13 @@ _GROWN_BY = 0.15
 _PRUNED_BY = 0.7
 _SETTLED_FROM = 0.85
 _DEEPEST = 14
+"""With no such limit the paths grow to hundreds of gates, and the network is both slower and less accurate."""
 _ROUNDING = 0.5
+"""The unit to which costs are rounded, as a multiple of that at which rounding doubles their noise."""
 _STIFFNESS = 12
 """The logarithm of the price rises by this if the network is twice its size."""
 _SHARING = 1.5
+"""A pin pays the cost of its feature over this power of the pins that read it."""
 _CANDIDATE_GATES = 768
 _KEPT_SHARE = 0.2
 """Of the samples of a sweep, this share is drawn, mostly from those that are in doubt."""
@@ -45,10 +48,10 @@ _MOST_LAST_SWEEPS = 12
 
 _SWEEPS = 40
 _GROWTH = 5
-_SAMPLES_PER_GATE = 100
+_SAMPLES_PER_GATE = 150
 _SAMPLES_PER_ROW = 40
 _FEWEST_SAMPLES = 48 * BLOCK
-_MOST_SAMPLES = 512 * BLOCK
+_MOST_SAMPLES = 400 * BLOCK
 _MOST_WORK = 4e9
 _MOST_TARGETS = 16_000_000
 

@@ -103,7 +103,9 @@ class GateNetwork(Ballot):
         count_bits = np.log2(1 + len(self.votes) / classes)
         adders = len(self.votes) + _COMPARED_BIT * (classes - 1) * count_bits * (classes > 2)
         wiring = self.wiring
-        gates = wiring.costs[wiring.readers > 0].sum() + 0.55 * np.count_nonzero(wiring.readers[wiring.first :] > 1)
+        gates = wiring.costs[wiring.readers > 0].sum() + wiring.branching * np.count_nonzero(
+            wiring.readers[wiring.first :] > 1
+        )
         return float(adders * self.prices.adder + gates * self.prices.gate)
 
     def remove_vote(self, vote: int) -> None:
