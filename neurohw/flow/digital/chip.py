@@ -134,17 +134,11 @@ def _is_clocked(build: Build) -> bool:
 
 
 def _constraints(build: Build, family: Asic, clock: float) -> str:
-    inputs = ["x"]
-    if _is_clocked(build):
-        inputs += ["x_valid", "y_ready", "rst"]
-    if build.interface.bus is not None:
-        inputs.append("x_last")
     period = 1 / clock / family.library.time_unit
     return render(
         "flow/digital/chip.sdc.jinja",
         name=build.interface.name,
         is_clocked=_is_clocked(build),
-        inputs=inputs,
         period=period,
         port_delay=PORT_SHARE * period,
     )

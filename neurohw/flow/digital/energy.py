@@ -9,8 +9,10 @@ from neurohw.netlist.values import Array
 from neurohw.report.digital.chip import Energy
 from neurohw.verify.bench import Bench, Stimulus
 from neurohw.verify.contract import Contract
+from neurohw.verify.harness.framing import Bus
 from neurohw.verify.machine import Machine
 from neurohw.verify.rtl.flat import FlatModule
+from neurohw.verify.sim.streams import run_streams
 from neurohw.verify.sim.words import WORD
 
 _WATCHED = "every net"
@@ -65,9 +67,12 @@ def _count_changes(circuit: FlatModule, contract: Contract, codes: Array) -> tup
         lead = _ROUNDS_BEFORE_COUNTING + contract.latency // contract.interval
         rows = codes[np.arange(-lead, len(codes)) % len(codes)]
         ring = machine.record([_WATCHED], (len(rows) + 1) * contract.interval + 2 * contract.latency + 8)
-        traffic = Bench(contract, circuit).stream(machine, Stimulus(rows[None]))
-        # The reset took the first cycle.
-        ends = traffic.taken_at[0, contract.x.beats - 1 :: contract.x.beats] + 1
+        # This resets the circuit, and loads its weights if it needs any.
+        Bench(contract, circuit).stream(machine, Stimulus(rows[None, :1]))
+        start = machine.cycles
+        bus = Bus(contract.x, contract.y)
+        traffic = run_streams(machine, contract.x.to_beats(rows[None]), bus=bus, patience=contract.patience)
+        ends = start + traffic.taken_at[0, contract.x.beats - 1 :: contract.x.beats]
         trace = ring[np.arange(ends[lead - 1], ends[-1] + 1) % len(ring), 0]
     else:
         x = contract.x.to_beats(codes[np.arange(-1, len(codes))])

@@ -11,6 +11,7 @@ from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import Quantised, quantise
 from neurohw.flow.digital.architecture import CoreChoice, choose_architecture
 from neurohw.flow.digital.target import HardwareTarget
+from neurohw.hdl.core import Core
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Array, Shape, Value
 from neurohw.report.digital.build import Timing
@@ -96,5 +97,13 @@ def _figures(choice: CoreChoice) -> Figures:
         fidelity=choice.quantised.fidelity,
         needs=choice.needs or core.resources,
         timing=Timing(latency=core.latency, interval=core.interval, variable_latency=core.variable_latency),
-        period=_DEFAULT_PERIOD + core.stage_delay - core.family.stage_delays[0],
+        period=_period(core),
     )
+
+
+def _period(core: Core) -> int:
+    """In nanoseconds, roughly. A chip's unit of delay is far finer than an FPGA's."""
+    usual_delay = core.family.stage_delays[0]
+    if core.family.is_chip:
+        return max(round(1e9 / core.family.pipelined_clock * core.stage_delay / usual_delay), 1)
+    return _DEFAULT_PERIOD + core.stage_delay - usual_delay

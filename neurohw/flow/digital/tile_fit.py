@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 
 from neurohw.errors import CheckError
 from neurohw.fixed.goal import Goal
@@ -45,12 +46,17 @@ def choose_for_tiles(
     budget = goal.budget
     if budget.max_logic is not None:
         return _best_within(goal, quantise, target, margin, tiles)
-    is_free = not budget.is_named
-    may_trade = target.tiles != FEWEST and is_free and has_data
-    least = _LEAST_GATES_PER_WEIGHT * weight_count(goal.netlist)
-    if is_free and least > tiles.capacity and may_trade:
-        return _best_within(goal, quantise, target, margin, tiles)
-    if is_free and least > SIZES[-1].capacity:
+    may_trade = target.tiles != FEWEST and has_data and not budget.is_named
+    least = 0.0 if budget.is_named else _LEAST_GATES_PER_WEIGHT * weight_count(goal.netlist)
+    if may_trade and least > tiles.capacity:
+        try:
+            return _best_within(goal, quantise, target, margin, tiles)
+        except FitError:
+            # The network itself, folded, may need fewer tiles than any that was traded.
+            if least > SIZES[-1].capacity:
+                raise
+            may_trade = False
+    if least > SIZES[-1].capacity:
         raise too_large(least, tiles, is_least=True)
 
     unhurried = replace(target, max_interval=target.max_interval or _ANY_INTERVAL)
@@ -59,22 +65,31 @@ def choose_for_tiles(
     if may_trade and not own.quantised.fidelity.exact:
         if margin * gates <= tiles.capacity:
             return own._replace(size_limit=tiles.capacity)
-        return _best_within(goal, quantise, target, margin, tiles)
+        return _best_within(goal, quantise, target, margin, tiles, enough=margin * gates)
     if gates > _WORTH_MAPPING * SIZES[-1].capacity:
         raise too_large(gates, tiles)
     return own
 
 
 def _best_within(
-    goal: Goal, quantise: Callable[..., Quantised], target: HardwareTarget, margin: float, tiles: Tiles
+    goal: Goal,
+    quantise: Callable[..., Quantised],
+    target: HardwareTarget,
+    margin: float,
+    tiles: Tiles,
+    enough: float = inf,
 ) -> CoreChoice:
+    """`enough` is a size that is known to work."""
     is_users_limit = goal.budget.max_logic is not None and goal.budget.max_logic < tiles.capacity
     budget = goal.budget if is_users_limit else replace(goal.budget, max_logic=tiles.capacity)
     traded = replace(goal, budget=budget)
     try:
         choice = choose_architecture(traded, lambda cost: quantise(budget=budget, cost=cost), target, margin)
     except CheckError as error:
-        if is_users_limit or error.size_needed is None:
+        if is_users_limit or f"--max-logic {tiles.capacity}" not in str(error):
             raise
-        raise too_large(error.size_needed, tiles) from None
+        enough = min(enough, error.size_needed or inf)
+        if enough == inf:
+            raise FitError(str(error).replace(f"--max-logic {tiles.capacity}", f"--tiles {tiles.name}")) from None
+        raise too_large(enough, tiles) from None
     return choice._replace(goal=traded, size_limit=budget.max_logic)

@@ -161,4 +161,4 @@ def find_board(name: str) -> Board:
             return board
     near = difflib.get_close_matches(key, BOARDS, n=4, cutoff=0.6)
     hint = f"Did you mean {' or '.join(near)}? " if near else ""
-    raise InputError(f"no board is called {name!r}. {hint}The boards are {', '.join(BOARDS)}.")
+    raise InputError(f"no board is called {name!r}. {hint}The boards are {', '.join(BOARDS)} and tiny-tapeout.")

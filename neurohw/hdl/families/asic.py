@@ -7,6 +7,7 @@ from typing import Any
 
 from amaranth.hdl import Instance, Module, Signal, Value
 
+from neurohw.errors import InputError
 from neurohw.hdl.chip.library import Library, sky130_table
 from neurohw.hdl.chip.prices import CellPrices
 from neurohw.hdl.family import Family
@@ -54,7 +55,8 @@ class Asic(Family):
     logic_name = "gate equivalents"
     lut_inputs = 2
     registers_take_logic = True
-    stage_delays = (150,)
+    stage_delays = (134,)
+    """That of the sky130 table at 50 MHz. `stage_delay_at` gives any other."""
     pipelined_clock = 50e6
 
     def __init__(self, library: Library | None = None) -> None:
@@ -112,6 +114,9 @@ class Asic(Family):
 
     def primitives(self, platform: Any) -> Primitives:
         return Primitives() if platform is None else _CellPrimitives(platform)
+
+    def cell_models(self) -> str:
+        raise InputError("a chip's cells come from its build. Check them with `neurohw verify DIR --synthesized`.")
 
     def synthesis(self, top: str, *, dsp: bool = True) -> list[str]:
         """As far as plain gates, with the modules kept. `flow/digital/standard_cells.py` goes on to the cells."""

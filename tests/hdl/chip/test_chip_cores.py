@@ -24,7 +24,7 @@ def exact(builder, output):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_designs_are_right_from_any_power_up_state(seed, tmp_path):
     design = random_design(seed, state=seed % 2 == 1, iterate=seed % 4 == 2, cells=6)
-    core = ParallelCore(design, family="asic", period=[150, 20][seed // 4])
+    core = ParallelCore(design, family="asic", period=[None, 20][seed // 4])
     assert not any(isinstance(node, CarryChain) for node in core.plan.live.nodes)
     check(core if seed % 3 == 0 else core.on_bus(8 << seed % 4), tmp_path)
 
