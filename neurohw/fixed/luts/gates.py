@@ -7,6 +7,8 @@ from neurohw.fixed.search.task import Task
 from neurohw.learning.luts.descent import Effort, Learner, Pool
 from neurohw.learning.luts.gate_descent import MOST_GATES, QUICK, GateDescent, effort_for
 
+_GATES_PER_LUT = 3
+
 
 class GateStudent(VotingStudent):
     """Its samples, its recipe and its search for a size are those of a student of LUTs."""
@@ -20,6 +22,9 @@ class GateStudent(VotingStudent):
     @staticmethod
     def suits(task: Task) -> bool:
         return may_vote(task) and task.settings.cost.gates is not None
+
+    def as_luts(self, size: float) -> float:
+        return size / (_GATES_PER_LUT * self._gate_prices.gate)
 
     def effort(self, size: float, *, is_quick: bool) -> Effort:
         gates = size / self._gate_prices.gate

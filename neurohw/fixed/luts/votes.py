@@ -64,7 +64,7 @@ class VotingStudent(LutStudent):
 
     def _recipe(self, size: float) -> VotingRecipe:
         """It is chosen among the fitted rows, so it costs no look at the held-back ones. Like sizes share one."""
-        typical_size = _SIZES_PER_RECIPE ** round(log(size, _SIZES_PER_RECIPE))
+        typical_size = _SIZES_PER_RECIPE ** round(log(self.as_luts(size), _SIZES_PER_RECIPE))
         if typical_size not in self._recipes:
             self._recipes[typical_size] = self._choose_recipe(typical_size)
         return self._recipes[typical_size]
@@ -83,9 +83,13 @@ class VotingStudent(LutStudent):
             Shifts.of(rows, shape) if len(shape) > 1 else None,
             lambda places, recipe: self._pool_of(data.fitting[places], recipe)[0],
             self.prices,
-            size / self.lut_size,
+            size,
             np.random.default_rng([self.seed, 2]),
         )
+
+    def as_luts(self, size: float) -> float:
+        """The size of a network of LUTs that can learn as much, with which recipes are tried."""
+        return size
 
     def effort(self, size: float, *, is_quick: bool) -> Effort:
         return QUICK if is_quick else Effort.of(size, len(self._data.fitting), self._classes)
