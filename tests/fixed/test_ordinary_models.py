@@ -110,9 +110,22 @@ def test_a_relative_budget_holds_every_value_to_its_own_size(rng):
     assert "of its own size" in fidelity_facts(result.fidelity, result.design)["worst error"]
 
 
-def test_small_values_that_become_zero_are_pointed_out(rng):
+def test_small_values_that_are_lost_are_pointed_out(rng):
     rows = rng.uniform(-1, 1, (1000, 2))
     result = quantise(decades(), rows, cost=UNROLLED)
+    expected = simulate(decades(), rows)
+    given = run(result.design, rows)
+    # The curve may level off at zero, or a little above it.
+    is_lost = given == 0 if (given == 0).any() else np.abs(given - expected) >= expected
+    assert is_lost.mean() > 0.01
+    (note,) = result.fidelity.notes
+    assert f" on {100 * is_lost.mean():.3g}% of the given rows" in note
+    assert note.endswith("if small values matter, name --relative-error")
+
+
+def test_small_values_that_become_zero_are_pointed_out(rng):
+    rows = rng.uniform(-1, 1, (1000, 2))
+    result = quantise(decades(), rows, cost=UNROLLED, output_format="u16.2")
     lost = np.mean(run(result.design, rows) == 0)
     assert lost > 0.01
     assert result.fidelity.notes == (

@@ -185,12 +185,16 @@ def _lost_to_zero(judge: Judge, given: Outcome) -> Iterator[str]:
         return
     # What floats leave of an exact zero is no value.
     is_value = np.abs(expected) > 1e-12 * judge.scales.spans
-    shares = (is_value & (given.given.values == 0)).mean(axis=0)
+    is_lost = np.abs(given.given.values - expected) >= np.abs(expected)
+    shares = (is_value & is_lost).mean(axis=0)
+    zero_shares = (is_value & (given.given.values == 0)).mean(axis=0)
     is_never_zero = (expected > 0).all(axis=0) | (expected < 0).all(axis=0)
-    shares = np.where(is_never_zero | (shares > _USUAL_ZEROS), shares, 0)
-    if shares.any():
+    zero_shares = np.where(is_never_zero | (zero_shares > _USUAL_ZEROS), zero_shares, 0)
+    shares = np.where(is_never_zero, shares, 0)
+    advice = "if small values matter, name --relative-error"
+    if zero_shares.any():
+        name = goal.column_names[goal.value_columns[zero_shares.argmax()]]
+        yield f"{name} is zero on {percent(zero_shares.max())} of the given rows where the model's is not; {advice}"
+    elif shares.any():
         name = goal.column_names[goal.value_columns[shares.argmax()]]
-        yield (
-            f"{name} is zero on {percent(shares.max())} of the given rows where the model's is not; if small values "
-            "matter, name --relative-error"
-        )
+        yield f"{name} is off by its own size or more on {percent(shares.max())} of the given rows; {advice}"
