@@ -41,7 +41,7 @@ class InMemory(ABC):
     def of(model: Any) -> "InMemory | None":
         for kind in InMemory.__subclasses__():
             if kind.module in sys.modules and isinstance(model, getattr(sys.modules[kind.module], kind.base)):
-                return kind(model)  # type: ignore[abstract]
+                return kind(model)
         return None
 
     def export(self, path: Path, input_shape: InputShape | None, example: Example) -> None:

@@ -172,6 +172,8 @@ def _on_one_grid(circuit: IntegerBuilder, x: Coded, name: str) -> Coded | None:
         return None
     if not x.exact:
         return None if np.ptp(scales) else onto(circuit, x, scales, 0.0, name)
+    if not np.ptp(x.scale) and not np.ptp(x.offset) and x.scale[0] > 0 and not circuit.is_sum(x.net):
+        return x
     step = common_steps(np.append(scales, x.offset - x.offset[0])[None], WIDE_MULTIPLE)
     if step is None or scales.max() > step[0] * x.net.size:
         return None

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,8 +101,8 @@ class _Lines:
 
     def moved(self, whole: Array) -> "_Lines":
         """The same for one input to which `whole` has been added."""
-        ends = {"least": self.least + whole[:, None], "most": self.most + whole[:, None]}
-        return replace(self, offset=self.offset - whole * self.gains[:, 0], **ends)
+        offset = self.offset - whole * self.gains[:, 0]
+        return replace(self, offset=offset, least=self.least + whole[:, None], most=self.most + whole[:, None])
 
 
 class _Fit(NamedTuple):
@@ -136,7 +135,7 @@ def by_rescaling(circuit: IntegerBuilder, x: Net, line: Clamp, quantiser: Quanti
         is_exact = True
     else:
         fit, is_exact = _Search(lines).shortest(stored=stored)
-    fields = {name: compact(each, (len(each),)) for name, each in fit.fields(lines).items()}
+    fields: dict[str, Any] = {name: compact(each, (len(each),)) for name, each in fit.fields(lines).items()}
     shape = x.shape if len(x.shape) > 1 else None
     return Rescaled(circuit.add(Rescale, *inputs, name=quantiser.name, shape=shape, **fields), is_exact)
 
@@ -165,9 +164,13 @@ def _as_lines(circuit: IntegerBuilder, x: Net, line: Clamp, quantiser: Quantise)
 
 def _by_row(parameters: list[Array], shape: Shape) -> list[Array]:
     """Parameters of each unit, for as few rows as all of them allow."""
-    short = [compact(each, shape) for each in parameters]
-    rows = lcm(*map(len, short))
-    return [per_unit(each, rows) for each in short]
+    table = np.column_stack(parameters)
+    changes = np.flatnonzero(np.diff(table, axis=0).any(axis=1)) + 1
+    run = np.gcd.reduce(changes, initial=len(table))
+    channel = len(table) // shape[0]
+    if len(shape) > 1 and run < len(table) and run % channel == 0:
+        run = channel
+    return [each[::run] for each in parameters]
 
 
 def _has_two_short_terms(circuit: IntegerBuilder, x: Net, total: Add, quantiser: Quantise) -> bool:
@@ -214,13 +217,15 @@ class _Search:
         self._points = lines.points()
         self._wanted = lines.codes(self._points)
         self._is_free = lines.may_go_either_way(self._points)
+        self._has_floor = (self._wanted > lines.low) & ~self._is_free
+        self._has_ceiling = (self._wanted < lines.high) & ~self._is_free
 
     def shortest(self, *, stored: bool) -> tuple[_Fit, bool]:
         """The fit, and whether it is exact."""
         for bits in range(1, _TFLITE_BITS + 1) if stored else ():
-            fit = self._fit(bits, is_shared=True)
-            if fit is not None and self._are_exact(fit).all():
-                return fit, True
+            for fit in (self._fit(bits, is_shared=True), self._fit_of_gains(bits)):
+                if fit is not None and self._are_exact(fit).all():
+                    return fit, True
         best = _nearest(self._lines, _TFLITE_BITS)
         is_open = np.ones(len(best.shift), bool)
         for bits in range(1, _MOST_BITS + 1):
@@ -239,14 +244,11 @@ class _Search:
         fit = _nearest(lines, bits)
         step = 1 << fit.shift
         levels = self._wanted - lines.zeros
-        least = levels * step - (step >> 1) - (self._points * fit.gain).sum(axis=2)
-        most = least + step - 1
-        has_floor = (self._wanted > lines.low) & ~self._is_free
-        has_ceiling = (self._wanted < lines.high) & ~self._is_free
+        least, most = self._room(fit)
 
         def interval(floors: Array, ceilings: Array) -> Range:
-            low = np.where(has_floor & floors, least, fit.bias - step).max(axis=0)
-            high = np.where(has_ceiling & ceilings, most, fit.bias + step).min(axis=0)
+            low = np.where(self._has_floor & floors, least, fit.bias - step).max(axis=0)
+            high = np.where(self._has_ceiling & ceilings, most, fit.bias + step).min(axis=0)
             return (
                 Range(np.full_like(low, low.max()), np.full_like(high, high.min())) if is_shared else Range(low, high)
             )
@@ -260,6 +262,30 @@ class _Search:
         bias = np.where(needs_drop, _roundest(above), _roundest(both))
         drop = _roundest(Range(bias - below.high, bias - below.low)).clip(0)
         return fit._replace(bias=bias, drop=np.where(needs_drop, drop, 0))
+
+    def _fit_of_gains(self, bits: int) -> _Fit | None:
+        """A fit with no bias, for which the gains make up. An ONNX file's biases are whole only within float32."""
+        lines = self._lines
+        if lines.gains.shape[1] > 1 or lines.quantiser.lean is not None:
+            return None
+        fit = _nearest(lines, bits)
+        x = self._points[..., 0]
+        least, most = self._room(fit)
+        sizes = np.maximum(np.abs(x), 1)
+        has_floor = np.where(x > 0, self._has_floor, self._has_ceiling) & (x != 0)
+        has_ceiling = np.where(x > 0, self._has_ceiling, self._has_floor) & (x != 0)
+        low = np.where(has_floor, -(np.where(x > 0, -least, most) // sizes), -fit.gain.T).max(axis=0)
+        high = np.where(has_ceiling, np.where(x > 0, most, -least) // sizes, 1 << bits).min(axis=0)
+        if (low > high).any():
+            return None
+        gain = (fit.gain + np.clip(0, low, high)[:, None]).clip(0)
+        return fit._replace(gain=gain, bias=0 * fit.bias)
+
+    def _room(self, fit: _Fit) -> Range:
+        """For each point, the least and the most that may be added to its product."""
+        step = 1 << fit.shift
+        least = (self._wanted - self._lines.zeros) * step - (step >> 1) - (self._points * fit.gain).sum(axis=2)
+        return Range(least, least + step - 1)
 
     def _are_exact(self, fit: _Fit) -> Array:
         """For each row, whether the cell itself gives every wanted code."""

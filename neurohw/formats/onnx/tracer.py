@@ -80,6 +80,8 @@ class Tracer(Builder):
         self.layer_paths: dict[str, str] = {}
         """For each net that a named layer of the model has made, that name."""
         self._layer_path: str | None = None
+        self.dequantised: dict[Any, tuple[Format, Any]] = {}
+        """For each tensor of codes whose real values were on their grid already: that grid, and those values."""
         self.is_double = False
         """Whether the model computes in float64, and not float32."""
         self._selections: dict[tuple[str, bytes], Net] = {}

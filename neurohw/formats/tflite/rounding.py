@@ -53,7 +53,7 @@ class Grid:
 
     def within(self, low: float, high: float) -> Self:
         """The part of the grid that a fused activation with these limits leaves."""
-        ends = self.zero + Rounding.HALF_AWAY.round(np.float32([low, high]) / np.float32(self.scale))
+        ends = self.zero + Rounding.HALF_AWAY.round(np.array([low, high], np.float32) / np.float32(self.scale))
         least, most = ends.astype(float).clip(self.low, self.high)
         return replace(self, low=int(least), high=int(most))
 

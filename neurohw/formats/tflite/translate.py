@@ -180,7 +180,7 @@ def _value(graph: Graph, values: dict[int, Any], place: int) -> Any:
     tensor = graph.tensors[place]
     if tensor.is_variable:
         return None
-    if tensor.data is None and prod(tensor.shape):
+    if tensor.data is None and 0 not in tensor.shape:
         raise InputError(f"the tensor {tensor.name!r} is read before any operator gives it. Convert the model again.")
     data = np.zeros(tensor.shape, np.int64) if tensor.data is None else tensor.data
     if tensor.is_quantised:

@@ -5,10 +5,12 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
+from neurohw import run
 from neurohw.errors import InputError
 from neurohw.formats.onnx import convert_onnx, read_onnx
 from neurohw.formats.table import read_data
 from neurohw.sim.golden import simulate
+from tests.fixed.costs import STORED, quantise
 from tests.onnx_graphs import graph, imported, names, runtime_outputs
 
 TIES = np.array([-9, -2.5, -1.5, -0.5, -0.25, 0, 0.5, 1.5, 2.5, 9])
@@ -131,3 +133,41 @@ def test_public_models(name, levels, shared):
     data = read_data(shared / "public/mnist/mnist_5k.csv.gz", width=784, target="785")
     assert np.unique(netlist.drivers["dense2"].weights).tolist() == levels
     assert (simulate(netlist, data.rows[::5] / 255).argmax(axis=1) == data.targets[::5]).mean() > 0.9
+
+
+def int8_convolution(rng):
+    """With a Pad between two equal pairs, and with biases in steps that float32 has rounded, as quantisers write it."""
+    nodes = """
+        d = DequantizeLinear(x, s, z)  p = Pad(d, pads)  q = QuantizeLinear(p, s, z)  e = DequantizeLinear(q, s, z)
+        w = DequantizeLinear<axis = 0>(codes, scales)  b = DequantizeLinear<axis = 0>(biases, steps)
+        c = Conv(e, w, b)  r = QuantizeLinear(c, t, u)  y = DequantizeLinear(r, t, u)
+    """
+    scales = rng.uniform(0.002, 0.004, 6).astype(np.float32)
+    constants = {
+        "s": np.float32(0.031),
+        "z": np.int8(-17),
+        "t": np.float32(0.043),
+        "u": np.int8(5),
+        "pads": np.int64([0, 0, 1, 0, 0, 1]),
+        "codes": np.hstack([np.full((6, 1, 3), 127), rng.integers(-127, 128, (6, 1, 3))]).astype(np.int8),
+        "scales": scales,
+        "biases": rng.integers(-9000, 9000, 6, np.int32),
+        "steps": scales * np.float32(0.031),
+    }
+    return graph("int8[N, 2, 5] x", nodes, **constants)
+
+
+def test_an_int8_convolution_is_one_mac_on_its_own_codes_and_one_multiplier(rng):
+    model = int8_convolution(rng)
+    design = quantise(convert_onnx(model), cost=STORED).design
+    _, mac, rescale = design.netlist.order
+    assert (mac.padding, mac.window.pads) == (-17, (1, 1))
+    assert (rescale.bias.tolist(), rescale.zero.tolist()) == ([0], [5])
+    codes = rng.integers(-128, 128, (300, 2, 5), np.int8)
+    errors = design.decode(design.reference(codes.reshape(300, -1))) - runtime_outputs(model, codes)[0].reshape(300, -1)
+    assert np.abs(errors).mean() < 1e-4
+
+
+def test_real_numbers_are_not_taken_for_the_codes_of_an_int8_input(rng):
+    with pytest.raises(InputError, match=r"takes whole codes from -128 to 127.*x / 0.03\d+ - 17"):
+        run(convert_onnx(int8_convolution(rng)), rng.normal(size=(3, 10)))

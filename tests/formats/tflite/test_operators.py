@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert.schema_py_generated import TensorType
 
 from neurohw import read_model, simulate
 from neurohw.fixed.quantise import quantise
@@ -51,6 +52,44 @@ def filled(w):
     return w.op("PADV2", x, [[0, 0], [1, 0], [0, 2], [0, 0]], w.constant([0.7], w.grid(x)))
 
 
+def positive(w):
+    return w.op("ADD", w.op("ABS", w.input(1, 9)), w.constant([0.5]))
+
+
+def logic(w):
+    x = w.input(1, 9)
+    a, b, c, d = (
+        w.op(kind, w.op("CEIL", x), w.constant([level]), dtype="bool")
+        for kind, level in (("NOT_EQUAL", 0), ("GREATER", -1), ("LESS_EQUAL", 1), ("EQUAL", 2))
+    )
+    either = w.op(
+        "LOGICAL_OR", w.op("LOGICAL_AND", a, b, dtype="bool"), w.op("LOGICAL_NOT", c, dtype="bool"), dtype="bool"
+    )
+    return [w.op("CAST", either), w.op("SELECT", d, x, w.op("ZEROS_LIKE", x))]
+
+
+def embedding(w):
+    index = w.op("CAST", w.op("MINIMUM", w.op("ABS", w.input(1, 3)), w.constant([2.0])), dtype="int32")
+    return w.op("EMBEDDING_LOOKUP", w.op("RESHAPE", index, [3], dtype="int32"), w.weights((3, 4)))
+
+
+def float_at_both_ends(w):
+    x = w.input(1, 9)
+    w.dtype = "int8"
+    y = w.op("DEQUANTIZE", w.dense(w.op("QUANTIZE", x), 5), dtype="float32")
+    w.dtype = "float32"
+    return y
+
+
+def four_bit_weights(w):
+    x = w.input(1, 9)
+    codes = w.rng.integers(-7, 8, 28)
+    packed = np.uint8(codes[::2] & 15 | (codes[1::2] & 15) << 4)
+    weights = w.tensor((3, 9), "uint8", (0.05, 0), packed)
+    w.graph.tensors[weights].type = TensorType.INT4
+    return w.op("FULLY_CONNECTED", x, weights, w.bias(x, weights, 3))
+
+
 def resized(kind, **options):
     return lambda w: w.op(f"RESIZE_{kind}", image(w, 2), [9, 10], **options)
 
@@ -82,6 +121,9 @@ LAYERS = {
     "mul broadcast": binary("MUL", (1, 1)),
     "mul constant": lambda w: w.op("MUL", image(w), w.constant(w.rng.normal(size=4))),
     "maximum": lambda w: with_twin(w, "MAXIMUM"),
+    "minimum": lambda w: with_twin(w, "MINIMUM"),
+    "min": lambda w: w.op("REDUCE_MIN", image(w), [2, 3]),
+    "relu to one": unary("RELU_0_TO_1"),
     "relu": unary("RELU"),
     "relu6": unary("RELU6"),
     "leaky relu": unary("LEAKY_RELU", alpha=0.2),
@@ -123,6 +165,7 @@ NOT_FOR_UINT8 = {
     "conv groups": lambda w: w.conv(image(w), 6, groups=2),
     "matmul": lambda w: w.op("BATCH_MATMUL", w.input(1, 3, 4), w.input(1, 5, 4), adjY=True),
     "elu": unary("ELU"),
+    "exp": unary("EXP"),
     "gelu": unary("GELU", approximate=True),
     "variable": lambda w: w.conv(w.delay_line(w.input(1, 2, 1, 3), 3), 4, (5, 1), padding=VALID),
     "svdf": lambda w: w.svdf(w.input(1, 6), 5, 2, 4),
@@ -139,9 +182,18 @@ WITHIN_A_CODE = {
     "lstm as a stream": lambda w: w.lstm(w.input(1, 1, 3), 4, cellClip=10.0),
 }
 FLOAT_ONLY = {
-    **{kind.lower(): unary(kind) for kind in ("NEG", "SIN", "COS", "EXP", "SQUARE", "FLOOR", "ROUND", "LOG_SOFTMAX")},
+    **{kind.lower(): unary(kind) for kind in ("NEG", "SIN", "COS", "SIGN", "SQUARE", "FLOOR", "ROUND", "LOG_SOFTMAX")},
     "sqrt": lambda w: w.op("SQRT", w.op("EXP", w.input(1, 9))),
     "div": lambda w: w.op("DIV", w.input(1, 9), w.op("EXP", w.input(1, 9))),
+    "log": lambda w: w.op("LOG", positive(w)),
+    "rsqrt": lambda w: w.op("RSQRT", positive(w)),
+    "pow": lambda w: w.op("POW", w.input(1, 9), w.constant([3.0])),
+    "product": lambda w: w.op("REDUCE_PROD", w.input(1, 3, 4), [1]),
+    "fill": lambda w: w.op("ADD", w.input(1, 4), w.op("FILL", [1, 4], w.constant(0.3))),
+    "logic": logic,
+    "embedding": embedding,
+    "float at both ends": float_at_both_ends,
+    "arg min": lambda w: w.op("ARG_MIN", w.input(1, 3, 4), [-1], dtype="int32", outputType=2),
     "add n": lambda w: w.op("ADD_N", *(w.input(1, 9) for _ in range(3))),
     "select": lambda w: w.op("SELECT_V2", with_twin(w, "LESS", dtype="bool"), w.input(1, 3, 4), w.constant([2.0])),
     "arg max": lambda w: w.op("ARG_MAX", w.input(1, 9), [1], dtype="int32", outputType=2),
@@ -150,7 +202,30 @@ FLOAT_ONLY = {
     ),
     "lstm with peepholes": lambda w: w.lstm(w.input(1, 5, 3), 4, peepholes=True, projection=2, projClip=0.5),
 }
-EXACT = LAYERS | LAYOUT | NOT_FOR_UINT8
+INT8_ONLY = {
+    "requantise": unary("QUANTIZE"),
+    "requantise finely": lambda w: w.op("QUANTIZE", w.input(1, 40), grid=(0.11, 7)),
+    "to uint8": lambda w: w.op("QUANTIZE", w.input(1, 40, grid=(0.02, -3)), dtype="uint8", grid=(0.02, 125)),
+    "log of codes": lambda w: w.op("LOG", w.input(1, 40, grid=(0.02, -128))),
+    "four-bit weights": four_bit_weights,
+    "dense with ties": lambda w: w.op(
+        "FULLY_CONNECTED",
+        w.input(1, 2, grid=(0.75, 3)),
+        w.tensor((3, 2), "int8", (0.25, 0), np.arange(6) - 2),
+        -1,
+        grid=(0.75, -9),
+    ),
+    "conv with ties": lambda w: w.op(
+        "CONV_2D",
+        w.input(1, 4, 1, 2, grid=(0.03, 3)),
+        w.tensor((3, 1, 1, 2), "int8", (0.125, 0), np.arange(6) - 2),
+        w.tensor([3], "int32", (0.00375, 0), np.arange(3)),
+        grid=(0.03, -9),
+        strideH=1,
+        strideW=1,
+    ),
+}
+EXACT = LAYERS | LAYOUT | NOT_FOR_UINT8 | INT8_ONLY
 CASES = EXACT | WITHIN_A_CODE | FLOAT_ONLY
 
 
@@ -163,7 +238,7 @@ def written(name, dtype, tmp_path):
     return netlist, rows, litert_outputs(path.read_bytes(), rows, resets=not netlist.has_state)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in INT8_ONLY])
 def test_float(name, tmp_path):
     netlist, rows, wanted = written(name, "float32", tmp_path)
     assert netlist.has_state == (name in ("variable", "svdf", "lstm as a stream"))

@@ -10,7 +10,8 @@ from neurohw.errors import InputError
 from neurohw.formats.onnx.node import Node, operator
 from neurohw.formats.onnx.operators.elementwise import along_axis
 from neurohw.formats.onnx.signal import Signal
-from neurohw.netlist import Format, Input, Rounding
+from neurohw.formats.onnx.tracer import Tracer
+from neurohw.netlist import Extremum, Format, Input, Join, Net, Quantise, Rounding, Scale, Select
 from neurohw.netlist.number_format import code_range, has_true_ties
 from neurohw.netlist.values import Array
 
@@ -52,6 +53,25 @@ def _linear_parameters(node: Node) -> list[Array]:
     return [spread(node.constant(1)), spread(node.constant(2, default=0).astype(float))]
 
 
+def _grid(codes: Format, scale: Array, zero: Array) -> Format | None:
+    """The real values of these codes, if one scale and one zero point serve the whole tensor."""
+    if scale.size > 1 or zero.size > 1 or not 0 < scale.item() < np.inf:
+        return None
+    return Format(low=codes.low, high=codes.high, scale=scale.item(), offset=0.0 - scale.item() * zero.item())
+
+
+def _is_on_grid(tracer: Tracer, net: Net, grid: Format) -> bool:
+    """Whether the net only passes on values that were rounded to that grid."""
+    cell = tracer.driver(net)
+    if isinstance(cell, Select | Extremum | Join):
+        return all(_is_on_grid(tracer, tracer.nets[source], grid) for source in cell.inputs)
+    if isinstance(cell, Scale) and cell.gain.size == cell.offset.size == 1:
+        port = tracer.driver(tracer.source(net))
+        is_dequantised = (cell.gain[0], cell.offset[0]) == (grid.scale, grid.offset)
+        return is_dequantised and isinstance(port, Input) and port.stands_for == grid
+    return isinstance(cell, Quantise) and cell.format.replace(rounding=grid.rounding) == grid
+
+
 @operator("QuantizeLinear")
 def _quantise_linear(node: Node) -> Any:
     x = node.inputs[0]
@@ -64,6 +84,13 @@ def _quantise_linear(node: Node) -> Any:
     high = int(ml_dtypes.iinfo(dtype).max)
     if not isinstance(x, Signal):
         return np.clip(np.rint(x / scale) + zero, low, high).astype(np.int64).astype(dtype)
+    grid = _grid(Format(low=low, high=high), scale, zero)
+    if grid is not None and _is_on_grid(x.tracer, x.net, grid):
+        # Quantisers repeat a pair after a Pad, whose zeros must stay a view for a convolution to take them up.
+        result = x.scaled(1 / scale.astype(float), zero)
+        x.tracer.dequantised[result] = grid, x
+        x.tracer.whole.add(result.net.name)
+        return result
     # The zero point is added after rounding, so an odd one must not decide which way a tie goes.
     decides_ties = (zero % 2).any() and has_true_ties(scale)
     inner_zero = np.zeros(1) if decides_ties or np.ptp(zero) else zero
@@ -84,10 +111,13 @@ def _dequantise_linear(node: Node) -> Any:
     scale = scale.astype(float)
     if not isinstance(x, Signal):
         return (x.astype(float) - zero) * scale
+    if x in x.tracer.dequantised:
+        grid, values = x.tracer.dequantised[x]
+        if grid == _grid(grid, scale, zero):
+            return values
     port = x.tracer.driver(x.net)
-    if isinstance(port, Input) and port.format and scale.size == zero.size == 1 and scale.item() > 0:
-        real = port.format.replace(scale=scale.item(), offset=0.0 - scale.item() * zero.item())
-        x.tracer.replace_driver(x.net, stands_for=real)
+    if isinstance(port, Input) and port.format:
+        x.tracer.replace_driver(x.net, stands_for=_grid(port.format, scale, zero))
     return x.scaled(scale, -scale * zero)
 
 
