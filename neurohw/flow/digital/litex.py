@@ -1,5 +1,6 @@
 """A build's peripheral as a part of a LiteX design."""
 
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,6 +9,7 @@ from neurohw.files import PathLike
 from neurohw.flow.digital.folder import Build, open_build
 from neurohw.hdl.front_ends.processor_buses import AxiLite
 from neurohw.hdl.front_ends.registers import REGISTER_BITS, WORD_BITS
+from neurohw.hdl.verilog import check_module_name
 from neurohw.tools.run import require_package
 
 _REGION_BYTES = 0x1000
@@ -31,11 +33,9 @@ def add_to_litex(soc: Any, build: Build | PathLike, *, name: str | None = None, 
 
     if not isinstance(soc, SoC):
         raise InputError(f"a {type(soc).__name__} is no LiteX design. Give your SoCCore first, and then the build.")
-    if soc.finalized:
-        raise InputError("the LiteX design is finalised, so nothing can be added. Add the core before you build it.")
     name = name or build.interface.name
-    if hasattr(soc, name) or name in soc.bus.regions:
-        raise InputError(f"the LiteX design already has a part called {name!r}. Give this one another `name`.")
+    sources = [build.verilog.resolve(), build.peripheral_verilog.resolve()]
+    _check_place(soc, name, sources[0])
 
     module = LiteXModule()
     module.bus, ports = _axi_lite() if peripheral.bus == AxiLite.name else _wishbone()
@@ -46,9 +46,20 @@ def add_to_litex(soc: Any, build: Build | PathLike, *, name: str | None = None, 
     soc.add_module(name, module)
     if soc.irq.enabled:
         soc.irq.add(name, use_loc_if_exists=True)
-    for source in (build.verilog, build.peripheral_verilog):
-        soc.platform.add_source(str(source.resolve()))
+    for source in sources:
+        soc.platform.add_source(str(source))
     return module
+
+
+def _check_place(soc: Any, name: str, verilog: Path) -> None:
+    check_module_name(name)
+    if soc.finalized:
+        raise InputError("the LiteX design is finalised, so nothing can be added. Add the core before you build it.")
+    if hasattr(soc, name) or name in soc.bus.regions:
+        raise InputError(f"the LiteX design already has a part called {name!r}. Give this one another `name`.")
+    earlier = [Path(path) for path, *_ in soc.platform.sources]
+    if any(path.name == verilog.name and path != verilog for path in earlier):
+        raise InputError(f"the LiteX design already has another {verilog.name}. Build this core with another --name.")
 
 
 def _wishbone() -> tuple[Any, dict[str, Any]]:
