@@ -45,6 +45,7 @@ class Op(IntEnum):
     PLACE = 12  # Copy the first source over the one, among the others, whose place is the number of the pass.
     LAYER = 13  # Sums in runs that read the sources of their first unit, each with its own row of weights in `tables`.
     RESCALE = 14  # In 64 bits. The constant is the place of its parameters in `wide`, in the order of `_rescaled`.
+    PAIRED_LAYER = 15  # A layer in which each source and each weight of 32 bits holds two of 16.
 
 
 class _Lanes(types.Type):
@@ -117,6 +118,21 @@ _and = _lanewise(ir.IRBuilder.and_)
 _shift_right = _lanewise(ir.IRBuilder.ashr)
 _max = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
 _min = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+
+
+@_lanewise
+def _multiply_pairs(builder: Any, a: Any, b: Any) -> Any:
+    """The product of the low halves plus that of the high ones, in the form that LLVM makes one instruction of."""
+    count = a.type.count
+    if a.type.element.width != 32:
+        # No program of another type has pairs, but one source serves all types.
+        return a
+    halves = ir.VectorType(ir.IntType(16), 2 * count)
+    products = builder.mul(
+        *(builder.sext(builder.bitcast(x, halves), ir.VectorType(a.type.element, 2 * count)) for x in (a, b))
+    )
+    places = [ir.VectorType(cgutils.int32_t, count)(list(range(first, 2 * count, 2))) for first in (0, 1)]
+    return builder.add(*(builder.shuffle_vector(products, products, each) for each in places))
 
 
 @intrinsic
@@ -278,7 +294,13 @@ def _run_vector_bank(program: Any, memory: Array, op: int, first: int, last: int
 
 
 @_helper
-def _run_layer_bank(program: Any, memory: Array, first: int, last: int, layout: int) -> None:
+def _with_term(memory: Array, total: Any, x: Any, weight: int, is_paired: bool) -> Any:
+    weights = _fill(memory, weight)
+    return _add(total, _multiply_pairs(x, weights) if is_paired else _multiply(x, weights))
+
+
+@_helper
+def _run_layer_bank(program: Any, memory: Array, first: int, last: int, layout: int, is_paired: bool) -> None:
     """From `layout` on, `wide` gives the start and the end of the weights, and the units in each run."""
     _, targets, constants, starts, sources, _, tables = program[:7]
     wide = program[11]
@@ -297,10 +319,10 @@ def _run_layer_bank(program: Any, memory: Array, first: int, last: int, layout: 
             for tap in range(taps):
                 x = _load(memory, sources[start + tap])
                 place = numba.uint64(row) + tap
-                a = _add(a, _multiply(x, _fill(memory, tables[place])))
-                b = _add(b, _multiply(x, _fill(memory, tables[place + taps])))
-                c = _add(c, _multiply(x, _fill(memory, tables[place + taps + taps])))
-                d = _add(d, _multiply(x, _fill(memory, tables[place + taps + taps + taps])))
+                a = _with_term(memory, a, x, tables[place], is_paired)
+                b = _with_term(memory, b, x, tables[place + taps], is_paired)
+                c = _with_term(memory, c, x, tables[place + taps + taps], is_paired)
+                d = _with_term(memory, d, x, tables[place + taps + taps + taps], is_paired)
             _store(memory, targets[unit], a)
             _store(memory, targets[unit + 1], b)
             _store(memory, targets[unit + 2], c)
@@ -310,8 +332,8 @@ def _run_layer_bank(program: Any, memory: Array, first: int, last: int, layout: 
         while unit < leader + run:
             a = _fill(memory, constants[unit])
             for tap in range(taps):
-                weight = _fill(memory, tables[numba.uint64(row) + tap])
-                a = _add(a, _multiply(_load(memory, sources[start + tap]), weight))
+                x = _load(memory, sources[start + tap])
+                a = _with_term(memory, a, x, tables[numba.uint64(row) + tap], is_paired)
             _store(memory, targets[unit], a)
             unit += 1
             row += numba.int64(taps)
@@ -401,7 +423,9 @@ def execute(
                 elif op < Op.REPEAT.value:
                     _run_lane_bank(program, memory, flat, op, first, last, used)
                 elif op == Op.LAYER.value:
-                    _run_layer_bank(program, memory, numba.int64(first), numba.int64(last), back)
+                    _run_layer_bank(program, memory, numba.int64(first), numba.int64(last), back, False)
+                elif op == Op.PAIRED_LAYER.value:
+                    _run_layer_bank(program, memory, numba.int64(first), numba.int64(last), back, True)
                 elif op == Op.RESCALE.value:
                     _run_rescale_bank(program, memory, first, last)
                 elif op > Op.REPEAT.value:

@@ -30,9 +30,11 @@ from neurohw.netlist import (
     Scan,
     Select,
     TruthTable,
+    Window,
 )  # fmt: skip
 from neurohw.netlist.values import Array, dense, per_unit
 
+_HALF_BITS = 16
 _LEAST_DENSITY = 0.5
 """With fewer weights than this, a MAC is quicker as a list of those that it has."""
 
@@ -131,7 +133,8 @@ def without_clipping(cell: Narrow, size: int) -> Narrow:
 class _Lowering:
     """Gives every unit a value number, so that selecting and joining cost nothing."""
 
-    def __init__(self, dtype: np.dtype) -> None:
+    def __init__(self, dtype: np.dtype, ranges: Mapping[str, Range]) -> None:
+        self.ranges = ranges
         self.limits = np.iinfo(dtype)
         self.banks: list[_Bank] = []
         self.tables = [np.zeros(0, np.int64)]
@@ -172,7 +175,7 @@ class _Lowering:
         x = inputs[0]
         match cell:
             case Mac() if _is_layer(cell):
-                return self._layer(cell, x)
+                return self._paired_layer(cell, x) if self._fits_pairs(cell) else self._layer(Op.LAYER, cell, x)
             case Rescale():
                 return self._rescale(cell, inputs)
             case Mac():
@@ -214,7 +217,48 @@ class _Lowering:
                 return cell.evaluate(*(each[None] for each in inputs))[0]
         raise cell.unknown_to("the bit-exact simulator")
 
-    def _layer(self, cell: Mac, x: Array) -> Array:
+    def _operand_span(self, cell: Mac) -> tuple[int, int]:
+        low, high = self.ranges[cell.inputs[0]]
+        return min(int(low.min()), int(cell.padding)), max(int(high.max()), int(cell.padding))
+
+    def _fits_pairs(self, cell: Mac) -> bool:
+        """Whether the operands and the weights fit half a lane, and enough sums share them to pay for the packing."""
+        if self.limits.bits != 2 * _HALF_BITS or self._prefix:
+            return False
+        groups = cell.window.groups if cell.window else 1
+        channels = cell.window.input_shape[0] // groups if cell.window else cell.weights.shape[1]
+        low, high = self._operand_span(cell)
+        is_short = max(high - low, abs(cell.weights).max()) < 1 << _HALF_BITS - 1
+        return is_short and channels > 1 and cell.weights.shape[0] // groups >= 2 * SUMS_AT_ONCE
+
+    def _paired_layer(self, cell: Mac, x: Array) -> Array:
+        """Two channels share a lane, as processors multiply both halves and add them in one step.
+
+        The operands are raised so that none is negative, and then a low half borrows nothing from a high one.
+        """
+        rows, fan_in = cell.weights.shape
+        window = cell.window or Window(input_shape=(fan_in, 1), kernel=(1,))
+        channels = window.input_shape[0] // window.groups
+        spare = [(0, 0), (0, channels % 2), (0, 0)]
+        low, _ = self._operand_span(cell)
+        both_halves = (1 << _HALF_BITS) + 1
+
+        maps = np.pad(x.reshape(window.groups, channels, -1), spare, mode="edge")
+        pairs = maps.reshape(-1, 2, maps.shape[2]).transpose(2, 0, 1)
+        packed = self.emit(Op.SUM, pairs.reshape(-1, 2), [1, 1 << _HALF_BITS], -low * both_halves)
+
+        weights = dense(cell.weights)
+        kernels = np.pad(weights.reshape(rows, channels, -1), spare)
+        halves = kernels[:, ::2] % (1 << _HALF_BITS) + (kernels[:, 1::2] << _HALF_BITS)
+        paired = cell.replace(
+            weights=halves.reshape(rows, -1),
+            bias=per_unit(cell.bias, rows) + low * weights.sum(axis=1),
+            window=window.replace(input_shape=(pairs.shape[1], *window.input_shape[1:])),
+            padding=(int(cell.padding) - low) * both_halves,
+        )
+        return self._layer(Op.PAIRED_LAYER, paired, packed.reshape(pairs.shape[:2]).T.ravel())
+
+    def _layer(self, op: Op, cell: Mac, x: Array) -> Array:
         """The channels of each position are computed together, and so lie together in memory."""
         rows, fan_in = cell.weights.shape
         taps = x[None, None]
@@ -229,7 +273,7 @@ class _Lowering:
         layout = _append(self.wide, np.array([first, first + rows * fan_in, rows // groups]))
         biases = np.tile(per_unit(cell.bias, rows), positions)
         unused = np.zeros(taps.size, np.int8)
-        self.banks.append(_Bank(Op.LAYER, targets, biases, counts.ravel(), taps.ravel(), unused, layout))
+        self.banks.append(_Bank(op, targets, biases, counts.ravel(), taps.ravel(), unused, layout))
         return targets.reshape(positions, rows).T.ravel()
 
     def _rescale(self, cell: Rescale, inputs: Sequence[Array]) -> Array:
@@ -370,7 +414,7 @@ def lower(design: IntegerNetlist, dtype: np.dtype, *, lanes_are_steps: bool, wat
     Each of the `watched` narrowings adds two outputs, which are both zero unless it has saturated in that step.
     """
     netlist = with_whole_tables(design.netlist, design.ranges)
-    lowering = _Lowering(dtype)
+    lowering = _Lowering(dtype, design.ranges)
     delays = [cell for cell in netlist.cells if isinstance(cell, Delay)]
     registers = {cell.name: lowering.fresh(cell.initial.size) for cell in delays}
     first_input = lowering.count

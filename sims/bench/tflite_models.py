@@ -5,12 +5,12 @@ NAME_rows.npy beside it; without that file they are random.
 """
 
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from timing import timed
 
 from neurohw import read_model
 from neurohw.fixed.cost import CostModel
@@ -21,16 +21,6 @@ from neurohw.integer.simulate import BitExact
 MODELS = "anomaly", "keywords", "resnet8", "person"
 ROWS = 256
 STORED = CostModel(size=lambda design: 0, unrolled=False)
-
-
-def timed(run: Callable[[], np.ndarray], repeats: int) -> tuple[np.ndarray, float]:
-    """The results, and the least CPU time of a row in microseconds."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        results = run()
-        seconds.append(time.process_time() - start)
-    return results, 1e6 * min(seconds) / len(results)
 
 
 def litert(path: Path, rows: np.ndarray, kernels: OpResolverType, *, scores: bool = False) -> Callable[[], np.ndarray]:
@@ -53,7 +43,7 @@ def litert(path: Path, rows: np.ndarray, kernels: OpResolverType, *, scores: boo
 
 
 def main(folder: Path) -> None:
-    print("model     neurohw µs  reference µs  optimised µs  our codes that differ  optimised codes that differ")
+    print("model       neurohw µs  reference µs  optimised µs  neurohw differs  optimised differs")
     for name in MODELS:
         path = folder / f"{name}.tflite"
         netlist = read_model(path)
@@ -64,12 +54,12 @@ def main(folder: Path) -> None:
         simulator = BitExact(
             quantise(netlist, cost=STORED, ports=Ports(output="scores" if has_scores else None)).design
         )
-        codes, ours = timed(lambda: simulator.run(rows), 4)  # noqa: B023
-        outputs, reference = timed(litert(path, rows, OpResolverType.BUILTIN_REF), 1)
-        others, optimised = timed(litert(path, rows, OpResolverType.AUTO), 4)
+        ours, codes = timed(simulator.run, rows, repeats=5)
+        reference, outputs = timed(litert(path, rows, OpResolverType.BUILTIN_REF))
+        optimised, others = timed(litert(path, rows, OpResolverType.AUTO), repeats=5)
         wanted = litert(path, rows, OpResolverType.BUILTIN_REF, scores=True)() if has_scores else outputs
-        shares = np.mean(codes != wanted), np.mean(others != outputs)
-        print(f"{name:9} {ours:10.1f}  {reference:12.1f}  {optimised:12.1f}  {shares[0]:21.2%}  {shares[1]:27.2%}")
+        times = "".join(f"{1e6 * seconds / ROWS:14.1f}" for seconds in (ours, reference, optimised))
+        print(f"{name:9}{times}{np.mean(codes != wanted):16.2%}{np.mean(others != outputs):18.2%}")
 
 
 if __name__ == "__main__":

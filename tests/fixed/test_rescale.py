@@ -1,4 +1,4 @@
-"""The cell that requantises an int8 model."""
+"""The cell that requantises an int8 model, and the simulator's way with such a model's layers."""
 
 from fractions import Fraction
 from math import floor
@@ -6,8 +6,11 @@ from math import floor
 import numpy as np
 import pytest
 
+from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.kernel import Op
 from neurohw.integer.rescale import Rescale
 from neurohw.integer.simulate import BitExact
+from neurohw.netlist import Builder, Format, Mac, Window
 from tests.random_netlists import random_codes, random_design
 
 
@@ -36,3 +39,22 @@ def test_the_expansion_and_the_simulator_follow_the_definition(seed):
     assert "rescale" not in {cell.kind for cell in design.expanded.netlist.cells}
     assert (design.expanded.reference(codes) == design.reference(codes)).all()
     assert (BitExact(design).run(codes) == design.reference(codes)).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_simulator_packs_short_operands_in_pairs(seed):
+    rng = np.random.default_rng(seed)
+    groups, channels, units, bits, weight_bits = rng.integers([1, 2, 8, 6, 8], [3, 6, 12, 17, 17])
+    weight_bits = min(weight_bits, 26 - bits)
+    format = Format.fixed(int(bits), signed=bool(seed % 2))
+    builder = Builder()
+    x = builder.input("x", (groups * channels, 4))
+    window = Window(input_shape=x.shape, kernel=(3,), pads=(2, 1), groups=int(groups)) if seed % 3 else None
+    shape = groups * units, window.fan_in if window else x.size
+    weights = rng.integers(-1 << weight_bits - 1, 1 << weight_bits - 1, shape)
+    fields = {"bias": rng.integers(-99, 99, shape[0]), "padding": int(rng.integers(-40, 40)), "window": window}
+    design = IntegerNetlist.assemble(builder.build(builder.add(Mac, x, weights=weights, **fields)), [format] * x.size)
+    simulator = BitExact(design)
+    codes = random_codes(design, 100)
+    assert (Op.PAIRED_LAYER in simulator._program.banks[:, 0]) == (bits < 16 and simulator.dtype == np.int32)
+    assert (simulator.run(codes) == design.reference(codes)).all()
