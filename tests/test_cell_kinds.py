@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neurohw.errors import InputError
-from neurohw.hdl.dataflow import stages
+from neurohw.hdl.dataflow import DataflowCore
 from neurohw.hdl.families import find_family
 from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.parallel.lower import lower
@@ -64,7 +64,7 @@ TABLES = {
     "rough size": lambda design: rough_cells(design.netlist, design.ranges),
     "parallel": lambda design: lower(design, find_family("ice40")),
     "folded": FoldedCore,
-    "dataflow": lambda design: stages.lower(design, 100),
+    "dataflow": lambda design: DataflowCore(design, 100),
     "proof": proof_gates,
     "bound": bound_graph,
 }

@@ -58,12 +58,16 @@ HARDWARE = (
     Field("stages", int, "N", "Pipeline stages; 0 makes the core combinational."),
     Field("lanes", int, "N", "The most MAC lanes of a folded or dataflow core."),
     Field("max_interval", int, "N", "The smallest core that takes a sample every N cycles."),
+    Field("max_dsp", int, "N", "The most DSP blocks; further lanes are adder trees. Default: the board's, or any."),
     Field("family", str, "ice40|ecp5|gowin|xilinx|asic", "The FPGAs, or a chip. Default: the board's, or ice40."),
     Field("board", str, "NAME", "Also make a bitstream, for icebreaker or another board; or tiny-tapeout."),
     Field("tiles", str, "1x2", "The best core for that size of Tiny Tapeout project. Default: the fewest tiles."),
     Field("clock", str, "24MHz", "The clock to pipeline for; a board or a library must meet it."),
     Field("liberty", Path, "FILE", "Build for a chip, in the cells of this library. Default: sky130."),
     Field("bus_width", int, "N", "Move samples and results as C arrays, in beats of N bits, such as 32."),
+    Field(
+        "video", bool, None, "Stream images a pixel a beat, marked as in AXI4-Stream video, through a dataflow core."
+    ),
     Field("packets", bool, None, "On a bus, give one packet of results for each packet of samples, as DMA wants."),
     Field("peripheral", str, "axi-lite|wishbone", "Also write a block of registers for a processor, and its driver."),
 )

@@ -16,8 +16,7 @@ class Datapath(Protocol):
     any order, some more than once, and `done` is high `run_cycles` after `start`, or sooner if an iteration settles.
     Meanwhile the datapath of a `SerialCore` takes the next sample.
 
-    A run may start while the datapath is `idle`. One that `is_pipelined` also takes a run every `interval` cycles,
-    while earlier ones are under way; any other is idle again within `interval`. It is first idle `reset_cycles`
+    A run may start while the datapath is `idle`, which it is again within `interval`. It is first idle `reset_cycles`
     after a reset.
     """
 
@@ -27,7 +26,6 @@ class Datapath(Protocol):
     run_cycles: int
     interval: int
     reset_cycles: int
-    is_pipelined: bool
 
     @property
     def idle(self) -> Value: ...

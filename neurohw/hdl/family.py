@@ -61,6 +61,8 @@ class Family(ABC):
     """What Yosys charges, in blocks, for each bit that must be picked from another bank."""
     dsp_widths: tuple[int, int] | None = None
     """The factors of one DSP block, if synthesis uses them."""
+    dsp_sign_bits = 0
+    """What each of those widths gains where the factor is signed."""
     least_dsp_product = 0
     """Synthesis gives no DSP block to a product of fewer bits."""
     dsp_accumulates = False
@@ -100,6 +102,10 @@ class Family(ABC):
             return 0
         long, short = self.dsp_widths
         return -(-max(a, b) // long) * -(-min(a, b) // short)
+
+    def fits_one_dsp_block(self, a: int, b: int) -> bool:
+        """Whether one block takes signed factors of `a` and `b` bits."""
+        return self.dsp_blocks(a - self.dsp_sign_bits, b - self.dsp_sign_bits) == 1
 
     def __repr__(self) -> str:
         return f"<Family {self.name}>"

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 
 from neurohw.errors import InputError
 from neurohw.integer.design import IntegerNetlist, Port, port_range
+from neurohw.integer.frames import channel_ports, format_of
 from neurohw.netlist.number_format import width_of
 from neurohw.netlist.pixels import Frame, Raster
 from neurohw.netlist.values import Array, Value
@@ -103,11 +104,6 @@ class Layout:
         return sum(code % (1 << slot.width) << slot.lsb for code, slot in pairs).to_bytes(self.byte_count, "little")
 
 
-def format_of(port: Port) -> tuple[object, ...]:
-    """All but its name and its place."""
-    return port.width, port.signed, port.scale, port.offset, port.rounding
-
-
 def _is_none(value: object) -> bool:
     return value is None
 
@@ -161,8 +157,9 @@ class ArrayLayout(Value):
         raster = self.raster
         if raster is None or raster.pixels == 1:
             return None
-        in_patch = np.arange(len(ports)).reshape(raster.channels, -1)
-        units = (raster.units if raster.size == len(ports) else in_patch).tolist()
+        if raster.size != len(ports):
+            return list(channel_ports(ports, raster.channels))
+        units = raster.units.tolist()
         if any(len({format_of(ports[index]) for index in channel}) > 1 for channel in units):
             return None
         return [ports[channel[0]] for channel in units]

@@ -1,19 +1,39 @@
 """An integer netlist of one patch, as the definition of what a core makes of whole frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from neurohw.errors import InputError
 from neurohw.integer.cells import with_lookups
-from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.design import IntegerNetlist, Port, port_range
 from neurohw.integer.rescale import Rescale
 from neurohw.integer.segments import Segments
 from neurohw.integer.simulate import BitExact
 from neurohw.netlist import Add, Reduce
+from neurohw.netlist.number_format import width_of
 from neurohw.netlist.pixels import Frame, Raster, by_pixel
-from neurohw.netlist.pixels.patches import Tiling, patch_raster
+from neurohw.netlist.pixels.patches import NOT_A_PATCH, Tiling, patch_raster
 from neurohw.netlist.values import Array
+
+
+def format_of(port: Port) -> tuple[object, ...]:
+    """All but its name and its place."""
+    return port.width, port.signed, port.scale, port.offset, port.rounding
+
+
+def channel_ports(ports: Sequence[Port], channels: int) -> tuple[Port, ...]:
+    """For each channel of a patch, a port that holds any of its pixels. Those at a border may have fewer bits."""
+    pixels = len(ports) // channels
+    found = []
+    for start in range(0, len(ports), pixels):
+        own = ports[start : start + pixels]
+        if len({(port.scale, port.offset, port.rounding) for port in own}) > 1:
+            raise InputError(NOT_A_PATCH)
+        low, high = port_range(own)
+        found.append(own[0].replace(width=width_of(low.min(), high.max()), signed=bool(low.min() < 0)))
+    return tuple(found)
 
 
 def with_stream_cells(design: IntegerNetlist) -> IntegerNetlist:
@@ -29,8 +49,10 @@ class FrameDesign:
         self.x, self.y = frame
         patch = by_pixel(with_stream_cells(design).netlist, x=patch_raster(design.netlist))
         self.tiling = Tiling(patch, frame)
-        self.inputs = design.inputs[:: patch.x.pixels]
-        self.outputs = design.outputs[:: patch.y.pixels]
+        self.inputs = channel_ports(design.inputs, self.x.channels)
+        self.outputs = channel_ports(design.outputs, self.y.channels)
+        if any(port.width != self.inputs[index // patch.x.pixels].width for index, port in enumerate(design.inputs)):
+            raise InputError(NOT_A_PATCH)
 
     @cached_property
     def _simulator(self) -> BitExact:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 import neurohw
 from neurohw.flow.digital.board import BoardFiles
 
@@ -16,3 +18,14 @@ def test_a_build_of_the_first_release_opens_runs_and_verifies():
     for engine in ("golden", "verilog"):
         assert neurohw.run(built, [[3, 2]], engine=engine).values.tolist() == [[7]]
     assert neurohw.verify_build(built, seconds=0.1)[0].samples == 16
+
+
+def test_a_dataflow_build_of_the_first_release_keeps_its_layout():
+    """Its map of two channels crosses the bus in the model's order, where today's would go pixel by pixel."""
+    built = neurohw.open_build(FOLDER.with_name("dataflow_v1"))
+    assert "3 layers at once" in built.summary
+    rows = np.arange(24).reshape(2, 12) % 4
+    expected = neurohw.run(built, rows, engine="golden").values
+    assert np.array_equal(neurohw.run(built, rows, engine="verilog").values, expected)
+    assert neurohw.verify_build(built, seconds=0.1)[0].latency == built.interface.latency
+    assert built.component().bus == built.interface.bus

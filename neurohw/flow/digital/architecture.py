@@ -1,6 +1,6 @@
 """Choosing the back end: the fastest design that fits, by estimates alone."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,9 +26,10 @@ from neurohw.flow.digital.target import HardwareTarget
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.chip.adapter import STORING_GATES
 from neurohw.hdl.core import Core
-from neurohw.hdl.dataflow import ANY_MULTIPLIERS, DataflowCore, Sizes, why_not
+from neurohw.hdl.dataflow import ANY_MULTIPLIERS, DataflowCore, Planner, why_not
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
 from neurohw.hdl.folded.core import MAX_LANES
+from neurohw.hdl.layout import BUS_WIDTHS, BusLayout
 from neurohw.hdl.parallel import ParallelCore, parallel_cost
 from neurohw.hdl.parallel.core import MAX_STAGES, TooLargeError
 from neurohw.hdl.parallel.rough import CELLS_PER_PRODUCT, cells_before_quantising
@@ -41,6 +42,8 @@ MOST_UNROLLED_CELLS = 100_000
 ESTIMATE_MARGIN = 1.035
 """--max-logic is a promise, and synthesis may take this much more than was estimated."""
 DEFAULT_DATAFLOW_LANES = 64
+DEFAULT_VIDEO_LANES = 1024
+"""A camera gives a pixel a clock, so video gets that unless it takes more products at once than this."""
 
 _MOST_OVERESTIMATE = 5
 """No network has been seen to come out smaller than expected by more than this."""
@@ -81,6 +84,17 @@ def choose_architecture(
     goal: Goal, quantise: Quantiser, target: HardwareTarget, margin: float = ESTIMATE_MARGIN
 ) -> CoreChoice:
     """Quantise for the back end that suits `target`, and make its core. Raises `FitError` if nothing fits."""
+    choice = _choose(goal, quantise, target, margin)
+    needed = (choice.needs or _as_built(choice.core, target).resources).dsp if target.max_dsp is not None else 0
+    if needed > (target.max_dsp or 0):
+        raise FitError(
+            f"the {choice.core.architecture} core needs {needed:,} DSP blocks for products that its lanes cannot take "
+            f"over, and --max-dsp is {target.max_dsp:,}. Allow that many, or name a slower rate."
+        )
+    return choice
+
+
+def _choose(goal: Goal, quantise: Quantiser, target: HardwareTarget, margin: float) -> CoreChoice:
     if target.arch == "dataflow" and (reason := why_not(goal.netlist)):
         raise InputError(f"{reason}. Use --arch folded or --arch parallel.")
     if goal.budget.max_logic is not None:
@@ -95,6 +109,8 @@ def choose_architecture(
             f"part has {board.part.resources.logic:,}. Use --arch folded."
         )
     may_unroll = target.may_unroll and (expected <= most or not target.may_fold)
+    if target.arch == "dataflow":
+        return _check_interval(_dataflow_of_either_weights(quantise, target, advice), target)
     if target.max_interval is not None:
         return _smallest_for_interval(quantise, target, advice, expected if may_unroll else None)
     if may_unroll:
@@ -138,11 +154,31 @@ def _interval(choice: CoreChoice, target: HardwareTarget) -> int:
 
 def _check_interval(choice: CoreChoice, target: HardwareTarget) -> CoreChoice:
     if target.max_interval is not None and _interval(choice, target) > target.max_interval:
+        _check_bus_rate(_as_built(choice.core, target).bus, choice.core.design, target.max_interval)
         raise FitError(
             f"no core was found that takes a sample every {target.max_interval:,} cycles. With these options the "
             f"quickest is {choice.core.architecture}, with --max-interval {_interval(choice, target)}."
         )
     return choice
+
+
+def _check_bus_rate(bus: BusLayout | None, design: IntegerNetlist, interval: int) -> None:
+    """A port moves at most a beat in each cycle."""
+    if bus is None or max(bus.x.beats, bus.y.beats) <= interval:
+        return
+    subject, beats = ("sample", bus.x.beats) if bus.x.beats > interval else ("result", bus.y.beats)
+    if bus.is_video:
+        raise FitError(
+            f"video moves one pixel a cycle, and a {subject} has {beats:,}, so no core takes one every {interval:,} "
+            "cycles. Allow a --max-interval a little above that, or use a smaller frame."
+        )
+    wider = (BusLayout.of(design, width, bus.x.raster, bus.y.raster) for width in BUS_WIDTHS)
+    enough = next((each.width for each in wider if max(each.x.beats, each.y.beats) <= interval), None)
+    remedy = f"Use --bus-width {enough}" if enough else "No bus is wide enough: leave --bus-width out"
+    raise FitError(
+        f"a {subject} takes {beats:,} beats on a bus of {bus.width} bits, which cannot carry one every {interval:,} "
+        f"cycles. {remedy}, or allow --max-interval {max(bus.x.beats, bus.y.beats)} or more."
+    )
 
 
 def _area(choice: CoreChoice) -> float:
@@ -169,8 +205,7 @@ def _smallest_for_interval(
 
     if target.may_fold and (most >= _FEWEST_FOLDED_CYCLES or expected is None):
         quantised = quantise(FOLDED_COST)
-        if target.arch != "dataflow":
-            attempt(_folded, quantised, replace(target, lanes=_fewest_lanes(quantised.design, target)))
+        attempt(_folded, quantised, replace(target, lanes=_fewest_lanes(quantised.design, target)))
         if target.arch != "folded" and why_not(quantised.design.netlist) is None:
             attempt(_dataflow, quantised, target)
     if expected is not None and all(expected < _MOST_OVERESTIMATE * _area(each) for each in quick_enough()):
@@ -195,40 +230,55 @@ def _fewest_lanes(design: IntegerNetlist, target: HardwareTarget) -> int:
     return 1 + bisect_left(range(1, target.lanes or MAX_LANES), True, key=is_quick_enough)
 
 
+def _dsp_blocks(target: HardwareTarget) -> int:
+    """The most that a core may take."""
+    blocks = ANY_MULTIPLIERS if target.family.dsp_widths else 0
+    if target.board is not None:
+        blocks = target.board.part.resources.dsp
+    return blocks if target.max_dsp is None else min(blocks, target.max_dsp)
+
+
+def _dataflow_of_either_weights(quantise: Quantiser, target: HardwareTarget, advice: str) -> CoreChoice:
+    """Lanes want weights of one width, and adder graphs want few digits. Whichever hold most products decide."""
+    pixels = target.frame.x.pixels if target.frame else 0
+    has_time_for_lanes = (target.max_interval or (0 if target.video and not target.lanes else inf)) >= 2 * pixels
+    found = []
+    if has_time_for_lanes:
+        found.append(_dataflow(quantise(FOLDED_COST), target, advice))
+        if found[0].quantised.fidelity.exact or not _is_mostly_wired(found[0]):
+            return found[0]
+    with suppress(*([FitError, TooLargeError] if found else [])):
+        found.append(_dataflow(quantise(parallel_cost(target.family)), target, advice))
+    if not has_time_for_lanes and not _is_mostly_wired(found[0]):
+        found.append(_dataflow(quantise(FOLDED_COST), target, advice))
+    return min(found, key=lambda each: (max(_interval(each, target), target.max_interval or 0), _area(each)))
+
+
+def _is_mostly_wired(choice: CoreChoice) -> bool:
+    assert isinstance(choice.core, DataflowCore)
+    return sum(layer.products for layer in choice.core.layers) > 2 * choice.core.lanes
+
+
 def _dataflow(quantised: Quantised, target: HardwareTarget, advice: str) -> CoreChoice:
     """A dataflow core: the smallest for the target's interval, or else the quickest that its lanes or board allow."""
     design = quantised.design
     board = target.board
-    sizes = Sizes(design)
-    most_lanes = target.lanes or (inf if board or target.max_interval else DEFAULT_DATAFLOW_LANES)
-    shortest = sizes.interval_for(most_lanes)
-    intervals = [interval for interval in sizes.lanes if interval >= shortest]
-    dsp_blocks = ANY_MULTIPLIERS if target.family.dsp_widths else 0
-    if board is not None:
-        dsp_blocks = board.part.resources.dsp
+    planner = Planner(design, target.family, stage_delay=target.stage_delay, frame=target.frame, as_image=target.video)
+    default_lanes = DEFAULT_VIDEO_LANES if target.video else DEFAULT_DATAFLOW_LANES
+    shortest = planner.interval_for(target.lanes or (inf if board or target.max_interval else default_lanes))
+    intervals = [interval for interval in planner.products if interval >= shortest]
 
     def made(interval: int) -> CoreChoice:
-        if board is None:
-            core = DataflowCore(design, interval, dsp_blocks, family=target.family, bus_width=target.bus_width)
-            return CoreChoice(quantised, core)
-        core = DataflowCore(design, interval, dsp_blocks, family=target.family)
-        # Products and line segments take DSP blocks too.
-        excess = core.resources.dsp - dsp_blocks
-        if 0 < excess <= dsp_blocks:
-            core = DataflowCore(design, interval, dsp_blocks - excess, family=target.family)
-        return CoreChoice(quantised, core, *with_link(core, board))
+        ports = {"bus_width": target.bus_width, "video": target.video}
+        core = DataflowCore(design, interval, _dsp_blocks(target), **ports, planner=planner)  # type: ignore[arg-type]
+        return CoreChoice(quantised, core, *with_link(core, board)) if board else CoreChoice(quantised, core)
 
     def is_comfortable(interval: int) -> bool:
         return board is None or fits_board(made(interval).needs or Resources(), board, board.part.fill.comfortable)
 
     with progress.task("Sharing the lanes among the layers"):
         if target.max_interval is not None:
-            # The intervals are close but not exact, so the next quicker ones may be needed.
-            within = max(bisect_right(intervals, target.max_interval), 1)
-            for interval in reversed(intervals[:within]):
-                choice = made(interval)
-                if _interval(choice, target) <= target.max_interval:
-                    break
+            choice = made(max(target.max_interval, shortest))
         else:
             choice = made(intervals[bisect_left(intervals[:-1], True, key=is_comfortable)])
     if board is not None and choice.needs and not fits_board(choice.needs, board, board.part.fill.routable):
@@ -298,8 +348,7 @@ def _folded(quantised: Quantised, target: HardwareTarget, advice: str) -> CoreCh
             device, needs = fold_for(quantised.design, target.board, target.lanes, advice)
         return CoreChoice(quantised, device.core, device, needs)
     folding = Folding(target.lanes) if target.lanes else Folding()
-    if not target.family.dsp_widths:
-        folding = replace(folding, multipliers=0)
+    folding = replace(folding, multipliers=min(folding.multipliers, _dsp_blocks(target)))
     return CoreChoice(
         quantised, FoldedCore(quantised.design, folding, family=target.family, bus_width=target.bus_width)
     )

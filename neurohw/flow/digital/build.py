@@ -27,10 +27,12 @@ from neurohw.flow.digital.folder import (
     Interface,
     PeripheralInterface,
     open_build,
+    stated_ports,
 )
 from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown, with_bus_if_needed
+from neurohw.flow.digital.patches import Footage, alike_for_all_pixels, frame_notes, read_for
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.tile_fit import choose_for_tiles
 from neurohw.flow.digital.verify import probes_of
@@ -44,7 +46,6 @@ from neurohw.flow.sources import (
     Target,
     input_files,
     is_path,
-    load_model,
     load_samples,
     with_column_names,
     with_layout,
@@ -53,6 +54,7 @@ from neurohw.hdl.core import Core
 from neurohw.hdl.front_ends.packets import with_ports
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.frames import FrameDesign
 from neurohw.netlist import Format, Iterate, Netlist
 from neurohw.netlist.values import Array
 from neurohw.progress import task
@@ -105,8 +107,16 @@ def build(
     hardware.check_name(name)
     sources = input_files(model, data, formats, options.get("liberty"), target=target)
     with output_folder(folder, "build", sources=sources) as fresh, exported(model, data, target, input_shape) as model:
-        original = load_model(model, fan_in=fan_in, max_weight=max_weight, state=state, input_shape=input_shape)
+        reading = {"fan_in": fan_in, "max_weight": max_weight, "state": state}
+        original, frame = read_for(hardware, model, input_shape, reading)
         netlist, notes = clocked_form(original, hardware.stages)
+        footage = None
+        if frame is not None:
+            hardware = hardware.for_frame(frame)
+            footage = Footage.of(data, netlist, frame, has_targets=bool(target) or labels is not None)
+            data = footage and footage.patches(seed)
+            budget, ports = alike_for_all_pixels(netlist, data, budget, ports)
+            notes += frame_notes(netlist, frame, footage)
         hardware, bus_notes = with_bus_if_needed(hardware, netlist)
         notes += bus_notes
         goal = Goal.of(netlist, budget, ports)
@@ -137,10 +147,24 @@ def build(
         has_set_formats = formats is not None or precision is not None or isinstance(ports.outputs, Format)
         # The test bench and the page show one signal.
         first_run = rows[0] if rows is not None and rows.ndim == 3 else rows
+        frames = footage.first_and_last() if footage else None
 
         def write(choice: CoreChoice) -> BuildReport:
             runtime = None
-            if has_runtime:
+            if has_runtime and frame is not None:
+                from neurohw.flow.digital.frame_runtime import check_frames_against_runtime
+
+                runtime = check_frames_against_runtime(
+                    model,
+                    choice.quantised,
+                    choice.goal or goal,
+                    FrameDesign(choice.core.design, frame),
+                    footage and footage.frames(),
+                    input_shape=input_shape,
+                    has_set_formats=has_set_formats,
+                    seed=seed,
+                )
+            elif has_runtime:
                 from neurohw.flow.digital.runtime_check import check_against_runtime
 
                 runtime = check_against_runtime(
@@ -159,7 +183,9 @@ def build(
                 model=describe_netlist(original),
                 notes=[*original.notes, *notes],
                 runtime=runtime,
-                **_write_hardware(choice, goal, hardware, first_run, fresh, name=name, axi=axi, seed=seed),
+                **_write_hardware(
+                    choice, goal, hardware, first_run, fresh, name=name, axi=axi, seed=seed, frames=frames
+                ),
             )
 
         def choose(margin: float) -> CoreChoice:
@@ -194,12 +220,16 @@ def _write_hardware(
     name: str,
     axi: bool,
     seed: int,
+    frames: Array | None,
 ) -> dict[str, Any]:
     """Write the core with all that goes with it, check it, and give the fields of `BuildReport` that describe it."""
     core = with_ports(choice.core, hardware.bus_width, packets=hardware.packets)
     design = core.design
     fidelity = choice.quantised.fidelity
-    codes = None if rows is None else _encode(design, rows)
+    if hardware.frame is not None and frames is not None:
+        codes = FrameDesign(design, hardware.frame).encode(frames)
+    else:
+        codes = None if rows is None else _encode(design, rows)
     written = _write_core(core, folder, name, hardware.peripheral)
     write_testbench(design, folder, codes=codes, seed=seed, **written.module)
     verified = check_verilog(
@@ -272,6 +302,7 @@ def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> 
     """Write the core with its interface and its integer netlist."""
     design = core.design
     verilog = emit_verilog(core, name)
+    inputs, outputs = stated_ports(design, core.bus)
     interface = Interface(
         name=name,
         latency=core.latency,
@@ -282,8 +313,8 @@ def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> 
         bus=core.bus,
         peripheral=peripheral and PeripheralInterface(bus=peripheral, identity=zlib.crc32(verilog.encode())),
         classes=design.classes,
-        inputs=design.inputs,
-        outputs=design.outputs,
+        inputs=inputs,
+        outputs=outputs,
     )
     interface.save(folder / INTERFACE)
     design.save(folder / INTEGER_NETLIST)

@@ -1,16 +1,16 @@
 """The C header of a build: sizes, class names, packing and unpacking, and known answers for a self-test."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurohw.flow.digital.folder import Interface
 from neurohw.hdl.front_ends.axi import DEFAULT_WIDTH
 from neurohw.hdl.front_ends.registers import COMMAND_MEANINGS, FLAG_MEANINGS, MEANINGS
-from neurohw.hdl.layout import Layout
-from neurohw.integer.design import IntegerNetlist, port_range
+from neurohw.hdl.layout import ArrayLayout, BusLayout, Layout
+from neurohw.integer.design import IntegerNetlist, Port, port_range
+from neurohw.integer.frames import FrameDesign, format_of
 from neurohw.integer.simulate import BitExact
 from neurohw.netlist import Rounding
 from neurohw.netlist.number_format import code_range
@@ -23,20 +23,89 @@ _MOST_ANSWERS = 16
 _ANSWER_BYTES = 4096
 _CANDIDATES = 256
 _BYTES_PER_LINE = 20
+_SCRAMBLER = 2654435761
+"""Near 2**32 over the golden ratio, so that its multiples spread evenly."""
 _MOST_WAITS = (1 << 32) - 1
 
 
-def _format_runs(layout: Layout) -> list[str]:
-    """A C initialiser for each run of ports with one format, which keeps an image's table to one line."""
-    lines = []
-    pairs = zip(layout.ports, layout.slots, strict=True)
-    for _, run in groupby(pairs, lambda pair: pair[0].model_dump(exclude={"name", "lsb"})):
-        (port, slot), *others = run
+class _Run(NamedTuple):
+    """`count` values of one format, from `index` in the user's array on by `pitch`, and from bit `lsb` on by `step`."""
+
+    port: Port
+    width: int
+    count: int
+    index: int
+    pitch: int
+    lsb: int
+    step: int
+
+    def __str__(self) -> str:
+        port = self.port
         low, high = code_range(port.width, port.signed)
-        rounding = list(Rounding).index(port.rounding)
-        fields = [repr(port.scale), repr(port.offset), low, high, 1 + len(others), slot.lsb, slot.width, rounding]
-        lines.append("{" + ", ".join(map(str, fields)) + "}")
-    return lines or ["{1.0, 0.0, 0, 0, 0, 0, 0, 0}"]
+        places = self.count, self.index, self.pitch, self.lsb, self.step
+        fields = (
+            repr(port.scale),
+            repr(port.offset),
+            low,
+            high,
+            *places,
+            self.width,
+            list(Rounding).index(port.rounding),
+        )
+        return "{" + ", ".join(map(str, fields)) + "}"
+
+
+class _Side(NamedTuple):
+    """A sample or a result."""
+
+    count: int
+    byte_count: int
+    beat_bits: int
+    runs: Sequence[_Run]
+
+    @classmethod
+    def of_layout(cls, layout: Layout) -> "_Side":
+        """Ports of one format at even steps make one run, which keeps an image's table to a few lines."""
+        runs: list[_Run] = []
+        for index, (port, slot) in enumerate(zip(layout.ports, layout.slots, strict=True)):
+            last = runs[-1] if runs and format_of(runs[-1].port) == format_of(port) else None
+            if last and last.count == 1 and slot.lsb >= last.lsb:
+                runs[-1] = last._replace(count=2, step=slot.lsb - last.lsb)
+            elif last and slot.lsb == last.lsb + last.count * last.step:
+                runs[-1] = last._replace(count=last.count + 1)
+            else:
+                runs.append(_Run(port, slot.width, 1, index, 1, slot.lsb, 0))
+        return cls(len(layout.ports), layout.byte_count, layout.beat_bits, runs)
+
+    @classmethod
+    def of_frame(cls, pixel: Sequence[Port], array: ArrayLayout, beat_bits: int) -> "_Side":
+        """A run for each channel."""
+        raster = array.raster
+        assert raster is not None
+        channel_pitch, pitch = (raster.pixels, 1) if raster.channels_first else (1, raster.channels)
+        runs = [
+            _Run(
+                port, array.bits, raster.pixels, channel * channel_pitch, pitch, channel * array.bits, array.pixel_pitch
+            )
+            for channel, port in enumerate(pixel)
+        ]
+        return cls(raster.size, array.beats * beat_bits // 8, beat_bits, runs)
+
+
+def _scrambled(count: int) -> Array:
+    """What the header makes of each index, in 32 bits."""
+    return (np.arange(count, dtype=np.uint32) * np.uint32(_SCRAMBLER)) ^ np.uint32(_SCRAMBLER)
+
+
+def _frame_checksum(frames: FrameDesign, bus: BusLayout, x: _Side, y: _Side) -> int:
+    """That of the result for a frame of scrambled bytes. Neither frame would fit in a header."""
+    x_type, y_type = (np.dtype(f"<{'i' if each.signed else 'u'}{each.bits // 8}") for each in (bus.x, bus.y))
+    sample = (_scrambled(x.byte_count) >> 24).astype(np.uint8).view(x_type)[bus.x.lsbs(x.count) // bus.x.bits]
+    low, high = (end[:, None, None] for end in port_range(frames.inputs))
+    codes = frames.x.as_rows(np.clip(frames.x.as_maps(sample.astype(np.int64)), low, high))
+    result = np.zeros(y.byte_count // y_type.itemsize, y_type)
+    result[bus.y.lsbs(y.count) // bus.y.bits] = frames.run(codes[None])[0]
+    return int((result.view(np.uint8) * (_scrambled(y.byte_count) | 1)).sum(dtype=np.uint32))
 
 
 def _initialiser(layout: Layout, codes: Array) -> str:
@@ -70,14 +139,21 @@ def c_header(
 ) -> str:
     """The text of `name`.h. The known answers come from the rows of `codes`, then from random ones."""
     bus = interface.bus
-    if bus is None:
-        # A packed word is padded to whole beats of the AXI wrapper.
-        x = Layout.packed(design.inputs, DEFAULT_WIDTH)
-        y = Layout.packed(design.outputs, DEFAULT_WIDTH)
+    frame = bus and bus.frame(len(design.inputs))
+    answers: dict[str, Any]
+    if bus and frame:
+        frames = FrameDesign(design, frame)
+        x = _Side.of_frame(frames.inputs, bus.x, bus.beat_bits(bus.x))
+        y = _Side.of_frame(frames.outputs, bus.y, bus.beat_bits(bus.y))
+        answers = {"checksum": _frame_checksum(frames, bus, x, y), "scrambler": _SCRAMBLER, "samples": []}
     else:
-        x, y = bus.layouts(design)
-    count = int(np.clip(_ANSWER_BYTES // (x.byte_count + y.byte_count), _FEWEST_ANSWERS, _MOST_ANSWERS))
-    samples, results = _known_answers(design, codes, count, seed)
+        # A packed word is padded to whole beats of the AXI wrapper.
+        packed = (Layout.packed(ports, DEFAULT_WIDTH) for ports in (design.inputs, design.outputs))
+        layouts = bus.layouts(design) if bus else tuple(packed)
+        x, y = map(_Side.of_layout, layouts)
+        count = int(np.clip(_ANSWER_BYTES // (x.byte_count + y.byte_count), _FEWEST_ANSWERS, _MOST_ANSWERS))
+        rows = zip(("samples", "results"), layouts, _known_answers(design, codes, count, seed), strict=True)
+        answers = {kind: [_initialiser(layout, row) for row in own] for kind, layout, own in rows}
     return render(
         "flow/digital/header.h.jinja",
         name=interface.name,
@@ -87,7 +163,6 @@ def c_header(
         bus=bus,
         x=x,
         y=y,
-        format_runs=_format_runs,
         literal=_literal,
         classes=_classes(design) if design.gives_class or gives_scores else (),
         peripheral=interface.peripheral,
@@ -97,8 +172,7 @@ def c_header(
         patience=_patience(design, interface),
         image_bytes=0,
         roundings=[each.name for each in Rounding],
-        samples=[_initialiser(x, row) for row in samples],
-        results=[_initialiser(y, row) for row in results],
+        **answers,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from neurohw.errors import InputError
 from neurohw.fixed.goal import Goal
 from neurohw.flow.digital.folder import Build
 from neurohw.integer.design import IntegerNetlist, Port
+from neurohw.integer.frames import FrameDesign
 from neurohw.integer.simulate import BitExact
 from neurohw.netlist import Netlist, pick_class
+from neurohw.netlist.pixels.patches import frame_netlist
 from neurohw.netlist.values import Array
-from neurohw.sim.golden import Simulator
+from neurohw.sim.golden import Simulator, simulate
 
 
 class Results(NamedTuple):
@@ -40,6 +43,11 @@ class RunEngine:
 
     def reset(self) -> None:
         raise NotImplementedError
+
+    @property
+    def clipped(self) -> dict[str, int]:
+        """The rows so far in which each input was saturated, for an engine that has no `design` to tell that by."""
+        return {}
 
     @property
     def saturated(self) -> dict[str, int] | None:
@@ -139,6 +147,40 @@ class BoardEngine(_CodeEngine):
 
     def compute(self, codes: Array) -> Array:
         return self._run_on_board(codes)
+
+
+class FrameEngine(RunEngine):
+    """Any of the three engines on whole frames, for a build whose netlists are patches."""
+
+    def __init__(self, build: Build, frames: FrameDesign, name: str) -> None:
+        super().__init__(frame_netlist(build.netlist, frames.x), frames.y.size, gives_class=False)
+        self._build = build
+        self._frames = frames
+        self._name = name
+        self._clipped: Counter[str] = Counter()
+
+    @cached_property
+    def _compute(self) -> Callable[[Array], Array]:
+        if self._name == "fixed":
+            return self._frames.run
+        from neurohw.verify.check import run_verilog
+        from neurohw.verify.circuit import read_verilog
+
+        build = self._build
+        return partial(run_verilog, build.design, read_verilog(build.verilog, build.interface.name), **build.module)
+
+    def evaluate(self, rows: Array) -> Results:
+        frames = self._frames
+        if self._name == "golden":
+            return Results(frames.tiling.apply(partial(simulate, self._build.reference), rows), None)
+        for channel, count in enumerate(frames.x.as_maps(frames.clipped(rows)).any(axis=(2, 3)).sum(axis=0).tolist()):
+            self._clipped[f"channel {channel}"] += count
+        values = frames.decode(self._compute(frames.encode(rows)))
+        return Results(values.astype(np.int64) if all(map(is_whole, frames.outputs)) else values, None)
+
+    @property
+    def clipped(self) -> dict[str, int]:
+        return dict(+self._clipped)
 
 
 def _value_count(design: IntegerNetlist) -> int:

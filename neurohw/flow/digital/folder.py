@@ -5,14 +5,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.fixed.goal import Goal
 from neurohw.flow.sources import is_path
-from neurohw.hdl.layout import BusLayout
+from neurohw.hdl.layout import ArrayLayout, BusLayout
 from neurohw.integer.design import IntegerNetlist, Port
+from neurohw.integer.frames import FrameDesign
 from neurohw.netlist import Netlist
 from neurohw.netlist.values import Document, Value
 from neurohw.report.digital.build import BuildReport, summarise
@@ -98,9 +100,16 @@ class Build:
     def design(self) -> IntegerNetlist:
         """The integer netlist that the Verilog computes."""
         design = IntegerNetlist.load(self.folder / INTEGER_NETLIST)
-        if (design.inputs, design.outputs) != (self.interface.inputs, self.interface.outputs):
+        if stated_ports(design, self.interface.bus) != (self.interface.inputs, self.interface.outputs):
             raise InputError(f"{self.folder / INTERFACE}: its ports are not those of {INTEGER_NETLIST}. Build again.")
         return design
+
+    @cached_property
+    def frames(self) -> FrameDesign | None:
+        """What the core makes of whole frames, if `netlist` and `design` are only a patch of them."""
+        bus = self.interface.bus
+        frame = bus and bus.frame(len(self.design.inputs))
+        return FrameDesign(self.design, frame) if frame else None
 
     @cached_property
     def report(self) -> BuildReport:
@@ -149,14 +158,27 @@ class Build:
         return f"<Build {str(self.verilog)!r}>"
 
 
+def stated_ports(design: IntegerNetlist, bus: BusLayout | None) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    """The inputs and the outputs of an interface. For whole frames, they are those of one pixel."""
+    frame = bus and bus.frame(len(design.inputs))
+    ports = FrameDesign(design, frame) if frame else design
+    return ports.inputs, ports.outputs
+
+
 def framing(bus: BusLayout, design: IntegerNetlist) -> "Bus":
     """The layout in the checker's terms."""
     from neurohw.verify.harness.framing import Bus, FrameSlot, Framing
 
-    x, y = (
-        Framing([FrameSlot(*slot) for slot in each.slots], bus.width, has_last=True) for each in bus.layouts(design)
-    )
-    return Bus(x, y, bus.packets)
+    frame = bus.frame(len(design.inputs))
+
+    def side(array: ArrayLayout, count: int) -> Framing:
+        raster = array.raster
+        table = np.column_stack(np.broadcast_arrays(array.lsbs(count), array.bits, array.signed))
+        slots = table if frame else [FrameSlot(lsb, array.bits, array.signed) for lsb in table[:, 0].tolist()]
+        line_beats = raster.width if raster and bus.is_video else None
+        return Framing(slots, bus.beat_bits(array), has_last=True, line_beats=line_beats)
+
+    return Bus(side(bus.x, len(design.inputs)), side(bus.y, len(design.outputs)), bus.packets, bus.is_streamed, frame)
 
 
 def _with_joins(interface: Interface, folder: Path) -> Interface:

@@ -14,6 +14,7 @@ from neurohw.flow.digital.engines import (
     BitExactEngine,
     BoardEngine,
     FloatEngine,
+    FrameEngine,
     Results,
     RunEngine,
     VerilogEngine,
@@ -262,7 +263,7 @@ def run(
         classes,
         accuracy=job.hits / job.rows if job.labelled_rows == job.rows else None,
         target_error=((job.squared_error or 0) / job.rows) ** 0.5 if has_error else None,
-        clipped=job.clipped,
+        clipped=job.clipped | job.engine.clipped,
         target_fault=job.target_fault,
         late=reference.late,
         saturated=job.engine.saturated,
@@ -276,6 +277,8 @@ def _engine_of(build: Build, name: str, port: str | None, connections: ExitStack
 
         board = BoardFiles(build.folder, build.interface.name).connect(port, build.design)
         return BoardEngine(build, connections.enter_context(board).run)
+    if build.frames:
+        return FrameEngine(build, build.frames, name)
     if name == "golden":
         return FloatEngine.of_build(build)
     return BitExactEngine(build) if name == "fixed" else VerilogEngine(build)

@@ -48,7 +48,7 @@ class Reference(Protocol):
     def run(self, runs: Array, *, is_signal: bool, with_sources: bool = False, nudge: int = 0) -> Results: ...
 
 
-def _reference(path: PathLike, width: int, state: State | None, input_shape: InputShape | None) -> Reference:
+def reference_for(path: PathLike, width: int, state: State | None, input_shape: InputShape | None) -> Reference:
     if Path(path).suffix.lower() != ".tflite":
         return RuntimeReference(path, width, state, input_shape)
     from neurohw.formats.tflite.reference import LiteRtReference
@@ -57,7 +57,7 @@ def _reference(path: PathLike, width: int, state: State | None, input_shape: Inp
 
 
 @dataclass(frozen=True)
-class _Allowed:
+class Allowed:
     """What the budget, the formats that the user set and the quantiser's own figures explain."""
 
     rms: float
@@ -66,7 +66,7 @@ class _Allowed:
     relative: float = np.inf
 
     @classmethod
-    def of(cls, fidelity: Fidelity, goal: Goal, *, has_set_formats: bool) -> "_Allowed":
+    def of(cls, fidelity: Fidelity, goal: Goal, *, has_set_formats: bool) -> "Allowed":
         if has_set_formats and not fidelity.method:
             # Without data, nothing has been said of what these formats cost.
             return cls(np.inf, np.inf, np.inf)
@@ -109,12 +109,12 @@ def check_against_runtime(
     is_signal = design.netlist.has_state or goal.netlist.has_state
     given = _random_rows(design, seed) if rows is None else rows
     with task("Comparing with the model's own runtime"), np.errstate(all="ignore"):
-        reference = _reference(path, given.shape[-1], state, input_shape)
+        reference = reference_for(path, given.shape[-1], state, input_shape)
         given = given.reshape(-1, *given.shape[-2:])
         runs = reference.held_steady(given) if is_signal else given
         comparison = _Comparison(reference, design, goal, runs, is_signal)
         found = comparison.figures()
-        allowed = _Allowed.of(fidelity, goal, has_set_formats=has_set_formats)
+        allowed = Allowed.of(fidelity, goal, has_set_formats=has_set_formats)
         notes = list(comparison.notes())
         if rows is not None and runs is not given and not np.array_equal(runs, given):
             notes.append("an input with no time axis was held at its first value, as the file takes no other")
@@ -123,8 +123,8 @@ def check_against_runtime(
         if any(allowed.excess(output) > 0 for output in found):
             own = comparison.own_rounding()
             for output, noise in zip(found, own, strict=True):
-                if allowed.excess(_less_rounding(output, noise)) > 0:
-                    raise _missed(path, output, allowed, reference.runtime, notes)
+                if allowed.excess(less_rounding(output, noise)) > 0:
+                    raise missed(path, output, allowed, reference.runtime, notes)
             most = max(noise.error for noise in own)
             notes.append(f"the runtime's own rounding moves its results by up to {percent(most)}, in the same measure")
     return RuntimeFigures(
@@ -137,13 +137,13 @@ def check_against_runtime(
     )
 
 
-def _less_rounding(found: OutputFigures, noise: OutputFigures) -> OutputFigures:
+def less_rounding(found: OutputFigures, noise: OutputFigures) -> OutputFigures:
     """What is left of the figures once the runtime's own rounding is excused."""
     names = ["error", "worst"] if found.relative is None else ["error", "worst", "relative"]
     return found.replace(**{name: getattr(found, name) - _OWN_ROUNDING * getattr(noise, name) for name in names})
 
 
-def _missed(path: PathLike, found: OutputFigures, allowed: _Allowed, runtime: str, notes: list[str]) -> CheckError:
+def missed(path: PathLike, found: OutputFigures, allowed: Allowed, runtime: str, notes: list[str]) -> CheckError:
     if found.kind == "values":
         explained = f"{percent(allowed.rms)} RMS"
         explained += f" and {percent(allowed.worst)} at worst" if np.isfinite(allowed.worst) else ""

@@ -19,6 +19,7 @@ from neurohw.hdl.front_ends.registers import WORD_BITS
 from neurohw.hdl.layout import check_bus_width
 from neurohw.hdl.parallel.core import check_stages
 from neurohw.hdl.verilog import check_core_name
+from neurohw.netlist.pixels import Frame
 from neurohw.netlist.quantity import Quantity, parse_quantity
 from neurohw.tools.opensta import opensta
 from neurohw.tools.yosys import full_yosys
@@ -50,11 +51,15 @@ class HardwareTarget:
     bus_width: int | None = None
     packets: bool = False
     peripheral: str | None = None
+    video: bool = False
     max_interval: int | None = None
+    max_dsp: int | None = None
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
             raise InputError(f"there is no architecture {self.arch!r}. Use one of {', '.join(ARCHITECTURES)}.")
+        if self.video:
+            self._fit_video()
         if self.stages is not None and (self.arch in _SHARING or self.lanes is not None):
             raise InputError("--stages is for a parallel core, and this one is to be folded. Leave it out.")
         if self.lanes is not None and self.arch == "parallel":
@@ -72,6 +77,24 @@ class HardwareTarget:
             Folding(lanes=min(self.lanes, 1) if self.arch == "dataflow" else self.lanes)
         if self.max_interval is not None and self.max_interval < 1:
             raise InputError(f"no core takes {self.max_interval} cycles a sample. Give --max-interval 1 or more.")
+        if self.max_dsp is not None and self.max_dsp < 0:
+            raise InputError(f"no core takes {self.max_dsp} DSP blocks. Give --max-dsp 0 or more.")
+
+    def _fit_video(self) -> None:
+        """Only a dataflow core takes a frame as it comes."""
+        conflicts = {
+            f"--arch {self.arch}": self.arch not in ("auto", "dataflow"),
+            "--stages": self.stages is not None,
+            "--packets": self.packets,
+            "--peripheral": self.peripheral is not None,
+            "--tiles": self.tiles is not None,
+        }
+        for option, is_given in conflicts.items():
+            if is_given:
+                raise InputError(
+                    f"--video is a dataflow core's stream of pixels, which has no use for {option}. Leave one out."
+                )
+        object.__setattr__(self, "arch", "dataflow")
 
     def _fit_peripheral(self, bus: str) -> None:
         """A peripheral moves the core's beats through its registers, so it sets their width."""
@@ -139,6 +162,21 @@ class HardwareTarget:
             opensta()
 
     @property
+    def frame(self) -> Frame | None:
+        """The images that the core is to take and give, if the netlist is only a patch of them."""
+        return None
+
+    @property
+    def may_take_frames(self) -> bool:
+        """Whether the core may be one that streams images too large to hold. A link or a processor's port holds one."""
+        has_stream = self.video or (self.bus_width is not None and self.peripheral is None)
+        is_left_open = self.arch == "auto" and self.stages is None and self.lanes is None
+        return has_stream and (self.arch == "dataflow" or is_left_open) and not (self.board or self.family.is_chip)
+
+    def for_frame(self, frame: Frame) -> "HardwareTarget":
+        return _FrameTarget(**(vars(self) | {"arch": "dataflow"}), whole=frame)
+
+    @property
     def may_fold(self) -> bool:
         return self.arch != "parallel" and self.stages is None
 
@@ -186,3 +224,14 @@ def _on_tiles(form: dict[str, Any], tiles: str | None, family: Family) -> dict[s
         raise InputError(f"Tiny Tapeout's pins carry a byte at a time. Leave {option} out.")
     size = tiny_tapeout.FEWEST if tiles is None else tiny_tapeout.find_tiles(tiles).name
     return form | {"bus_width": tiny_tapeout.BUS_WIDTH, "tiles": size}
+
+
+@dataclass(frozen=True)
+class _FrameTarget(HardwareTarget):
+    """The frame comes from the model, and so is no field of the options."""
+
+    whole: Frame | None = None
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.whole

@@ -12,6 +12,7 @@ from neurohw.flow.digital.board import BoardFiles
 from neurohw.flow.digital.chip import check_cells
 from neurohw.flow.digital.folder import Build, open_build
 from neurohw.flow.digital.integration import check_built_peripheral
+from neurohw.flow.digital.patches import Footage
 from neurohw.flow.sources import Header, Samples, Target, load_samples, with_layout
 from neurohw.hdl.boards.catalogue import find_board
 from neurohw.hdl.core import Core
@@ -68,8 +69,14 @@ def verify_build(
         full_yosys()  # A missing extra is named before any long work.
     design = build.design
     verilog = build.verilog
-    rows = None if data is None else load_samples(data, build.netlist, target).rows
-    codes = None if rows is None else design.encode(rows)
+    rows = codes = None
+    if data is not None and build.frames:
+        footage = Footage(data, build.netlist, build.frames.tiling.frame)
+        rows = footage.patches(seed)
+        codes = build.frames.encode(footage.first_and_last())
+    elif data is not None:
+        rows = load_samples(data, build.netlist, target).rows
+        codes = design.encode(rows)
     options = {"codes": codes, "simulator": simulator, "seconds": seconds, "seed": seed, **build.module}
     checks: list[Value] = [check_verilog(design, verilog, find_probes=lambda: probes_of(build.component()), **options)]
     if build.interface.peripheral is not None:

@@ -1,6 +1,6 @@
-"""The dataflow back end: a small folded engine for each layer, and all of them at work at once."""
+"""The dataflow back end: hardware for each layer, all at work at once on a stream of pixels."""
 
 from neurohw.hdl.dataflow.core import ANY_MULTIPLIERS, DataflowCore
-from neurohw.hdl.dataflow.stages import Sizes, why_not
+from neurohw.hdl.dataflow.planner import Planner, why_not
 
-__all__ = ["ANY_MULTIPLIERS", "DataflowCore", "Sizes", "why_not"]
+__all__ = ["ANY_MULTIPLIERS", "DataflowCore", "Planner", "why_not"]

@@ -140,6 +140,7 @@ class Xilinx(Family):
 
     dsp_widths, least_dsp_product = (24, 17), 9
     """Without their sign bits, which an unsigned factor cannot use."""
+    dsp_sign_bits = 1
     dsp_price = 64
     dsp_accumulates = True
     prices = {

@@ -8,20 +8,15 @@ from neurohw.hdl.front_ends.parts import (
     WrappingCounter,
     as_beats,
     connect_ready,
-    has_free_place,
     is_at,
     magnitude_mask,
-    results_under_way,
     saturated,
 )
 from neurohw.hdl.layout import Layout
 from neurohw.hdl.rtl_builder import BLOCK_ROM_LATENCY, Delayed, RtlBuilder, Write, mux_tree, resized
 
-
-def serial_overhead(x: Layout, y: Layout) -> int:
-    """The most cycles that a `BeatSource` takes for a sample's last beat, and a `BeatSink` for a result's first."""
-    saturating = BLOCK_ROM_LATENCY + 1
-    return min(x.values_per_beat, len(x.ports)) + saturating + min(y.values_per_beat, len(y.ports))
+_BANKS = 2
+"""One result is sent while the next is computed."""
 
 
 class BeatSource:
@@ -86,11 +81,6 @@ class BeatSink:
         count = len(layout.ports)
         self.cycles = 2 + min(layout.values_per_beat, count)
         self.emptying_cycles = count * layout.beats_per_value
-        banks = 2
-        if datapath.is_pipelined:
-            interval = max(datapath.interval, self.emptying_cycles + 1)
-            needed = results_under_way(datapath, interval, 2 + self.emptying_cycles)
-            banks = max(banks, 1 << (needed - 1).bit_length())
 
         part = WrappingCounter(circuit, "y_part", layout.beats_per_value, y.valid & y.ready)
         has_value = circuit.signal("has_value", reset=0)
@@ -99,32 +89,32 @@ class BeatSink:
         index = WrappingCounter(circuit, "output_index", count, moves)
         finishes = circuit.wire("result_read", moves & index.is_last)
 
-        unsent = circuit.signal("unsent_results", range(banks + 1), reset=0)
+        unsent = circuit.signal("unsent_results", range(_BANKS + 1), reset=0)
         circuit.drive(unsent, unsent + datapath.done - finishes)
-        several_wait = unsent[1] if banks == 2 else unsent[1:].any()
+        several_wait = unsent[1]
         circuit.drive(has_value, several_wait | unsent[0] & ~finishes)
-        self.has_room = has_free_place(circuit, banks, start, finishes) if datapath.is_pipelined else ~several_wait
+        self.has_room = ~several_wait
 
-        value = self._buffered(datapath, banks, Mux(moves, index.following, index.value), finishes)
+        value = self._buffered(datapath, Mux(moves, index.following, index.value), finishes)
         fills_beat = is_at(index.value, -1, layout.values_per_beat) | index.is_last
         circuit.drive(y.valid, moves & fills_beat, when=is_free)
         circuit.connect(y.payload, mux_tree(self._gathered(value, index.value, moves), part.value))
         circuit.connect(y.last, circuit.register("holds_last", index.is_last, when=moves) & part.is_last)
 
-    def _buffered(self, datapath: Datapath, banks: int, next_index: Value, finishes: Value) -> Value:
+    def _buffered(self, datapath: Datapath, next_index: Value, finishes: Value) -> Value:
         """The output that is to be sent now. The memory is given the address of the next cycle."""
         circuit = self._circuit
         count = len(self._layout.ports)
         shape = code_shape(self._layout.ports)
         place = Shape((count - 1).bit_length())
-        filling = circuit.signal("filling_bank", range(banks), reset=0)
-        emptying = circuit.signal("emptying_bank", range(banks), reset=0)
-        next_bank = circuit.wire("next_bank", _counted_on(emptying, finishes), emptying.shape())
-        circuit.drive(filling, _counted_on(filling, datapath.done))
+        filling = circuit.signal("filling_bank", range(_BANKS), reset=0)
+        emptying = circuit.signal("emptying_bank", range(_BANKS), reset=0)
+        next_bank = circuit.wire("next_bank", emptying ^ finishes, emptying.shape())
+        circuit.drive(filling, filling ^ datapath.done)
         circuit.drive(emptying, next_bank)
         outputs = datapath.outputs
         write = Write(outputs.enable, Cat(filling, resized(outputs.address, place)), resized(outputs.value, shape))
-        return circuit.ram("results", banks * count, shape, Cat(next_bank, resized(next_index, place)), write)
+        return circuit.ram("results", _BANKS * count, shape, Cat(next_bank, resized(next_index, place)), write)
 
     def _gathered(self, value: Value, index: Value, moves: Value) -> list[Value]:
         """The beat that the values fill as they move, or the beats of one value that is wider than the bus."""
@@ -137,8 +127,3 @@ class BeatSink:
             is_written = moves & (opens | is_at(index, place, per_beat))
             codes.append(circuit.register(f"y_value{place}", Mux(opens, 0, value), value.shape(), when=is_written))
         return as_beats(codes, slots, self._layout.beat_bits)
-
-
-def _counted_on(counter: Value, step: Value) -> Value:
-    """`counter + step`, which for one bit needs no adder."""
-    return counter ^ step if len(counter) == 1 else counter + step

@@ -28,6 +28,7 @@ class PacketCore(WrappedCore):
     def __init__(self, core: Core) -> None:
         assert core.bus is not None
         self._sample_beats = core.bus.x.beats
+        self._counted_result_beats = core.bus.y.beats if core.bus.is_streamed else 1
         self._places = core.latency // core.interval + _SPARE_MARKS
         super().__init__(core, core.bus.replace(packets=True), latency=core.latency, interval=core.interval)
 
@@ -46,7 +47,10 @@ class PacketCore(WrappedCore):
         takes = circuit.wire("takes", self.x.valid & self.x.ready)
         beat = WrappingCounter(circuit, "x_beat", self._sample_beats, takes, self.x_last)
         sample_ends = circuit.wire("sample_ends", takes & beat.is_last)
-        result_ends = circuit.wire("result_ends", core.y.valid & self.y.ready & core.y_last)
+        gives = circuit.wire("gives", core.y.valid & self.y.ready)
+        # A core that streams may have begun the result of a sample that is then dropped. That has no mark.
+        is_whole = WrappingCounter(circuit, "y_beat", self._counted_result_beats, gives, core.y_last).is_last
+        result_ends = circuit.wire("result_ends", gives & core.y_last & is_whole)
 
         waiting = circuit.signal("waiting_marks", range(self._places + 1), reset=0)
         circuit.drive(waiting, waiting + sample_ends - result_ends)
@@ -54,7 +58,7 @@ class PacketCore(WrappedCore):
         circuit.note("The newest mark is the lowest.")
         circuit.drive(marks, Cat(self.x_last, marks[:-1]), when=sample_ends)
         oldest = circuit.wire("oldest_mark", mux_tree([Const(0), *marks], waiting))
-        circuit.connect(self.y_last, core.y_last & oldest)
+        circuit.connect(self.y_last, core.y_last & (oldest | ~is_whole))
 
         circuit.note("Only a stalled output can fill the queue.")
         has_room = circuit.wire("has_room", (waiting != self._places) | ~beat.is_last)

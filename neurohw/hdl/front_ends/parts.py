@@ -1,11 +1,10 @@
-"""The parts that front ends share: counters, a result's room, and bringing a value into its port's range."""
+"""The parts that front ends share: counters, and bringing a value into its port's range."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, ResetSignal, Shape, Signal, Value
 
-from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.layout import Slot
 from neurohw.hdl.rtl_builder import RtlBuilder, resized
 from neurohw.integer.design import Port
@@ -46,17 +45,6 @@ class WrappingCounter:
             self.following = circuit.wire(f"{name}_following", Mux(is_last | restarts, 0, value + 1), value.shape())
             self.value = circuit.drive(value, self.following, when=moves)
             self.is_last = circuit.drive(is_last, (value == count - 2) & ~Value.cast(restarts), when=moves)
-
-
-def results_under_way(datapath: Datapath, interval: int, leaving_cycles: int) -> int:
-    """How many runs hold a place for their result at once, if one starts every `interval` cycles."""
-    return (datapath.run_cycles + leaving_cycles) // interval + 1
-
-
-def has_free_place(circuit: RtlBuilder, places: int, start: Value, leaves: Value) -> Value:
-    """A pipelined datapath cannot stall, so each run takes one of the `places` for its result when it starts."""
-    taken = circuit.signal("under_way", range(places + 1), reset=0)
-    return circuit.drive(taken, taken + start - leaves) != places
 
 
 def is_at(index: Value, place: int, group: int) -> Value:

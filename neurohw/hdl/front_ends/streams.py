@@ -79,8 +79,7 @@ def connect_streams(
         arrives = Delayed(circuit, "sent", source.sent, reset=0)[datapath.intake_cycles]
         circuit.drive(full, Mux(full, ~start, source.ended))
         circuit.drive(loaded, Mux(loaded, ~start, arrives))
-        is_wanted = loaded & sink.has_room
-        circuit.connect(start, is_wanted if datapath.is_pipelined else is_wanted & datapath.idle)
+        circuit.connect(start, loaded & sink.has_room & datapath.idle)
 
         left = circuit.signal("wait_left", range(max(wait, datapath.reset_cycles, 1) + 1), reset=datapath.reset_cycles)
         is_over = (left == 0) | datapath.idle if core.variable_latency else left == 0

@@ -6,7 +6,6 @@ from amaranth.hdl import Cat, Mux, Value
 
 from neurohw.hdl.core import MAX_PORT_WIDTH
 from neurohw.hdl.datapath import Datapath, code_shape, port_code
-from neurohw.hdl.front_ends.parts import has_free_place, results_under_way
 from neurohw.hdl.rtl_builder import RtlBuilder, Write, resized
 from neurohw.integer.design import Port
 
@@ -49,24 +48,16 @@ class WordSink:
     """A `ResultSink` that gathers a run's outputs into a word on the stream `y`."""
 
     description = "Gathers the outputs of a run into the packed word y, and holds that until it is taken."
+    cycles = 1
     emptying_cycles = 0
 
     def __init__(
         self, circuit: RtlBuilder, datapath: Datapath, start: Value, *, y: Any, ports: tuple[Port, ...]
     ) -> None:
-        word = _gathered(circuit, datapath.outputs, ports)
-        if datapath.is_pipelined:
-            self.cycles = 2
-            places = results_under_way(datapath, datapath.interval, self.cycles)
-            gives = circuit.wire("gives", y.valid & y.ready)
-            self.has_room = has_free_place(circuit, places, start, gives)
-            _queue(circuit, word, circuit.register("ended", datapath.done, reset=0), places, y, gives)
-        else:
-            # The run writes straight into `y`, so it starts only once the last result has gone.
-            self.cycles = 1
-            self.has_room = ~y.valid | y.ready
-            circuit.drive(y.valid, Mux(y.valid, ~y.ready, datapath.done))
-            circuit.connect(y.payload, word)
+        # The run writes straight into `y`, so it starts only once the last result has gone.
+        self.has_room = ~y.valid | y.ready
+        circuit.drive(y.valid, Mux(y.valid, ~y.ready, datapath.done))
+        circuit.connect(y.payload, _gathered(circuit, datapath.outputs, ports))
 
 
 def _gathered(circuit: RtlBuilder, outputs: Write, ports: tuple[Port, ...]) -> Value:
@@ -76,16 +67,3 @@ def _gathered(circuit: RtlBuilder, outputs: Write, ports: tuple[Port, ...]) -> V
         is_written = outputs.enable & (outputs.address == place)
         codes[port.lsb, place] = circuit.register(f"y{place}", outputs.value, port.width, when=is_written)
     return Cat(codes[key] for key in sorted(codes))
-
-
-def _queue(circuit: RtlBuilder, word: Value, arrives: Value, places: int, y: Any, gives: Value) -> None:
-    """A FIFO of registers, whose entries move up towards `y` each time that it `gives` one."""
-    held = circuit.signal("held", range(places + 1), reset=0)
-    circuit.drive(held, held + arrives - gives)
-    behind = word
-    for place in reversed(range(places)):
-        is_free = circuit.wire(f"result{place}_free", held <= place + gives)
-        entry = circuit.signal(f"result{place}", len(word))
-        behind = circuit.drive(entry, Mux(is_free, word, behind), when=is_free | gives)
-    circuit.connect(y.payload, behind)
-    circuit.connect(y.valid, held != 0)

@@ -48,7 +48,6 @@ class ParallelDatapath:
 
     intake_cycles = 0
     reset_cycles = 0
-    is_pipelined = False
 
     def __init__(
         self, circuit: RtlBuilder, core: Core, inputs: Write, start: Value, is_read: Sequence[Sequence[bool]]

@@ -19,6 +19,11 @@ from neurohw.netlist.tensors import picking
 from neurohw.netlist.values import Array, Shape, dense
 from neurohw.netlist.window import Window
 
+NOT_A_PATCH = (
+    "the netlist does not treat all pixels alike, so it is no patch of a frame. Build it again, with one "
+    "--input-format and one --output-format."
+)
+
 _LEAST_SIDE = 16
 _LEAST_SIGNAL = 64
 """The least length of a patch that has only one axis."""
@@ -63,6 +68,12 @@ def patch_raster(netlist: Netlist) -> Raster:
     """That of the input of `as_netlist`."""
     channels, height, width = netlist.inputs[0].shape
     return Raster(channels=channels, height=height, width=width, channels_first=True)
+
+
+def frame_netlist(patch: Netlist, raster: Raster) -> Netlist:
+    """A netlist that takes a frame, and does nothing. The readers of data go by it."""
+    whole = patch.inputs[0].replace(shape=raster.shape)
+    return Netlist(cells=[whole], outputs=[whole.name])
 
 
 def as_netlist(pixels: PixelNetlist) -> Netlist:
@@ -131,7 +142,7 @@ class Tiling:
         whole = patch.on(frame.x.grid) if patch.is_local else None
         shapes = whole and [(each.channels, each.grid) for each in (whole.x, whole.y)]
         if whole is None or shapes != [(each.channels, each.grid) for each in frame]:
-            raise InputError("the netlist is not a patch of the frames that its interface describes. Build again.")
+            raise InputError(NOT_A_PATCH)
         self.patch = patch
         self.frame = frame
         self.whole = whole

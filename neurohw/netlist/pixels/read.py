@@ -29,7 +29,8 @@ def by_pixel(netlist: Netlist, *, as_image: bool = False, x: Raster | None = Non
     """
     netlist = netlist.pruned()
     rasters = [x] if x else list(dict.fromkeys([Raster(channels=netlist.input_size), *_input_rasters(netlist)]))
-    images = [raster for raster in rasters if as_image and raster.is_image]
+    is_signal = {len(window.kernel) for window in filter(None, map(_window_of, netlist.cells))} == {1}
+    images = [raster for raster in rasters if as_image and raster.is_image and not is_signal]
     return min((_PixelReader(netlist, raster).read() for raster in images or rasters), key=_burden)
 
 

@@ -104,16 +104,19 @@ def _describe_ports(ports: Sequence[Port], word: str, bus: BusLayout | None) -> 
     bits = "bit" if widths.max() == 1 else "bits"
     port = f"{word} has {counted(widths.sum(), 'bit')}"
     if bus is not None:
-        port = f"{bus.describe(getattr(bus, word), len(ports))} of {bus.width} bits"
-    return f"{len(used):,} of {span(widths)} {bits}, {meaning}{unused}; {port}"
+        array = getattr(bus, word)
+        port = f"{bus.describe(array, len(ports))} of {bus.beat_bits(array)} bits"
+    is_patch = bus is not None and array.raster is not None and array.raster.size != len(ports)
+    return f"{array.raster.size if is_patch else len(used):,} of {span(widths)} {bits}, {meaning}{unused}; {port}"
 
 
-def _describe_timing(timing: Timing) -> str:
+def _describe_timing(timing: Timing, bus: BusLayout | None) -> str:
     if not timing.latency:
         return "combinational"
     bound = "at most " if timing.variable_latency else ""
     rate = "every cycle" if timing.interval == 1 else f"every {timing.interval:,} cycles"
-    return f"{bound}{counted(timing.latency, 'cycle')}; a result {bound and 'at least '}{rate}"
+    start = " from a sample's first beat" if bus and bus.is_streamed else ""
+    return f"{bound}{counted(timing.latency, 'cycle')}{start}; a result {bound and 'at least '}{rate}"
 
 
 def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
@@ -135,7 +138,7 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         **size.memory_facts(),
         **(report.clock.facts() if report.clock else {}),
         **(report.peripheral.facts(size.logic_name) if report.peripheral else {}),
-        "latency": _describe_timing(report.timing),
+        "latency": _describe_timing(report.timing, report.bus),
         **layer_facts(report.layers),
         "verified": "\n".join(map(str, filter(None, checks))),
         **({"not checked": report.unchecked} if report.unchecked else {}),

@@ -34,7 +34,7 @@ class RuntimeFigures(Value):
 
     runtime: str
     rows: int
-    data: Literal["rows", "signal", "random rows"]
+    data: Literal["rows", "signal", "random rows", "frames", "random frames"]
     outputs: tuple[OutputFigures, ...]
     left_out: tuple[str, ...] = ()
     """The outputs of the file that no port carries: probabilities beside their decision, state and constants."""
@@ -46,6 +46,8 @@ class RuntimeFigures(Value):
             "rows": f"all {counted(self.rows, 'given row')}",
             "signal": f"the whole signal of {counted(self.rows, 'step')}",
             "random rows": counted(self.rows, "random row"),
+            "frames": f"all {counted(self.rows, 'given frame')}, whole",
+            "random frames": counted(self.rows, "random frame"),
         }[self.data]
 
     def facts(self) -> dict[str, str]:
