@@ -1,6 +1,6 @@
 """The cells of an integer netlist, grouped into the layers that a person would name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -120,20 +120,30 @@ class Layers:
         """The job and the formats of the layer that holds `cell`, as lines for a module's comment."""
         layer = self.of(cell)
         netlist = self.design.netlist
-        sources = [net for own in layer.cells for net in own.inputs if self._by_cell[net] is not layer]
-        others = [other for other in netlist.cells if self._by_cell[other.name] is not layer]
-        taken = {*netlist.outputs, *(net for other in others for net in other.inputs)}
+        computing = [other for other in netlist.cells if not isinstance(other, _WIRING)]
+        read = self._behind(net for own in computing if self._by_cell[own.name] is layer for net in own.inputs)
+        others = (net for other in computing if self._by_cell[other.name] is not layer for net in other.inputs)
+        given = self._behind([*others, *netlist.outputs])
         lines = [f"Layer {layer.name}: {layer.job}."]
-        lines += [f"Reads {self._describe_net(net)}." for net in dict.fromkeys(sources)]
-        lines += [f"Gives {self._describe_net(own.name)}." for own in layer.cells if own.name in taken]
+        lines += [f"Reads {self._describe_net(net)}." for net in read if self._by_cell[net] is not layer]
+        lines += [f"Gives {self._describe_net(net)}." for net in given if self._by_cell[net] is layer]
         return "\n".join(lines)
+
+    def _behind(self, nets: Iterable[str]) -> list[str]:
+        """The nets that are computed, and then only wired to these."""
+        drivers = self.design.netlist.drivers
+        found = list(dict.fromkeys(nets))
+        for net in found:
+            if isinstance(drivers[net], _WIRING):
+                found += [source for source in drivers[net].inputs if source not in found]
+        return [net for net in found if not isinstance(drivers[net], _WIRING)]
 
     def _describe_net(self, net: str) -> str:
         codes = self.design.ranges[net]
         count = len(codes.low)
         text = f"{net}, {count} x {describe_format(codes)}, with codes from {codes.low.min()} to {codes.high.max()}"
         meaning = self._meanings.get(net)
-        if meaning is None or not meaning.scale.any():
+        if meaning is None or np.isin(meaning.scale, (0, 1)).all():
             return text
         steps = np.abs(meaning.scale[meaning.scale != 0])
         step = f"{steps.min():.6g}" if steps.min() == steps.max() else f"{steps.min():.3g} to {steps.max():.3g}"

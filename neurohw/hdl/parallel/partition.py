@@ -81,15 +81,18 @@ class Partition:
 
     @cached_property
     def value_stages(self) -> dict[NamedValue, int]:
-        """For each value whose bits all exist in one stage, the first such."""
+        """For each value whose bits all exist in one stage, the first such. Mere rewirings of another are left out."""
         plan = self.plan
         stages = {}
+        named: set[Bit] = set()
         for value in plan.graph.named:
             wires = [bit & ~1 for bit in value.bits if bit > TRUE]
-            if all(wire in plan.last_stage for wire in wires):
-                stage = max(plan.stage(plan.graph.drivers[wire]) for wire in wires)
-                if all(plan.last_stage[wire] >= stage for wire in wires):
-                    stages[value] = stage
+            if named.issuperset(wires) or not all(wire in plan.last_stage for wire in wires):
+                continue
+            stage = max(plan.stage(plan.graph.drivers[wire]) for wire in wires)
+            if all(plan.last_stage[wire] >= stage for wire in wires):
+                stages[value] = stage
+                named.update(wires)
         return stages
 
     @cached_property

@@ -101,6 +101,8 @@ class Pipeline:
 
     def _rank(self, node: LogicNode) -> int:
         """Neuron by neuron, as they were built. A joined chain serves several, and follows all that it reads."""
+        if isinstance(node, State):
+            return self.plan.graph.next_wire
         return self.plan.schedule.ready[node][1] - node.delay if self.plan.joins else node.outputs[0]
 
     def _declare_stages(self, by_stage: dict[int, list[Declaration]]) -> list[Drive]:
@@ -152,7 +154,7 @@ class Pipeline:
                 continue
             for number, start in enumerate(range(0, len(wires), _SHARED_REGISTER_BITS)):
                 packed = wires[start : start + _SHARED_REGISTER_BITS]
-                yield part, stage, f"shared_sums{number}_stage{stage + 1}", packed
+                yield part, stage, f"sums{number}_stage{stage + 1}", packed
 
     def _declare_register(self, name: str, wires: Sequence[Bit], stage: int) -> tuple[Signal, Drive]:
         """A reset need not clear it, as it clears the valid bits."""

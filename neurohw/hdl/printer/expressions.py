@@ -9,6 +9,7 @@ from amaranth.hdl import ClockSignal, Const, ResetSignal, Signal, _ast
 from neurohw.hdl.printer.operations import COMPARISONS, FALSE, TRUE, Operations
 from neurohw.hdl.printer.words import Word, constant_of, cut, inverted, joined, literal, resized, width_of
 
+_SIGNALS = Signal, ClockSignal, ResetSignal
 _REDUCTIONS = {"b": "|", "r|": "|", "r&": "&", "r^": "^"}
 
 
@@ -39,6 +40,8 @@ class Expressions:
         """By the `id` of a value, which the design keeps alive. Amaranth's values cannot be keys."""
 
     def number(self, value: Any) -> Number:
+        if type(value) in _SIGNALS:
+            return Number(self._read_signal(value), value.shape().signed)
         known = self._known.get(id(value))
         if known is None:
             known = self._known[id(value)] = self._read(value)
@@ -47,8 +50,6 @@ class Expressions:
     def _read(self, value: Any) -> Number:
         if isinstance(value, _ast.Slice):
             return Number(cut(self.number(value.value).word, value.start, value.stop))
-        if isinstance(value, Signal | ClockSignal | ResetSignal):
-            return Number(self._read_signal(value), value.shape().signed)
         if isinstance(value, Const):
             return Number(literal(value.value, len(value)), value.shape().signed)
         if isinstance(value, _ast.Concat):

@@ -142,6 +142,7 @@ class Design:
                 resets=not signal.reset_less,
                 comment=attributes.pop("comment", ""),
                 attributes=attributes,
+                serial=signal.duid,
             )
         return self._nets[id(signal)]
 
@@ -164,6 +165,9 @@ class _UnitReader:
         self.operations = Operations(unit)
         self.expressions = Expressions(self.operations, self._read_signal)
         self._newest = 0
+        self._wire_times: dict[Net, int] = {}
+        self._latest_wire = 0
+        """The time of the last wire that the present statement reads."""
 
     def read(self) -> int:
         """Fill the unit, and return the time of its first item."""
@@ -182,6 +186,7 @@ class _UnitReader:
         if id(signal) in self.design.aliases:
             return self.expressions.number(self.design.aliases[id(signal)]).at(len(signal))
         self._newest = max(self._newest, signal.duid)
+        self._latest_wire = max(self._latest_wire, self._wire_times.get(self.design.net(signal), 0))
         return self._net_or_constant(signal)
 
     def _net_or_constant(self, signal: Signal) -> Word:
@@ -251,18 +256,17 @@ class _UnitReader:
         """One continuous assignment for each net: some simulators do not run an `always @*` at time zero."""
         self._newest = 0
         values: dict[Net, Word] = {}
-        times: dict[Net, int] = {}
         for statement in self.fragment.statements.get("comb", ()):
             if id(getattr(statement, "lhs", None)) in self.design.aliases:
                 continue
             changed: dict[Net, Word] = {}
             self._run(self._statements([statement], Driver.WIRE), ChainMap(changed, values))
             values.update(changed)
-            times.update(dict.fromkeys(changed, self._newest))
+            self._wire_times.update(dict.fromkeys(changed, self._newest))
         # A wire that is set only under a condition that never holds.
         for net in self.unit.nets:
             values.setdefault(net, literal(net.initial or 0, net.width))
-        timed = [(times.get(net, 0), Assignment(net, 0, value)) for net, value in values.items()]
+        timed = [(self._wire_times.get(net, 0), Assignment(net, 0, value)) for net, value in values.items()]
         return sorted(timed, key=itemgetter(0))
 
     def _run(self, statements: Sequence[Statement], values: MutableMapping[Net, Word]) -> None:
@@ -302,8 +306,9 @@ class _UnitReader:
         statements = self.fragment.statements[domain]
         timed = []
         for statement in statements:
+            self._latest_wire = 0
             read = [_with_enable(each) for each in self._statements([statement], Driver.REGISTER)]
-            timed.append((self._newest, read))
+            timed.append((max(self._newest, self._latest_wire), read))
         targets = [signal for each in _assignments(statements) for signal, _, _ in _places(each.lhs)]
         assigned = {each.target for _, read in timed for each in assignments_in(read)}
         for net in dict.fromkeys(self.design.net(signal) for signal in targets if len(signal)):
@@ -312,8 +317,8 @@ class _UnitReader:
                 timed.append((self._newest, [Assignment(net, 0, literal(net.initial or 0, net.width))]))
         # The last assignment to a register wins, which holds only within one block.
         if any(self.design.assignment_counts[id(signal)] > 1 for signal in targets):
-            timed = [(self._newest, [each for _, read in timed for each in read])]
-        return [(time, self._clocked(domain, read)) for time, read in timed if read]
+            timed = [(max(time for time, _ in timed), [each for _, read in timed for each in read])]
+        return [(time, self._clocked(domain, read)) for time, read in sorted(timed, key=itemgetter(0)) if read]
 
     def _parts(self) -> list[Timed]:
         """Memories, instances and inner modules."""

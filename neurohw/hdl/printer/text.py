@@ -87,8 +87,8 @@ class _Modules:
         if unit.parent is None:
             return self.design.ports
         outer = {net: place for place, net in enumerate(self.design.ports)}
-        inputs = sorted(unit.inputs, key=lambda net: outer.get(net, len(outer)))
-        return [*inputs, *unit.outputs]
+        inputs = sorted(unit.inputs, key=lambda net: (outer.get(net, len(outer)), net.serial))
+        return [*inputs, *sorted(unit.outputs, key=lambda net: net.serial)]
 
     def text(self, unit: Unit) -> str:
         return "".join(f"{line}\n" for line in _ModuleText(self, unit).lines)

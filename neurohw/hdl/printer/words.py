@@ -31,6 +31,8 @@ class Net:
     driver: Driver = Driver.NONE
     unit: "Unit | None" = None
     """The module that drives it."""
+    serial: int = 0
+    """It rises with each signal that the design makes."""
 
 
 @dataclass(eq=False, slots=True)
