@@ -16,6 +16,7 @@ from .flow.digital.run import Run as Run
 from .flow.digital.run import run as run
 from .flow.digital.trace import Trace as Trace
 from .flow.digital.trace import trace as trace
+from .flow.digital.update import update as update
 from .flow.digital.verify import verify_build as verify_build
 from .flow.digital.waves import record_waves as record_waves
 from .flow.fit import fit as fit

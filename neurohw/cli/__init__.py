@@ -25,6 +25,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS = {
     "demo": ("demo",),
     "build": ("build",),
+    "update": ("update",),
     "explore": ("explore",),
     "run": ("run",),
     "verify": ("verify", "compare"),

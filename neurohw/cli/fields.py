@@ -69,6 +69,7 @@ HARDWARE = (
         "video", bool, None, "Stream images a pixel a beat, marked as in AXI4-Stream video, through a dataflow core."
     ),
     Field("packets", bool, None, "On a bus, give one packet of results for each packet of samples, as DMA wants."),
+    Field("reloadable", bool, None, "Keep a folded core's parameters in writable memory, for `neurohw update`."),
     Field("peripheral", str, "axi-lite|wishbone", "Also write a block of registers for a processor, and its driver."),
 )
 FIELDS = {field.name: field for field in (*BUDGET, *PORTS, *HARDWARE)}

@@ -86,12 +86,12 @@ def _quantise(request: Request) -> Quantised:
     problem = Problem(request, goal, data.for_goal(goal))
     if problem.size is not None:
         task = problem.task(replace(goal, set_limits=Limits()))
-        return _reported(problem, task.judge, best_within(task, problem.size))
+        return reported(problem, task.judge, best_within(task, problem.size))
     # Formats that the model or the user set answer to no budget, unless the user names one.
     has_free_hand = problem.exact is None and (goal.budget.is_named or not problem.by_hand.by_cell)
     if has_free_hand or problem.may_teach:
         task = problem.task(goal)
-        return _reported(problem, task.judge, _search(task))
+        return reported(problem, task.judge, _search(task))
     return _in_set_formats(problem)
 
 
@@ -149,7 +149,7 @@ def _in_set_formats(problem: Problem) -> Quantised:
     candidate = Candidate(lowered, verdict, problem.request.cost, is_table=lowered is problem.exact_table)
     if not verdict.passes:
         raise MissedBudgetError(task.judge, candidate)
-    return _reported(problem, task.judge, candidate)
+    return reported(problem, task.judge, candidate)
 
 
 def _following_set_formats(problem: Problem) -> Lowered:
@@ -178,7 +178,7 @@ def _excused(problem: Problem) -> Goal:
     return replace(problem.goal, set_limits=Limits(agreement=agreement, rms=rms))
 
 
-def _reported(problem: Problem, judge: Judge, best: Candidate) -> Quantised:
+def reported(problem: Problem, judge: Judge, best: Candidate) -> Quantised:
     fidelity = Fidelity(
         output=problem.goal.output,
         exact=best.lowered is problem.exact or best.lowered is problem.exact_table,

@@ -1,7 +1,7 @@
 """The one interface of the back ends: a core, with its ports, its figures and its datapath."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from amaranth.hdl import Signal, Value
 from amaranth.lib import stream, wiring
@@ -12,20 +12,14 @@ from neurohw.hdl.costs import PartCost
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.family import Family
 from neurohw.hdl.layout import BusLayout
+from neurohw.hdl.loader import Loader
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
 
 MAX_PORT_WIDTH = (1 << 16) - 1
 """Amaranth's limit on one value."""
-
-
-class WeightMemory(NamedTuple):
-    """The memory that a host could fill in place of a ROM. `image` holds each word, highest byte first."""
-
-    words: int = 0
-    word_bits: int = 0
-    image: bytes = b""
+IMAGE_PORTS = {"w_restart": In(1), "w": In(8), "w_valid": In(1), "w_loaded": Out(1)}
 
 
 class Core(wiring.Component):
@@ -49,12 +43,18 @@ class Core(wiring.Component):
         the latency and the interval count from a sample's first beat.
     x_user : In(1), y_user : Out(1)
         Only for video, where they mark the first pixel of each frame, and `x_last` and `y_last` the last of each line.
+    w_restart : In(1), w : In(8), w_valid : In(1), w_loaded : Out(1)
+        Only if it `is_reloadable`. After `w_restart` it takes the bytes of an `image`, one in each cycle in which
+        `w_valid` is high. Unless `w_loaded` says that a whole, right one is in, the rest is held in reset.
 
     A core with a latency of 0 is combinational: it has no clock, and `x` and `y` are plain signals.
     """
 
     architecture: str
     """As `--arch` takes it."""
+    is_reloadable = False
+    """Whether its parameters come through the ports `w`, as an `image` that bears the `identity` of its structure."""
+    identity = 0
 
     # A core may be built only to ask its size or latency, which Amaranth would warn about.
     _MustUse__silence = True
@@ -86,7 +86,7 @@ class Core(wiring.Component):
             )
         x, y = widths if self.is_combinational else map(stream.Signature, widths)
         marks = {f"x_{mark}": In(1) for mark in self._marks} | {f"y_{mark}": Out(1) for mark in self._marks}
-        super().__init__({"x": In(x), "y": Out(y)} | marks)
+        super().__init__({"x": In(x), "y": Out(y)} | marks | (IMAGE_PORTS if self.is_reloadable else {}))
         for name, signal in self.verilog_ports().items():
             signal.name = name
 
@@ -109,7 +109,7 @@ class Core(wiring.Component):
         for side in "xy":
             ports |= stream_ports(side, getattr(self, side))
             ports |= {f"{side}_{mark}": getattr(self, f"{side}_{mark}") for mark in self._marks}
-        return ports
+        return ports | {name: getattr(self, name) for name in IMAGE_PORTS if self.is_reloadable}
 
     @abstractmethod
     def on_bus(self, width: int) -> "Core":
@@ -155,17 +155,18 @@ class Core(wiring.Component):
         return []
 
     @abstractmethod
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
-        """Build the datapath into a front end's `circuit`. With `weights`, that writes its `weight_memory`."""
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, loader: Loader | None) -> Datapath:
+        """Build the datapath into a front end's `circuit`. A `loader` makes the memories that a host fills."""
+
+    @property
+    def image(self) -> bytes:
+        """The parameters of a reloadable core, as `neurohw.hdl.loader` lays them out."""
+        return b""
 
     @property
     def attached_resources(self) -> Resources:
         """What `attach` adds as a module of its own, which the circuit therefore does not count."""
         return Resources()
-
-    @property
-    def weight_memory(self) -> WeightMemory:
-        return WeightMemory()
 
 
 def stream_ports(name: str, signals: Any) -> dict[str, Signal]:

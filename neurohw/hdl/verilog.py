@@ -81,6 +81,12 @@ def _header(core: Core, name: str) -> Iterator[str]:
     yield ""
     yield from ["Combinational: y follows x."] if core.is_combinational else _describe_streams(core)
     yield ""
+    if core.is_reloadable:
+        image = f"the {len(core.image):,} bytes of {name}_weights.bin"
+        yield f"Its parameters are loaded. After a cycle of w_restart, give {image}"
+        yield "on w, one in each cycle in which w_valid is high. Until w_loaded says that they are whole and right,"
+        yield f"the core is held in reset. rst keeps them. The identity of its structure is {core.identity:08x}."
+        yield ""
     yield "A code stands for scale * code + offset. Signed codes are in two's complement."
     for word, ports in (("x", design.inputs), ("y", design.outputs)):
         yield ""

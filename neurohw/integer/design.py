@@ -10,6 +10,7 @@ from pydantic import Field
 
 from neurohw.errors import InputError
 from neurohw.integer.cells import MAX_WIDTH
+from neurohw.integer.loadable import LoadableFormats
 from neurohw.integer.ranges import Range, find_ranges
 from neurohw.netlist import Format, Netlist, Rounding, pick_class
 from neurohw.netlist.expand import expanded
@@ -77,6 +78,8 @@ class IntegerNetlist(Document):
     layer_names: tuple[tuple[str, str], ...] = Field(default=(), exclude_if=lambda names: not names)
     """Cells, each with the layer of the model that it serves. Like `meanings`, it changes no result."""
     meanings: tuple[Meaning, ...] = Field(default=(), exclude_if=lambda meanings: not meanings)
+    loadable: LoadableFormats | None = Field(default=None, exclude_if=lambda formats: formats is None)
+    """With these, a folded core holds every parameter in writable memory, and can take those of other designs."""
 
     def model_post_init(self, context: Any) -> None:
         if (len(self.inputs), len(self.outputs)) != (self.netlist.input_size, self.netlist.output_size):

@@ -10,6 +10,7 @@ from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.verify.contract import Contract
 from neurohw.verify.harness.framing import Bus, Framing
+from neurohw.verify.loading import load
 from neurohw.verify.machine import Machine
 from neurohw.verify.rtl.flat import FlatModule
 from neurohw.verify.sim.bytecode import assemble
@@ -38,6 +39,8 @@ class Stimulus(NamedTuple):
     stalls: Array | None = None
     earlier: "Stimulus | None" = None
     cut: int = 0
+    linger: int | None = None
+    """The cycles for which no further result may come after a rough run, if not a whole latency."""
 
     @property
     def is_rough(self) -> bool:
@@ -170,6 +173,8 @@ class Bench:
     ) -> Traffic:
         """A reset, and then the stimulus."""
         contract = self.contract
+        if contract.image and not machine.cycles:
+            load(machine, contract.image, contract.name)
         if stimulus.earlier:
             self.stream(machine, stimulus.earlier, cycles=stimulus.cut)
         if contract.clock_enable:
@@ -184,7 +189,7 @@ class Bench:
                 patience=contract.patience,
                 gaps=0 if stimulus.gaps is None else stimulus.gaps,
                 stalls=0 if stimulus.stalls is None else stimulus.stalls,
-                linger=0 if stimulus.gaps is None else contract.latency + _LINGER,
+                linger=0 if stimulus.gaps is None else (stimulus.linger or contract.latency) + _LINGER,
                 cycles=cycles,
                 advance=self.advance,
             )

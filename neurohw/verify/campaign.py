@@ -137,7 +137,7 @@ class Campaign:
         """Half of the vectors go in steady traffic, and half with gaps, stalls and a reset."""
         bench = self.bench
         is_quick = not self.seconds and vectors is None
-        sample_takes_seconds = bench.operations * self.contract.interval > EFFORT
+        sample_takes_seconds = bench.operations * self.contract.interval * LEAST_VECTORS > 2 * EFFORT
         is_huge = is_quick and sample_takes_seconds and not self.spec.has_state
         most_data = LEAST_VECTORS if is_huge else vectors or _DATA_EFFORT * bench.affordable
         chosen = choose_vectors(self.spec, codes, vectors or self._default_count(), most_data, self.rng)
@@ -153,7 +153,8 @@ class Campaign:
             bench.advance = advance
             for runs in plan.steady:
                 self.check(Stimulus(runs))
-            self.check(traffic.rough(self.contract, plan.rough, self.rng, most=plan.longest_wait))
+            rough = traffic.rough(self.contract, plan.rough, self.rng, most=plan.longest_wait)
+            self.check(rough._replace(linger=plan.longest_wait))
         bench.advance = lambda results: None
         # Rows that only filled a lane up do not count.
         self.vectors = plan.vectors
@@ -191,7 +192,7 @@ class Campaign:
         """Each lane runs two steady samples and one rough one, and no wait is as long as a sample."""
         rows = np.resize(chosen.rows, (max(len(chosen.rows), LEAST_VECTORS), len(self.spec.inputs)))
         is_rough = np.arange(len(rows)) % 3 == 0
-        longest_wait = EFFORT // (8 * self.bench.operations)
+        longest_wait = EFFORT // (8 * LEAST_VECTORS * self.bench.operations)
         return _Plan([self.bench.in_lanes(rows[~is_rough])], rows[is_rough, None], len(chosen.rows), longest_wait)
 
     def _search(self) -> None:

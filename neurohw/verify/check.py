@@ -16,6 +16,7 @@ from neurohw.verify.circuit import read_verilog
 from neurohw.verify.contract import Contract, Probes
 from neurohw.verify.frames import FrameCheck
 from neurohw.verify.harness.framing import Bus
+from neurohw.verify.loading import check_refusals
 from neurohw.verify.rtl.flat import FlatModule
 from neurohw.verify.rtl.sources import Sources, source_paths
 from neurohw.verify.specification import ExactFrames
@@ -32,6 +33,7 @@ def check_verilog(
     latency: int,
     interval: int,
     bus: Bus | None = None,
+    image: bytes = b"",
     codes: ArrayLike | None = None,
     simulator: str = "builtin",
     vectors: int | None = None,
@@ -44,12 +46,13 @@ def check_verilog(
     The vectors are rows of input `codes` plus extreme and random ones, or every input where that is few. Their
     number follows from the work that a sample takes, unless `vectors` sets it. With `seconds` the check goes on for
     about that long, with long runs, long stalls and vectors aimed at the netlist's edge cases. A core whose samples
-    move in beats needs its `bus`. `simulator` is `builtin`, `icarus` or `verilator`; the first also takes a
+    move in beats needs its `bus`, and a reloadable one its `image`.
+    `simulator` is `builtin`, `icarus` or `verilator`; the first also takes a
     `FlatModule` that has been read already. With `find_probes`, a mismatch names the first net that differs.
 
     If the `bus` has a frame, the design is a patch of it, `codes` are whole frames, and `vectors` counts beats.
     """
-    contract = replace(Contract.of_core(design, top, latency, interval, bus), find_probes=find_probes)
+    contract = replace(Contract.of_core(design, top, latency, interval, bus, image), find_probes=find_probes)
     return check_contract(contract, verilog_path, codes, simulator, vectors, seconds, seed)
 
 
@@ -71,7 +74,10 @@ def check_contract(
     if simulator == "builtin" and isinstance(contract.spec, ExactFrames):
         return FrameCheck(contract, as_circuit(verilog, contract.top), seed).run(codes, vectors)
     if simulator == "builtin":
-        return Campaign(Bench(contract, as_circuit(verilog, contract.top), seed), seconds).run(codes, vectors)
+        bench = Bench(contract, as_circuit(verilog, contract.top), seed)
+        if contract.image:
+            check_refusals(bench.circuit, contract.image, seed)
+        return Campaign(bench, seconds).run(codes, vectors)
     if isinstance(verilog, FlatModule):
         raise InputError(f"{simulator} needs Verilog files. Give their paths, or use the builtin simulator.")
     return check_externally(contract, verilog, simulator, codes, vectors, seconds > 0, seed)
@@ -86,9 +92,10 @@ def run_verilog(
     latency: int,
     interval: int,
     bus: Bus | None = None,
+    image: bytes = b"",
 ) -> Array:
     """The core's row of output codes for each row of input `codes`, which are time steps if it has state."""
-    contract = Contract.of_core(design, top, latency, interval, bus)
+    contract = Contract.of_core(design, top, latency, interval, bus, image)
     if isinstance(contract.spec, ExactFrames):
         return FrameCheck(contract, as_circuit(verilog_path, top)).results(np.asarray(codes))
     rows = checked_codes(design, codes)

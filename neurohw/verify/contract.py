@@ -12,6 +12,7 @@ from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.frames import FrameDesign
 from neurohw.netlist import Iterate
 from neurohw.verify.harness.framing import Bus, Framing
+from neurohw.verify.loading import IMAGE_INPUTS
 from neurohw.verify.rtl.flat import FlatModule
 from neurohw.verify.specification import Exact, ExactFrames, Specification
 from neurohw.verify.verification import Verification as Verification
@@ -57,6 +58,8 @@ class Contract:
     """The user's module, if `top` is an adapter around it."""
     adapter: str = ""
     """The Verilog of that adapter."""
+    image: bytes = b""
+    """The parameters that a reloadable core must be given before its first reset."""
     sources: tuple[Path, ...] = ()
     debug: Path | None = None
     """The folder for the files of a failure."""
@@ -64,7 +67,9 @@ class Contract:
     """Called only after a mismatch, since it may have to make the core again."""
 
     @classmethod
-    def of_core(cls, design: IntegerNetlist, top: str, latency: int, interval: int, bus: Bus | None = None) -> Self:
+    def of_core(
+        cls, design: IntegerNetlist, top: str, latency: int, interval: int, bus: Bus | None = None, image: bytes = b""
+    ) -> Self:
         if latency < 0 or interval < 0:
             raise InputError(f"a core cannot have the latency {latency} and the interval {interval}. Give its own.")
         if bus and bus.frame:
@@ -73,7 +78,13 @@ class Contract:
             raise InputError("the slots of the bus do not match the netlist's inputs and outputs. Give one for each.")
         is_clocked = latency > 0 or bus is not None
         return cls(
-            Exact(design if is_clocked else combinational(design)), top, latency, max(interval, 1), is_clocked, bus
+            Exact(design if is_clocked else combinational(design)),
+            top,
+            latency,
+            max(interval, 1),
+            is_clocked,
+            bus,
+            image=image,
         )
 
     @property
@@ -115,6 +126,9 @@ class Contract:
         if self.is_clocked:
             inputs |= dict.fromkeys(("clk", "rst", "x_valid", "y_ready", *self.x.ports("x")[1:]), 1)
             outputs |= dict.fromkeys(("x_ready", "y_valid", *self.y.ports("y")[1:]), 1)
+            if self.image:
+                inputs |= IMAGE_INPUTS
+                outputs["w_loaded"] = 1
             if self.rule:
                 outputs["broken"] = 1
         elif "x_valid" in circuit.inputs:

@@ -47,6 +47,7 @@ def check_synthesized(
     interval: int,
     family: Family | str = "ice40",
     bus: Bus | None = None,
+    image: bytes = b"",
     codes: ArrayLike | None = None,
     vectors: int | None = None,
     seed: int = 0,
@@ -60,7 +61,16 @@ def check_synthesized(
         modules = _load(folder / "mapped.json")
     circuit = _with_models(modules, top, family, "the synthesised netlist")
     found = check_verilog(
-        design, circuit, top=top, latency=latency, interval=interval, bus=bus, codes=codes, vectors=vectors, seed=seed
+        design,
+        circuit,
+        top=top,
+        latency=latency,
+        interval=interval,
+        bus=bus,
+        image=image,
+        codes=codes,
+        vectors=vectors,
+        seed=seed,
     )
     cells = [cell for cell in modules[top]["cells"].values() if not cell["type"].startswith("$")]
     kinds = dict(sorted(Counter(cell["type"] for cell in cells).items()))

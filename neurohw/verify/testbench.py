@@ -48,6 +48,7 @@ def write_testbench(
     latency: int,
     interval: int,
     bus: Bus | None = None,
+    image: bytes = b"",
     codes: ArrayLike | None = None,
     vectors: int | None = None,
     seed: int = 0,
@@ -57,7 +58,7 @@ def write_testbench(
     By default there are as many vectors as Icarus runs in seconds. Up to half are rows of `codes`.
     """
     check_module_name(top)
-    contract = Contract.of_core(design, top, latency, interval, bus)
+    contract = Contract.of_core(design, top, latency, interval, bus, image)
     files = _files(contract, _choose(contract, "icarus", codes, vectors, seed).rows)
     for name, text in files.items():
         with output_file(Path(folder) / name) as scratch:
@@ -103,6 +104,8 @@ def _files(contract: Contract, rows: Array, records: bool = False) -> dict[str, 
         "verify/testbench.v.jinja", top=top, contract=contract, count=len(rows), y_slices=slices, records=records
     )
     files = {f"{top}_tb.v": bench, f"{top}_x.hex": "\n".join([*hex_beats(rows, contract.x), "1\n"])}
+    if contract.image:
+        files[f"{top}_w.hex"] = contract.image.hex("\n") + "\n"
     if not records:
         files[f"{top}_y.hex"] = "\n".join([*hex_beats(contract.spec.expected(rows), contract.y), "1\n"])
     return files

@@ -71,7 +71,7 @@ def made_up_device(seed: int, board: Board) -> Device:
     if kind in ("unrolled", "neuron"):
         return Device(ParallelCore(design, family=family, joins=family.joins_chains and seed % 2 == 1))
     folding = Folding(int(rng.choice([2, 8, 12, 16, 24])), 64 if has.spram else 128, int(rng.integers(3, 8)))
-    return Device(FoldedCore(design, folding), loads_weights=bool(has.spram and seed % 2 == 0))
+    return Device(FoldedCore(design, folding), uses_spram=bool(has.spram and seed % 2 == 0))
 
 
 def packed(device: Device, board: Board) -> Resources:

@@ -53,7 +53,7 @@ def built(device, folder):
 def loaded(tmp_path_factory, need_package):
     need_package("serial")
     core = FoldedCore(perceptron(12, 7, 3, first_bits=5), Folding(lanes=4))
-    return built(Device(core, loads_weights=True), tmp_path_factory.mktemp("loaded"))
+    return built(Device(core, uses_spram=True), tmp_path_factory.mktemp("loaded"))
 
 
 @pytest.fixture(scope="module")

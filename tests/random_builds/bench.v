@@ -8,11 +8,20 @@ module bench;
   reg [X_BITS:0] beats [0:BEATS-1];
   wire [Y_BITS-1:0] y;
   wire x_ready, y_valid, y_last;
+  reg w_restart = 1, w_valid = 0;
+  reg [7:0] w = 0;
   integer seed = 1, sent, received, cycle, idle;
 
   `include "instance.vh"
 
   task tick; begin #1 clk = 1; #1 clk = 0; end endtask
+
+  // One byte of a reloadable core's weights, and at times a gap.
+  task load(input [7:0] value); begin
+    w = value; w_valid = 1; tick;
+    w = ~value; w_valid = 0;
+    if ({$random(seed)} % 8 == 0) tick;
+  end endtask
 
   // After a reset of one cycle, sends beats until `wanted` have come back; with none wanted, until all are sent.
   // `gaps` and `stalls` are percentages, and nothing is accepted in the first `hold` cycles.
@@ -45,6 +54,9 @@ module bench;
 
   initial begin
     $readmemh("beats.hex", beats);
+    tick; w_restart = 0;
+    `include "loads.vh"
+    tick;
     `include "phases.vh"
     $finish;
   end

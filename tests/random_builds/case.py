@@ -14,7 +14,7 @@ from tests.random_builds.fidelity import WrongResult, expected_columns, judge_fi
 from tests.random_builds.graphs import Graph
 from tests.random_builds.hardware import Hardware
 from tests.random_builds.models import KINDS, teacher
-from tests.random_builds.options import add_chip, random_options
+from tests.random_builds.options import add_chip, make_reloadable, random_options
 from tests.random_builds.tflite import tflite_model
 
 ROWS, TEACHER_ROWS, FRESH_ROWS = 200, 1000, 600
@@ -23,7 +23,9 @@ TEACHER_SEEDS = 18
 FIRST_CHIP_SEED = 500_000
 """The seeds from this one up to the next build for a chip."""
 FIRST_TFLITE_SEED = 1_000_000
-"""The seeds from this one on make TFLite models."""
+"""The seeds from this one up to the next make TFLite models."""
+FIRST_UPDATE_SEED = 2_000_000
+"""The seeds from this one on build a reloadable core for other weights, and then update it."""
 PLOTTED_SEEDS = 8
 """Turning plots into pixels takes a fifth of a small build, so it is done for one seed in this many."""
 HARD_LIMITS = ("max_interval", "max_logic")
@@ -45,7 +47,7 @@ class Case:
     @classmethod
     def of(cls, seed):
         g = Graph(np.random.default_rng(seed))
-        if seed >= FIRST_TFLITE_SEED:
+        if FIRST_TFLITE_SEED <= seed < FIRST_UPDATE_SEED:
             kind, writer, content = tflite_model(g)
             data = writer.rows(ROWS)
             fresh = writer.rows(FRESH_ROWS).clip(data.min(axis=0), data.max(axis=0))
@@ -59,7 +61,9 @@ class Case:
         options = random_options(g)
         if "error" in options and not g.needs_student and _never_nears_zero(g, model, data, options):
             options["relative_error"] = 0.05
-        if seed >= FIRST_CHIP_SEED:
+        if seed >= FIRST_UPDATE_SEED:
+            make_reloadable(options)
+        elif seed >= FIRST_CHIP_SEED:
             add_chip(g, options)
         return cls(seed, fill.__name__, g, model, options, data, fresh)
 
@@ -103,17 +107,30 @@ class Case:
         if "gives every row of the data the same result" in str(error):
             return not np.ptp(expected_columns(self.graph, self.model, self.data, self.options)[0], axis=0).any()
         limits = [f"--{name.replace('_', '-')}" for name in HARD_LIMITS if name in self.options]
+        if "reloadable" in self.options:
+            limits += ["has room for it", "without --reloadable"]
         if "board" in self.options:
             limits.append("the core does not fit")
         if self.options.get("family") == "asic" and self.options.keys() & {"clock", "stages", "max_interval"}:
             limits.append("misses its clock")
         return any(words in str(error) for words in [*limits, "gives the same for every input"])
 
+    def _built(self, folder):
+        data = folder / "data.npy"
+        if "reloadable" not in self.options:
+            return neurohw.build(folder / self.file, folder / "out", data=data, **self.options)
+        onnx.save(_with_other_weights(self.model, self.graph.rng), folder / "first.onnx")
+        first = neurohw.build(folder / "first.onnx", folder / "first", data=data, **self.options)
+        updated = neurohw.update(first, folder / self.file, folder / "out", data=data)
+        if updated.verilog.read_bytes() != first.verilog.read_bytes():
+            raise WrongResult("the update has changed the Verilog")
+        return updated
+
     def build_and_judge(self, folder):
         """Build in `folder`, and say how close the result is. Raises `WrongResult`, or whatever the build does."""
         self.save(folder)
         with nullcontext() if self.seed % PLOTTED_SEEDS == 0 else patch("neurohw.report.page.render", return_value=b""):
-            built = neurohw.build(folder / self.file, folder / "out", data=folder / "data.npy", **self.options)
+            built = self._built(folder)
         (folder / "summary.txt").write_text(built.summary, encoding="utf-8")
         if built.interface.interval > self.options.get("max_interval", np.inf):
             raise WrongResult(f"the interval of {built.interface.interval} is above --max-interval")
@@ -128,6 +145,16 @@ class Case:
         fresh = neurohw.run(built, self.fresh)
         closeness = judge_fidelity(self, _columns(fresh), fresh.late, built.report)
         return f"{built.report.fidelity.network.fate} {closeness}"
+
+
+def _with_other_weights(model, rng):
+    other = onnx.ModelProto.FromString(model.SerializeToString())
+    for tensor in other.graph.initializer:
+        values = onnx.numpy_helper.to_array(tensor)
+        if values.dtype.kind == "f" and values.ndim > 1:
+            changed = (values * rng.uniform(0.7, 1.3, values.shape)).astype(values.dtype)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(changed, tensor.name))
+    return other
 
 
 def _never_nears_zero(g, model, data, options):

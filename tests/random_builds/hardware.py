@@ -16,6 +16,7 @@ HOST = Path(__file__).with_name("host.c")
 MOST_SECONDS = 120
 
 _HANDSHAKE = ".clk(clk), .rst(rst), .x_valid(x_valid), .x_ready(x_ready), .y_valid(y_valid), .y_ready(y_ready)"
+_LOADING = ".w_restart(w_restart), .w(w), .w_valid(w_valid), .w_loaded()"
 _AXI = """.aclk(clk), .aresetn(!rst),
     .s_axis_tdata(x), .s_axis_tvalid(x_valid), .s_axis_tready(x_ready), .s_axis_tlast(x_last),
     .m_axis_tdata(y), .m_axis_tvalid(y_valid), .m_axis_tready(y_ready), .m_axis_tlast(y_last)"""
@@ -96,12 +97,18 @@ class Hardware:
         groups = (received[start : start + self.y_beats] for start in whole)
         return [sum(beat.word << self.y_bits * place for place, beat in enumerate(group)) for group in groups]
 
+    @property
+    def _image(self):
+        return (self.folder / "out/top_weights.bin").read_bytes() if self.interface["reloadable"] else b""
+
     def _instance(self):
+        loading = f", {_LOADING}" if self._image else ""
         if self.axi:
-            return f"top_axis {'' if self.bus else f'#({self.x_bits})'} core({_AXI});"
+            return f"top_axis {'' if self.bus else f'#({self.x_bits})'} core({_AXI}{loading});"
         if not self.latency:
             return "top core(.x(x), .y(y)); assign y_valid = x_valid, x_ready = y_ready;"
-        return f"top core(.x(x), .y(y), {_HANDSHAKE}{', .x_last(x_last), .y_last(y_last)' if self.bus else ''});"
+        marks = ", .x_last(x_last), .y_last(y_last)" if self.bus else ""
+        return f"top core(.x(x), .y(y), {_HANDSHAKE}{loading}{marks});"
 
     def _beats(self, row):
         """Each has `last` above its data. A sample need not be marked as ended."""
@@ -122,6 +129,7 @@ class Hardware:
         at_full_speed = len(broken), len(plain), wanted, 0, 0, 0
         files = {
             "instance.vh": self._instance(),
+            "loads.vh": "\n".join(f"load({byte});" for byte in self._image),
             "phases.vh": "\n".join(f"phase{phase};" for phase in (cut_short, with_stalls, at_full_speed)),
             "beats.hex": "\n".join(f"{beat:x}" for beat in broken + plain),
         }

@@ -123,6 +123,15 @@ def _add_host(g, options):
         options["packets"] = True
 
 
+def make_reloadable(options):
+    """Drop the options that set the form of the core, or scales that each model must choose anew."""
+    for name in ("arch", "stages", "formats", "precision", "max_logic", "max_interval"):
+        options.pop(name, None)
+    for name in [name for name, value in options.items() if value == "free"]:
+        del options[name]
+    options["reloadable"] = True
+
+
 def add_chip(g, options):
     """Turn options for an FPGA into those for a chip, which are mapped and so take longer."""
     options["family"] = "asic"

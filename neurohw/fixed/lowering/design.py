@@ -176,10 +176,7 @@ def finish(
         else:
             outputs.append(_numbers(circuit, head, x, settings))
             output_formats += [None] * head.size
-    columns = netlist.output_columns
-    if settings.output in ("class", "heads"):
-        sizes = [x.net.size for x in outputs]
-        columns = columns if columns and len(columns) == sum(sizes) else _column_names(settings.heads, sizes)
+    columns = output_columns(netlist, settings.heads, settings.output, [x.net.size for x in outputs])
     finished = circuit.finish([x.net for x in outputs], values, name=netlist.name, output_columns=columns)
     design = IntegerNetlist.assemble(
         # Wired hardware is built value by value, and gains nothing from the axes.
@@ -192,6 +189,15 @@ def finish(
         classes=netlist.classes,
     )
     return Lowered(design, finished.layers, wishes=finished.wishes, held=finished.held)
+
+
+def output_columns(
+    netlist: Netlist, heads: Sequence[Head], output: str, sizes: Sequence[int]
+) -> tuple[str, ...] | None:
+    """The names of the output ports, where each head gives so many."""
+    columns = netlist.output_columns
+    has_own_names = output not in ("class", "heads") or (columns and len(columns) == sum(sizes))
+    return columns if has_own_names else _column_names(heads, sizes)
 
 
 def _column_names(heads: Sequence[Head], sizes: Sequence[int]) -> tuple[str, ...]:

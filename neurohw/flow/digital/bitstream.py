@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from amaranth.back import rtlil
-
 from neurohw import progress
 from neurohw.hdl.boards.catalogue import Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.boards.link import Link
 from neurohw.hdl.boards.top import LINK_MODULE, BoardTop
 from neurohw.hdl.core import stream_ports
+from neurohw.hdl.printer import convert
 from neurohw.tools.nextpnr import Routing
-from neurohw.tools.run import work_folder
-from neurohw.tools.yosys import run_yosys
+from neurohw.tools.yosys import move_tables_to_files, run_yosys
 
 LINK_FILE = "link.v"
 MAPPED_LINK_FILE = "link.json"
@@ -22,14 +20,7 @@ def link_verilog(device: Device) -> str:
     """The module `link`. Its ports are those of a core, with a byte of a frame in `x` and in `y`."""
     link = Link(device)
     ports = stream_ports("x", link.x) | stream_ports("y", link.y)
-    text = rtlil.convert(
-        link, name=LINK_MODULE, ports=[(name, signal, None) for name, signal in ports.items()], emit_src=False
-    )
-    # Amaranth's own conversion pipes this with the platform's newlines, and Yosys cannot read CRLF.
-    with work_folder({"link.il": text}) as folder:
-        commands = ["read_rtlil link.il", "proc -nomux -norom", "memory_collect"]
-        run_yosys([*commands, f"write_verilog -norename {LINK_FILE}"], folder)
-        return (folder / LINK_FILE).read_text(encoding="utf-8")
+    return convert(link, LINK_MODULE, ports, comment="A core behind the frames of the serial protocol.")
 
 
 def _constraints(board: Board) -> str:
@@ -41,6 +32,8 @@ def synthesise(board: Board, clock: float | None, folder: Path) -> None:
     files = board.platform().prepare(BoardTop(board, clock), "board").files
     for name in ("board.il", _constraints(board)):
         (folder / name).write_text(files[name], encoding="utf-8", newline="\n")
+    link = folder / LINK_FILE
+    link.write_text(move_tables_to_files(link.read_text(encoding="utf-8"), link.stem, folder), "utf-8", newline="\n")
     commands = [
         "read_rtlil board.il",
         f"read_verilog {LINK_FILE}",

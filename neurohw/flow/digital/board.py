@@ -139,6 +139,27 @@ def build_board(
     return figures, checked
 
 
+def update_board(
+    files: BoardFiles, earlier: BoardFiles, bitstream_name: str, core: Core, codes: Array | None, seed: int
+) -> MappedCheck:
+    """Copy the `earlier` bitstream, write the core's weights for it, and run those in the netlist that was placed."""
+    connection, _ = earlier.read()
+    for name in (bitstream_name, earlier.link.name, earlier.mapped_link.name):
+        if not (earlier.folder / name).is_file():
+            raise InputError(
+                f"{earlier.folder / name}: is missing, and an update keeps it. Restore it, or build again."
+            )
+        shutil.copyfile(earlier.folder / name, files.folder / name)
+    # The identity tells which memory holds the weights.
+    devices = (Device(core, uses_spram=uses_spram) for uses_spram in (False, True))
+    device = next((each for each in devices if each.identity == connection.layout.identity), None)
+    if device is None:
+        raise InputError(f"{earlier.connection}: is not that of the folder's core. Build again.")
+    connection.replace(test_inputs=_test_rows(core.design, codes, _SELF_TEST_ROWS, seed)).save(files.connection)
+    files.weights.write_bytes(device.weights)
+    return files.check_synthesised(core.design, core.family, codes, seed)
+
+
 def _missed_clock(board: Board, core: Core, frequency: float, fmax: float) -> CheckError:
     # Another clock means another placement, whose Fmax differs by a few per cent.
     slower = max((each for each in board.clocks() if each <= 0.95 * fmax), default=None)

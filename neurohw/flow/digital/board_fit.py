@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from math import inf
 
 from neurohw.errors import CheckError
 from neurohw.hdl.boards.catalogue import BOARDS, Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.core import Core
 from neurohw.hdl.folded import FoldedCore, Folding
-from neurohw.hdl.folded.lower import lower
-from neurohw.hdl.folded.macs import LaneLimits
+from neurohw.hdl.folded.graph import FoldedGraph
+from neurohw.hdl.folded.lower import graph_of, lower
+from neurohw.hdl.folded.microprogram import Microprogram
+from neurohw.hdl.folded.timing import typical_cycles
 from neurohw.hdl.resources import RESOURCE_NAMES, Resources
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import TruthTable
 
 LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
+_SPRAM_WORD_BITS = 16
 _FABRIC = ("logic", "registers")
 _AS_FAST = 1.05
 """A smaller design that is slower by less than this is preferred."""
@@ -26,12 +29,12 @@ class FitError(CheckError):
     """The design needs more than the board's FPGA has."""
 
 
-def with_link(core: Core, board: Board, clock: float = 0, *, loads_weights: bool = False) -> tuple[Device, Resources]:
+def with_link(core: Core, board: Board, clock: float = 0, *, uses_spram: bool = False) -> tuple[Device, Resources]:
     """The link has its buffer, unless that is too slow for the clock or takes one block RAM too many."""
-    device = Device(core, loads_weights=loads_weights, buffered=clock <= board.part.family.block_ram_clock)
+    device = Device(core, uses_spram=uses_spram, buffered=clock <= board.part.family.block_ram_clock)
     needs = device.estimate(board.part)
     if needs.block_ram == board.part.resources.block_ram + 1:
-        device = Device(core, loads_weights=loads_weights, buffered=False)
+        device = Device(core, uses_spram=uses_spram, buffered=False)
         needs = device.estimate(board.part)
     return device, needs
 
@@ -71,34 +74,70 @@ def shortfall(needs: Resources, board: Board, share: float) -> str:
     return f"the design does not fit {board.name}: it needs {', and '.join(lacks)}."
 
 
-def _foldings(design: IntegerNetlist, board: Board, lanes: int | None) -> list[Folding]:
-    """One folding for each different program, those with the fewest taps first."""
-    found = {}
-    for limits in map(LaneLimits._make, product([lanes] if lanes else LANE_COUNTS, _WORD_BITS)):
-        passes = lower(design, limits).passes
-        found[tuple(each.lanes for each in passes)] = sum(each.cycles for each in passes), limits
-    return [Folding(*limits, board.part.resources.dsp) for _, limits in sorted(found.values())]
-
-
-def _devices(design: IntegerNetlist, board: Board, folding: Folding) -> Iterator[tuple[Device, Resources]]:
-    """The folding with its weights in the bitstream, and in SPRAM where there is any."""
+def _foldings(design: IntegerNetlist, graph: FoldedGraph, board: Board, lanes: int | None) -> list[Folding]:
+    """One folding for each different program, the quickest first."""
     available = board.part.resources
-    core = FoldedCore(design, folding, family=board.part.family)
+    block_depth, block_width = board.part.family.block_shapes[0]
+    programs: dict[Folding, Microprogram] = {}
+
+    def add(folding: Folding) -> Microprogram:
+        for known, program in programs.items():
+            # Limits that are tighter than those of a known program give the same one, if it keeps within them.
+            needs = (program.lanes, program.word_bits, program.scratch_banks)
+            if all(need <= own <= other for need, own, other in zip(needs, folding.limits, known.limits, strict=True)):
+                return program
+        programs[folding] = lower(design, folding.limits, graph)
+        return programs[folding]
+
+    narrowest = add(Folding(1, min(_WORD_BITS), available.dsp))
+    needs_spram = available.spram and narrowest.parameter_bits > available.block_ram * block_depth * block_width
+    widths = [bits for bits in _WORD_BITS if not needs_spram or bits <= available.spram * _SPRAM_WORD_BITS]
+    if lanes and lanes > 1:
+        programs.clear()
+    for count in [lanes] if lanes else LANE_COUNTS:
+        for bits in widths:
+            folding = Folding(count, bits, available.dsp)
+            if add(folding).scratch_banks > 1:
+                add(replace(folding, banks=1))
+    return sorted(programs, key=lambda folding: typical_cycles(programs[folding]))
+
+
+def _devices(
+    design: IntegerNetlist, graph: FoldedGraph, board: Board, folding: Folding
+) -> Iterator[tuple[Device, Resources]]:
+    """The folding with its weights in block RAM, and in SPRAM where there is any."""
+    available = board.part.resources
+    core = FoldedCore(design, folding, family=board.part.family, graph=graph)
+    while core.resources.dsp > available.dsp > 0 and core.folding.multipliers:
+        # A lane that is wider than a block frees two.
+        excess = -((available.dsp - core.resources.dsp) // 2)
+        fewer = replace(folding, multipliers=max(min(core.lanes, core.folding.multipliers) - excess, 0))
+        core = FoldedCore(design, fewer, family=core.family, graph=graph)
     device, needs = with_link(core, board)
-    while needs.dsp > available.dsp and core.folding.multipliers:
-        fewer = replace(folding, multipliers=min(core.lanes, core.folding.multipliers) - 1)
-        core = FoldedCore(design, fewer, family=core.family)
-        device, needs = with_link(core, board)
     yield device, needs
-    if available.spram and core.lanes and needs.block_ram > available.block_ram:
-        yield with_link(core, board, loads_weights=True)
+    if available.spram and core.program.word_bits and needs.block_ram > available.block_ram:
+        yield with_link(core, board, uses_spram=True)
 
 
 def fold_for(
-    design: IntegerNetlist, board: Board, lanes: int | None = None, advice: str = "loosen the budget"
+    design: IntegerNetlist,
+    board: Board,
+    lanes: int | None = None,
+    advice: str = "loosen the budget",
+    graph: FoldedGraph | None = None,
 ) -> tuple[Device, Resources]:
     """The fastest folded design that fits `board`, with at most `lanes`, and what it needs."""
-    options = [option for folding in _foldings(design, board, lanes) for option in _devices(design, board, folding)]
+    graph = graph or graph_of(design)
+    options: list[tuple[Device, Resources]] = []
+    quickest = inf
+    for folding in _foldings(design, graph, board, lanes):
+        own = list(_devices(design, graph, board, folding))
+        options += own
+        interval = own[0][0].core.interval
+        if any(fits_board(needs, board, board.part.fill.comfortable) for _, needs in own):
+            quickest = min(quickest, interval)
+        if interval > _AS_FAST * quickest:
+            break
     for share in board.part.fill:
         fitting = [(device, needs) for device, needs in options if fits_board(needs, board, share)]
         if fitting:
@@ -110,7 +149,7 @@ def fold_for(
         return sum(max(getattr(needs, name) / max(most, 1), 1) for name, most in board.part.resources)
 
     smallest = min((needs for _, needs in options), key=overuse)
-    larger = _smallest_other_board(design, board)
+    larger = _smallest_other_board(design, graph, board)
     remedies = [advice] if larger is None else [f"use --board {larger.name}", advice]
     if lanes:
         remedies.append("use fewer --lanes")
@@ -119,13 +158,13 @@ def fold_for(
 
 def _drawbacks(option: tuple[Device, Resources]) -> tuple[bool, bool, int]:
     device, needs = option
-    return device.loads_weights, not device.buffered, needs.logic
+    return device.uses_spram, not device.buffered, needs.logic
 
 
-def _smallest_other_board(design: IntegerNetlist, board: Board) -> Board | None:
+def _smallest_other_board(design: IntegerNetlist, graph: FoldedGraph, board: Board) -> Board | None:
     """The board with the smallest other part that holds a folded core of the design."""
     # One lane needs the least logic, but its bytes fill only half of each row of block RAM.
-    narrow = [Device(FoldedCore(design, Folding(count, multipliers=0))) for count in (1, 2)]
+    narrow = [Device(FoldedCore(design, Folding(count, multipliers=0), graph=graph)) for count in (1, 2)]
     others = [other for other in BOARDS.values() if other.part != board.part]
     for other in sorted(others, key=lambda each: each.part.resources.logic):
         if any(fits_board(each.estimate(other.part), other, other.part.fill.routable) for each in narrow):

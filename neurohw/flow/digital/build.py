@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurohw.files import PathLike, output_folder
+from neurohw.files import PathLike, output_folder, read_text
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.hand_formats import Formats
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
+from neurohw.fixed.reloadable.search import quantise_reloadable
 from neurohw.flow.digital.architecture import ESTIMATE_MARGIN, CoreChoice, choose_architecture
 from neurohw.flow.digital.destination import finish
 from neurohw.flow.digital.folder import (
@@ -26,6 +27,7 @@ from neurohw.flow.digital.folder import (
     Build,
     Interface,
     PeripheralInterface,
+    ReloadableInterface,
     open_build,
     stated_ports,
 )
@@ -33,6 +35,7 @@ from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown, with_bus_if_needed
 from neurohw.flow.digital.patches import Footage, alike_for_all_pixels, frame_notes, read_for
+from neurohw.flow.digital.reloading import check_same_shape, core_as_built, stored_options
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.tile_fit import choose_for_tiles
 from neurohw.flow.digital.verify import probes_of
@@ -97,6 +100,9 @@ def build(
     `options` holds any fields of `Budget` (such as `agreement` or `error`), of `Ports` (such as `input_format`) and
     of `HardwareTarget` (such as `arch` or `board`). If anything fails, the folder stays as it was.
     """
+    # An update gives the build whose hardware it keeps.
+    earlier = options["reloadable"] if isinstance(options.get("reloadable"), Build) else None
+    kept_options = stored_options(options | {"state": state, "input_shape": input_shape, "axi": axi})
     refuse_unknown("build", options, [Budget, Ports, HardwareTarget])
     check_options(name, seed, has_targets=bool(target) or labels is not None, has_data=data is not None)
     data = with_layout(data, header, decimal)
@@ -106,7 +112,10 @@ def build(
     hardware.check_tools()
     hardware.check_name(name)
     sources = input_files(model, data, formats, options.get("liberty"), target=target)
-    with output_folder(folder, "build", sources=sources) as fresh, exported(model, data, target, input_shape) as model:
+    with (
+        output_folder(folder, "build", sources=[*sources, earlier and earlier.verilog]) as fresh,
+        exported(model, data, target, input_shape) as model,
+    ):
         reading = {"fan_in": fan_in, "max_weight": max_weight, "state": state}
         original, frame = read_for(hardware, model, input_shape, reading)
         netlist, notes = clocked_form(original, hardware.stages)
@@ -119,6 +128,8 @@ def build(
             notes += frame_notes(netlist, frame, footage)
         hardware, bus_notes = with_bus_if_needed(hardware, netlist)
         notes += bus_notes
+        if earlier is not None:
+            check_same_shape(netlist, earlier)
         goal = Goal.of(netlist, budget, ports)
         samples = None if data is None else load_samples(data, netlist, target)
         rows = None if samples is None else samples.rows
@@ -134,7 +145,7 @@ def build(
             notes.append('the hardware was not compared with LiteRT. For that check: pip install ".[tflite]"')
 
         quantise_for = partial(
-            quantise,
+            partial(quantise_reloadable, earlier=earlier and earlier.design) if hardware.reloadable else quantise,
             netlist,
             rows,
             ports=ports,
@@ -184,11 +195,23 @@ def build(
                 notes=[*original.notes, *notes],
                 runtime=runtime,
                 **_write_hardware(
-                    choice, goal, hardware, first_run, fresh, name=name, axi=axi, seed=seed, frames=frames
+                    choice,
+                    goal,
+                    hardware,
+                    first_run,
+                    fresh,
+                    name=name,
+                    axi=axi,
+                    seed=seed,
+                    options=kept_options,
+                    earlier=earlier,
+                    frames=frames,
                 ),
             )
 
         def choose(margin: float) -> CoreChoice:
+            if earlier is not None:
+                return core_as_built(earlier, lambda cost: quantise_for(budget=budget, cost=cost))
             if hardware.tiles is None:
                 return choose_architecture(goal, lambda cost: quantise_for(budget=budget, cost=cost), hardware, margin)
             return choose_for_tiles(goal, quantise_for, hardware, margin, has_data=rows is not None)
@@ -221,6 +244,8 @@ def _write_hardware(
     axi: bool,
     seed: int,
     frames: Array | None,
+    options: dict[str, Any],
+    earlier: Build | None,
 ) -> dict[str, Any]:
     """Write the core with all that goes with it, check it, and give the fields of `BuildReport` that describe it."""
     core = with_ports(choice.core, hardware.bus_width, packets=hardware.packets)
@@ -230,7 +255,7 @@ def _write_hardware(
         codes = FrameDesign(design, hardware.frame).encode(frames)
     else:
         codes = None if rows is None else _encode(design, rows)
-    written = _write_core(core, folder, name, hardware.peripheral)
+    written = _write_core(core, folder, name, hardware.peripheral, options, earlier)
     write_testbench(design, folder, codes=codes, seed=seed, **written.module)
     verified = check_verilog(
         design, written.verilog, codes=codes, seed=seed, find_probes=lambda: probes_of(core), **written.module
@@ -249,7 +274,7 @@ def _write_hardware(
         "size": _size(core),
         "folding": core.folding_figures,
         **write_integration(written, core, codes, seed, axi=axi, gives_scores=gives_scores),
-        **finish(hardware, written, choice, codes, seed),
+        **finish(hardware, written, choice, codes, seed, earlier),
     }
 
 
@@ -298,10 +323,13 @@ def _size(core: Core) -> Size:
     )
 
 
-def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> Build:
-    """Write the core with its interface and its integer netlist."""
+def _write_core(
+    core: Core, folder: Path, name: str, peripheral: str | None, options: dict[str, Any], earlier: Build | None
+) -> Build:
+    """Write the core with its interface and its integer netlist. An `earlier` build has the Verilog already."""
     design = core.design
-    verilog = emit_verilog(core, name)
+    verilog = emit_verilog(core, name) if earlier is None else read_text(earlier.verilog)
+    image = core.image
     inputs, outputs = stated_ports(design, core.bus)
     interface = Interface(
         name=name,
@@ -312,6 +340,9 @@ def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> 
         **core.options,
         bus=core.bus,
         peripheral=peripheral and PeripheralInterface(bus=peripheral, identity=zlib.crc32(verilog.encode())),
+        reloadable=ReloadableInterface(identity=core.identity, image_bytes=len(image), options=options)
+        if image
+        else None,
         classes=design.classes,
         inputs=inputs,
         outputs=outputs,
@@ -320,4 +351,6 @@ def _write_core(core: Core, folder: Path, name: str, peripheral: str | None) -> 
     design.save(folder / INTEGER_NETLIST)
     written = Build(folder, interface)
     _write_text(written.verilog, verilog)
+    if image:
+        written.weights.write_bytes(image)
     return written

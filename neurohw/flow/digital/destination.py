@@ -5,7 +5,7 @@ from typing import Any
 from neurohw.errors import MissingToolError
 from neurohw.files import read_text
 from neurohw.flow.digital.architecture import CoreChoice
-from neurohw.flow.digital.board import BoardFiles, build_board
+from neurohw.flow.digital.board import BoardFiles, build_board, update_board
 from neurohw.flow.digital.chip import finish_chip
 from neurohw.flow.digital.folder import Build
 from neurohw.flow.digital.target import HardwareTarget
@@ -18,8 +18,15 @@ _MOST_LOGIC_TO_SYNTHESISE = 10_000
 _VECTORS = 4096
 
 
-def finish(target: HardwareTarget, build: Build, choice: CoreChoice, codes: Array | None, seed: int) -> dict[str, Any]:
-    """Add the target's files to the folder, and return its fields of the report."""
+def finish(
+    target: HardwareTarget, build: Build, choice: CoreChoice, codes: Array | None, seed: int, earlier: Build | None
+) -> dict[str, Any]:
+    """Add the target's files to the folder, and return its fields of the report. An `earlier` bitstream is kept."""
+    if earlier is not None and earlier.report.board is not None:
+        files = BoardFiles(build.folder, build.interface.name)
+        figures = earlier.report.board
+        check = update_board(files, BoardFiles(earlier.folder, files.name), figures.bitstream, choice.core, codes, seed)
+        return {"board": figures, "mapped": check}
     if target.board is not None:
         assert choice.device is not None and choice.needs is not None
         files = BoardFiles(build.folder, build.interface.name)

@@ -66,6 +66,7 @@ class Driver:
     ) -> None:
         self._line = line
         self._weights = weights
+        self._has_loaded = False
         self._timeout = timeout
         self.design = design
         self.connection = connection
@@ -83,8 +84,19 @@ class Driver:
     def reset(self) -> None:
         """Restore the initial state."""
         self._history = []
-        if not self._ask(self._next_header(Command.RESET)).has_weights:
-            self._ask(protocol.header(Command.LOAD), self._weights)
+        has_weights = self._ask(self._next_header(Command.RESET)).has_weights
+        # A reloadable core may hold the weights of another build, which it cannot tell from these.
+        if self._weights and not (has_weights and self._has_loaded):
+            self._load()
+
+    def _load(self) -> None:
+        for _ in range(_ATTEMPTS):
+            self._has_loaded = self._ask(protocol.header(Command.LOAD), self._weights).has_weights
+            if self._has_loaded:
+                return
+        raise BoardError(
+            f"the board on {self._line.port} refuses the weights, whose checksum is not its design's. Build again."
+        )
 
     def self_test(self) -> None:
         """Check the board's answers to known inputs, from a reset; then reset it again."""
@@ -127,10 +139,13 @@ class Driver:
 
     def _recover(self, share: float) -> None:
         """After a batch that was `share` of a full one. Later frames may have run, so the state is made again."""
-        history = self._history
         self._batch_bytes = int(self._batch_bytes * share / 8)
         self.repeats += 1
         # The line keeps its order, so once the reset is answered no reply to the batch can still come.
+        self._repeat_history()
+
+    def _repeat_history(self) -> None:
+        history = self._history
         self.reset()
         self._run_all(history, lambda count: None)
 
@@ -157,16 +172,13 @@ class Driver:
         return [reply.payload for reply, _ in takewhile(lambda pair: pair[0][:2] == (pair[1], True), pairs)]
 
     def _run_one(self, sample: bytes) -> bytes:
-        header = self._next_header(Command.RUN)
         for _ in range(_ATTEMPTS):
-            reply = self._ask(header, sample)
+            reply = self._ask(self._next_header(Command.RUN), sample)
             if reply.has_weights:
                 return reply.payload
-            # They are missing at first, and also once a damaged header has been taken for a load.
-            self._ask(protocol.header(Command.LOAD), self._weights)
-        raise BoardError(
-            f"the board on {self._line.port} refuses the weights, whose checksum is not its design's. Build again."
-        )
+            # A damaged header has been taken for a load, which also restores the initial state.
+            self._repeat_history()
+        raise BoardError(f"the board on {self._line.port} keeps losing its weights. Check the cable, and run again.")
 
     def _next_header(self, command: Command) -> int:
         self._sequence += 1

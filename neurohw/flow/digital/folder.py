@@ -41,6 +41,14 @@ class PeripheralInterface(Value):
     identity: int = Field(ge=0, lt=1 << 32)
 
 
+class ReloadableInterface(Value):
+    """`identity` stands for the core's structure. `options` are the keywords of `build`, which an update keeps."""
+
+    identity: int = Field(ge=0, lt=1 << 32)
+    image_bytes: int = Field(gt=0)
+    options: dict[str, Any] = {}
+
+
 class Interface(Document):
     """All that a user of the core needs to know about it."""
 
@@ -57,11 +65,12 @@ class Interface(Document):
     """For a chip: the longest delay of a stage that its library and its clock allowed."""
     joins: bool | None = None
     """Whether a parallel core's adders share carry chains."""
-    folding: dict[Literal["lanes", "word_bits", "multipliers", "pace"], int] | None = None
+    folding: dict[Literal["lanes", "word_bits", "multipliers", "banks", "pace"], int] | None = None
     """The limits of a folded or a dataflow core. `pace` is the latter's target interval."""
     bus: BusLayout | None = None
     """With one, the ports carry beats of arrays, and the `lsb` of an input or output says nothing about them."""
     peripheral: PeripheralInterface | None = None
+    reloadable: ReloadableInterface | None = None
     classes: tuple[int | float | str, ...] | None
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -77,6 +86,11 @@ class Build:
     @property
     def verilog(self) -> Path:
         return self.folder / f"{self.interface.name}.v"
+
+    @property
+    def weights(self) -> Path:
+        """The image of a reloadable core's parameters."""
+        return self.folder / f"{self.interface.name}_weights.bin"
 
     @property
     def c_header(self) -> Path:
@@ -125,7 +139,11 @@ class Build:
     def module(self) -> dict[str, Any]:
         """The name, the timing and the bus of the module, as the functions of `neurohw.verify` take them."""
         interface = self.interface
-        module = {"top": interface.name, "latency": interface.latency, "interval": interface.interval}
+        module: dict[str, Any] = {"top": interface.name, "latency": interface.latency, "interval": interface.interval}
+        if interface.reloadable is not None:
+            if not self.weights.is_file():
+                raise InputError(f"{self.weights}: is missing, and the core needs it. Build or update again.")
+            module["image"] = self.weights.read_bytes()
         if interface.bus is None:
             return module
         return module | {"bus": framing(interface.bus, self.design)}
@@ -146,6 +164,11 @@ class Build:
         header = f"{self.c_header.name}, " if self.c_header.is_file() else ""
         files = f"{self.verilog}, with its test bench, {header}{INTERFACE} and {REPORT_PAGE}"
         facts = summarise(self.report, self.design) | {"wrote": files}
+        if self.interface.reloadable is not None:
+            facts["weights"] = (
+                f"{self.weights.name}, {self.interface.reloadable.image_bytes:,} bytes, in {self.design.loadable}; "
+                "`neurohw update` fits another model to these"
+            )
         board = self.report.board
         if board:
             facts["program"] = f"{board.programmer} {command_line([str(self.folder / board.bitstream)])}"

@@ -54,6 +54,7 @@ class HardwareTarget:
     video: bool = False
     max_interval: int | None = None
     max_dsp: int | None = None
+    reloadable: bool = False
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -64,6 +65,8 @@ class HardwareTarget:
             raise InputError("--stages is for a parallel core, and this one is to be folded. Leave it out.")
         if self.lanes is not None and self.arch == "parallel":
             raise InputError("--lanes is for a folded core, and this one is to be parallel. Leave it out.")
+        if self.reloadable:
+            self._fold_for_reloading()
         check_stages(self.stages)
         check_bus_width(self.bus_width)
         if self.peripheral is not None:
@@ -95,6 +98,18 @@ class HardwareTarget:
                     f"--video is a dataflow core's stream of pixels, which has no use for {option}. Leave one out."
                 )
         object.__setattr__(self, "arch", "dataflow")
+
+    def _fold_for_reloading(self) -> None:
+        if self.arch in ("parallel", "dataflow") or self.stages is not None:
+            kind, cause = (
+                ("dataflow", "wires many weights into its logic, and has a memory for each layer")
+                if self.arch == "dataflow"
+                else ("parallel", "has no memory of weights: each one is a few adders, wired for its value")
+            )
+            raise InputError(f"--reloadable cannot go with a {kind} core, which {cause}. Use --arch folded.")
+        if self.tiles is not None:
+            raise InputError("Tiny Tapeout's pins leave none to load weights through. Leave out --reloadable.")
+        object.__setattr__(self, "arch", "folded")
 
     def _fit_peripheral(self, bus: str) -> None:
         """A peripheral moves the core's beats through its registers, so it sets their width."""

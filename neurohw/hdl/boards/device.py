@@ -1,15 +1,19 @@
 """A core as a board holds it, and what that needs of the FPGA."""
 
 import hashlib
+import json
 from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
 
 from amaranth.hdl import Value, unsigned
 
 from neurohw.hdl.boards.catalogue import Part
 from neurohw.hdl.boards.protocol import IDENTITY_BYTES, FrameLayout, bytes_for
-from neurohw.hdl.core import Core, WeightMemory
+from neurohw.hdl.core import Core
 from neurohw.hdl.datapath import Datapath, code_shape
 from neurohw.hdl.estimate import count_parts, priced
+from neurohw.hdl.loader import ImagePort, Loader
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 
@@ -21,49 +25,72 @@ _BUFFER_REGISTERS = 30
 _BUFFER_LOGIC = 50
 
 
+class _Counted(NamedTuple):
+    circuit: RtlBuilder
+    datapath: Datapath
+    loader: Loader | None
+
+
 class Device:
-    """With `loads_weights`, the core's weights come over the link.
+    """If the core `uses_spram`, its weights lie there. They then come over the link, as those of a reloadable one do.
 
     If `buffered`, the link goes on receiving while it computes and answers, which costs a block RAM.
     """
 
-    def __init__(self, core: Core, *, loads_weights: bool = False, buffered: bool = True) -> None:
+    def __init__(self, core: Core, *, uses_spram: bool = False, buffered: bool = True) -> None:
         self.core = core
         self.design = core.design
-        self.loads_weights = loads_weights
+        self.uses_spram = uses_spram
+        self.loads_weights = uses_spram or core.is_reloadable
         self.buffered = buffered
         self.input_shape = code_shape(self.design.inputs)
         self.output_shape = code_shape(self.design.outputs)
-        self.weight_words, self.word_bits, self.weights = core.weight_memory if loads_weights else WeightMemory()
 
-    def build(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write) -> Datapath:
-        return self.core.attach(circuit, inputs, start, weights if self.loads_weights else None)
+    @cached_property
+    def identity(self) -> int:
+        """Of the structure of a reloadable core, whose bitstream serves many designs, and else of the design."""
+        described = str(self.core.identity) if self.core.is_reloadable else self.design.model_dump_json()
+        # The layout of an image follows from the core's options, and from the memory that takes the weights.
+        if self.loads_weights:
+            described += f"{json.dumps(self.core.options, sort_keys=True)} {self.uses_spram}"
+        return int.from_bytes(hashlib.sha256(described.encode()).digest()[:IDENTITY_BYTES])
 
-    def _count(self) -> tuple[RtlBuilder, Datapath]:
+    def build(
+        self, circuit: RtlBuilder, inputs: Write, start: Value, port: ImagePort, identity: int
+    ) -> tuple[Datapath, Loader | None]:
+        loader = Loader(circuit, port, identity, has_spram=self.uses_spram) if self.loads_weights else None
+        datapath = self.core.attach(circuit, inputs, start, loader)
+        if loader is not None:
+            loader.close()
+        return datapath, loader
+
+    @cached_property
+    def _counted(self) -> _Counted:
         circuit = RtlBuilder(None)
         inputs = Write(
             circuit.signal("enable"),
             circuit.signal("address", range(max(len(self.design.inputs), 2))),
             circuit.signal("value", self.input_shape),
         )
-        weights = Write(
-            inputs.enable,
-            circuit.signal("address", range(max(self.weight_words, 2))),
-            circuit.signal("word", self.word_bits),
-        )
-        datapath = self.build(circuit, inputs, inputs.enable, weights)
+        port = ImagePort(circuit.signal("restart"), circuit.signal("valid"), circuit.signal("byte", 8))
+        datapath, loader = self.build(circuit, inputs, inputs.enable, port, identity=0)
         circuit.ram("results", len(self.design.outputs), self.output_shape, datapath.outputs.address, datapath.outputs)
         if self.buffered:
             circuit.ram("received", BUFFER_BYTES, unsigned(8), inputs.address, inputs)
         circuit.wire("idle", datapath.idle)  # The link reads it, and a datapath may build it only then.
-        return circuit, datapath
+        return _Counted(circuit, datapath, loader)
+
+    @cached_property
+    def weights(self) -> bytes:
+        """The image that the host must load, if any."""
+        loader = self._counted.loader
+        return b"" if loader is None else loader.image(self.identity)
 
     def count_parts(self, part: Part) -> tuple[Counter[str], Resources]:
         """The things that cost logic, by their names in the family's prices, and the other resources."""
-        logic, others = count_parts(self._count()[0], part.family, has_dsp=bool(part.resources.dsp))
+        logic, others = count_parts(self._counted.circuit, part.family, has_dsp=bool(part.resources.dsp))
         attached = self.core.attached_resources
-        word = max(self.word_bits, self.input_shape.width)
-        logic.update(link=1, word=word + self.output_shape.width, parallel=attached.logic)
+        logic.update(link=1, word=self.input_shape.width + self.output_shape.width, parallel=attached.logic)
         registers = _LINK_REGISTERS + _BUFFER_REGISTERS if self.buffered else _LINK_REGISTERS
         return logic, others + attached + Resources(registers=registers)
 
@@ -72,10 +99,9 @@ class Device:
         return priced(*self.count_parts(part), part.family) + Resources(logic=_BUFFER_LOGIC if self.buffered else 0)
 
     def layout(self) -> FrameLayout:
-        digest = hashlib.sha256(self.design.model_dump_json().encode() + self.weights).digest()
-        _, datapath = self._count()
+        datapath = self._counted.datapath
         return FrameLayout(
-            identity=int.from_bytes(digest[:IDENTITY_BYTES]),
+            identity=self.identity,
             input_bytes=bytes_for(self.input_shape.width),
             output_bytes=bytes_for(self.output_shape.width),
             signed_outputs=self.output_shape.signed,

@@ -1,6 +1,5 @@
 """The board's end of the serial protocol, from bytes in to bytes out."""
 
-import zlib
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, ResetInserter, Signal, Value, unsigned
@@ -12,6 +11,7 @@ from neurohw.hdl.boards import protocol
 from neurohw.hdl.boards.device import BUFFER_BYTES, Device
 from neurohw.hdl.boards.protocol import CRC_BYTES, END, ESCAPE, IDENTITY_BYTES, SEQUENCE_BITS, Command
 from neurohw.hdl.datapath import Datapath
+from neurohw.hdl.loader import ImagePort
 from neurohw.hdl.rtl_builder import Delayed, RtlBuilder, Write, resized
 
 
@@ -39,8 +39,12 @@ class Link(wiring.Component):
         start = Signal()
         restart = Signal()
         inside = Module()
-        datapath = device.build(RtlBuilder(inside), request.inputs, start, request.weights)
-        m.submodules.datapath = ResetInserter(restart)(inside)
+        datapath, loader = device.build(RtlBuilder(inside), request.inputs, start, request.image, device.identity)
+        # Until its weights are whole and right, the datapath is held in reset.
+        halts = Signal(init=1)
+        m.d.comb += request.has_weights.eq(1 if loader is None else loader.loaded)
+        m.d.sync += halts.eq(restart | ~request.has_weights)
+        m.submodules.datapath = ResetInserter(halts)(inside)
         m.submodules.reply = reply
         answer = _Responder(reply, device, self.layout, self.y, crc, datapath, request)
 
@@ -127,11 +131,11 @@ class _Receiver:
         self._closes = Signal()
         self._in_header = Signal(init=1)
         self._complete = Signal()
-        self.has_weights = Signal(init=not device.loads_weights)
+        self.has_weights = Signal()
         self._unescape(m, x)
         m.d.comb += self.opens.eq(self.takes & self._in_header)
         self._gather(m, device, layout)
-        self._judge(m, device, crc)
+        self._judge(m, crc)
 
     def _unescape(self, m: Module, x: Any) -> None:
         escaped = Signal()
@@ -154,20 +158,20 @@ class _Receiver:
     def _gather(self, m: Module, device: Device, layout: protocol.FrameLayout) -> None:
         """Count the payload's bytes into values, and the values up to the number that the command takes."""
         inputs = len(device.design.inputs)
-        word_bytes = protocol.bytes_for(device.word_bits)
-        word = Signal(max(device.input_shape.width, device.word_bits), reset_less=True)
-        part = Signal(range(max(layout.input_bytes, word_bytes, 2)))
-        index = Signal(range(max(inputs, device.weight_words, 2)))
+        image_bytes = len(device.weights)
+        word = Signal(max(device.input_shape.width, 8 if image_bytes else 0), reset_less=True)
+        part = Signal(range(max(layout.input_bytes, 2)))
+        index = Signal(range(max(inputs, image_bytes, 2)))
         writes = Signal()
         is_last = Signal()
         command = self.byte[SEQUENCE_BITS:]
-        ends_value = part == Mux(self._is_load, word_bytes - 1, layout.input_bytes - 1)
+        ends_value = self._is_load | (part == layout.input_bytes - 1)
         m.d.sync += [
             writes.eq(0),
-            is_last.eq(index == Mux(self._is_load, max(device.weight_words - 1, 0), max(inputs - 1, 0))),
+            is_last.eq(index == Mux(self._is_load, max(image_bytes - 1, 0), max(inputs - 1, 0))),
         ]
+        is_load = (command == Command.LOAD) & device.loads_weights
         with m.If(self.opens):
-            is_load = (command == Command.LOAD) & device.loads_weights
             m.d.sync += [
                 self.header.eq(self.byte),
                 self.is_reset.eq(command == Command.RESET),
@@ -183,12 +187,13 @@ class _Receiver:
             m.d.sync += index.eq(0)
         with m.Elif(writes):
             m.d.sync += [index.eq(index + 1), self._complete.eq(is_last)]
-        self._ends_load = writes & is_last & self._is_load
         address = index[: max(inputs - 1, 1).bit_length()]
         self.inputs = Write(writes & ~self._is_load, address, resized(word, device.input_shape))
-        self.weights = Write(writes & self._is_load, index, word[: device.word_bits])
+        forgets = Signal(init=1)
+        m.d.sync += forgets.eq(self.opens & is_load)
+        self.image = ImagePort(forgets, writes & self._is_load, resized(word, unsigned(8)))
 
-    def _judge(self, m: Module, device: Device, crc: Any) -> None:
+    def _judge(self, m: Module, crc: Any) -> None:
         is_sound = Signal()
         m.d.sync += [
             is_sound.eq(crc.match_detected),
@@ -196,14 +201,6 @@ class _Receiver:
         ]
         with m.If(self._closes):
             m.d.sync += self._in_header.eq(1)
-        if device.loads_weights:
-            # The checksum is that of the design's own weights, so others are refused even in a sound frame.
-            expected = zlib.crc32(bytes([protocol.header(Command.LOAD)]) + device.weights)
-            ended = Signal(2)
-            is_right = Signal()
-            m.d.sync += [ended.eq(Cat(self._ends_load, ended)), is_right.eq(crc.crc == expected)]
-            with m.If(self.weights.enable | ended[1]):
-                m.d.sync += self.has_weights.eq(ended[1] & is_right)
 
 
 class _Responder:

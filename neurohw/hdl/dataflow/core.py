@@ -25,6 +25,7 @@ from neurohw.hdl.front_ends.gearbox import Gearbox
 from neurohw.hdl.front_ends.parts import Beats
 from neurohw.hdl.front_ends.raster import BeatPorts, Crossing, within_ports, word_flow
 from neurohw.hdl.layout import BUS_WIDTHS, BusLayout
+from neurohw.hdl.loader import Loader
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import BLOCK_ROM_LATENCY, RtlBuilder, Write, resized
 from neurohw.integer.design import IntegerNetlist
@@ -214,7 +215,7 @@ class DataflowCore(Core):
         )
         return Network(self.streams, self.layers, x, y, 1)
 
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, loader: Loader | None) -> Datapath:
         return DataflowDatapath(circuit, self._serial_network, inputs, start)
 
     def elaborate(self, platform: Any) -> Module:

@@ -7,17 +7,19 @@ from amaranth.hdl import Value
 
 from neurohw.errors import InputError
 from neurohw.fixed.cost import CostModel
-from neurohw.hdl.core import Core, WeightMemory
+from neurohw.hdl.core import Core
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.families import find_family
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded.engine import Engine
-from neurohw.hdl.folded.lanes import Multipliers
-from neurohw.hdl.folded.lower import lower
+from neurohw.hdl.folded.graph import FoldedGraph
+from neurohw.hdl.folded.lower import graph_of, lower
 from neurohw.hdl.folded.macs import LaneLimits
-from neurohw.hdl.folded.microprogram import PACKED_BITS, Microprogram, Operation
-from neurohw.hdl.folded.operands import MemoryOperands, StoredWeights
+from neurohw.hdl.folded.microprogram import PACKED_BITS, Operation
+from neurohw.hdl.folded.multipliers import Multipliers
+from neurohw.hdl.folded.reloadable import structure_digest
 from neurohw.hdl.front_ends.streams import SerialCore
+from neurohw.hdl.loader import Loader
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
 
@@ -27,45 +29,31 @@ MAX_WORD_BITS = 4096
 
 @dataclass(frozen=True)
 class Folding:
-    """The most MAC `lanes`, the most bits of weights read in a cycle, and the most lanes that get a DSP block."""
+    """The most MAC `lanes`, the most bits of weights read in a cycle, and the most lanes that get a DSP block.
+
+    Scratch memory has at most so many `banks`, and a depthwise layer at most so many lanes.
+    """
 
     lanes: int = 8
     word_bits: int = MAX_WORD_BITS
     multipliers: int = MAX_LANES
+    banks: int = MAX_LANES
 
     def __post_init__(self) -> None:
-        limits = {"lanes": (1, MAX_LANES), "word_bits": (1, MAX_WORD_BITS), "multipliers": (0, MAX_LANES)}
+        limits = {
+            "lanes": (1, MAX_LANES),
+            "word_bits": (1, MAX_WORD_BITS),
+            "multipliers": (0, MAX_LANES),
+            "banks": (1, MAX_LANES),
+        }
         for name, (least, most) in limits.items():
             count = getattr(self, name)
             if not least <= count <= most:
                 raise InputError(f"a core cannot have {count} {name}. Use {least} to {most} {name}.")
 
-
-class FoldedDatapath:
-    """A `Datapath` of one engine, with its inputs and activations in memory. `weights` can fill its weight memory."""
-
-    is_pipelined = False
-
-    def __init__(
-        self,
-        circuit: RtlBuilder,
-        program: Microprogram,
-        multipliers: Multipliers,
-        inputs: Write,
-        start: Value,
-        weights: Write | None,
-    ) -> None:
-        memories = MemoryOperands(circuit, program, inputs, start)
-        engine = Engine(circuit, program, multipliers, memories, StoredWeights(weights), start)
-        for wire, source in zip(memories.scratch, engine.stores, strict=True):
-            circuit.connect(wire, source)
-        self.outputs = engine.outputs
-        self.idle = engine.idle
-        self.done = engine.done
-        self.intake_cycles = memories.intake_cycles
-        self.run_cycles = engine.run_cycles
-        self.interval = engine.run_cycles + 1
-        self.reset_cycles = engine.reset_cycles
+    @property
+    def limits(self) -> LaneLimits:
+        return LaneLimits(self.lanes, self.word_bits, self.banks)
 
 
 class FoldedCore(SerialCore):
@@ -73,6 +61,8 @@ class FoldedCore(SerialCore):
 
     A sample is moved into memory, one value a cycle, while the one before it is being computed. With a
     `bus_width` its beats go straight there, and results wait in memory too; with none, both are held in flip-flops.
+    A design that has `loadable` formats makes a reloadable core.
+    `graph` is the design's, if another core has made it already.
     """
 
     architecture = "folded"
@@ -84,10 +74,16 @@ class FoldedCore(SerialCore):
         *,
         family: Family | str = "ice40",
         bus_width: int | None = None,
+        graph: FoldedGraph | None = None,
     ) -> None:
         self.folding = folding or Folding()
-        self.program = lower(design, LaneLimits(self.folding.lanes, self.folding.word_bits))
+        self.graph = graph or graph_of(design)
+        self.program = lower(design, self.folding.limits, self.graph)
         iterates = any(each.repeat and each.repeat.tests for each in self.program.passes)
+        self.is_reloadable = self.program.is_reloadable
+        if self.is_reloadable:
+            ports = [(port.width, port.signed, port.scale, port.offset) for port in (*design.inputs, *design.outputs)]
+            self.identity = structure_digest(self.program, ports, find_family(family).name)
         super().__init__(design, find_family(family), bus_width, variable_latency=iterates)
 
     @property
@@ -114,7 +110,7 @@ class FoldedCore(SerialCore):
     def on_bus(self, width: int) -> Core:
         if self.has_bus_of(width):
             return self
-        return FoldedCore(self.design, self.folding, family=self.family, bus_width=width)
+        return FoldedCore(self.design, self.folding, family=self.family, bus_width=width, graph=self.graph)
 
     @property
     def folding_figures(self) -> dict[str, Any]:
@@ -122,25 +118,19 @@ class FoldedCore(SerialCore):
         return {
             "lanes": self.lanes,
             "passes": len(program.passes) - program.entry,
-            "weight_bits": program.weight_words * program.word_bits,
+            "weight_bits": self.memory_bits["weights"],
             "utilisation": self.utilisation,
         }
 
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, loader: Loader | None) -> Datapath:
         multipliers = Multipliers(self.folding.multipliers, self.family)
-        return FoldedDatapath(circuit, self.program, multipliers, inputs, start, weights)
-
-    @property
-    def weight_memory(self) -> WeightMemory:
-        program = self.program
-        return WeightMemory(program.weight_words, program.word_bits, program.weight_image[:, ::-1].tobytes())
+        return Engine(circuit, self.program, multipliers, inputs, start, loader)
 
 
 def memory_bits(design: IntegerNetlist) -> float:
     """The bits of weights, tables and activations that the netlist needs, however it is folded."""
     program = lower(design, LaneLimits(lanes=1, word_bits=1))
-    bits = sum(len(each.weights) * each.weight_bits for each in program.passes if each.weights is not None)
-    return bits + program.table_bits + program.value_bits
+    return program.parameter_bits + program.table_bits + program.value_bits
 
 
 FOLDED_COST = CostModel(

@@ -14,7 +14,7 @@ from neurohw.integer.segments import Segments
 def interpolate(
     settings: PassSettings, name: str, requantisations: Sequence[Requantisation], index: Value
 ) -> tuple[Value, int]:
-    """The value of each pass's segments at `index`, and the cycles that it takes."""
+    """The value of each pass's segments at `index`, and the cycles that it takes. `settings` are for its time."""
     circuit = settings.circuit
     forms = [each.segments for each in requantisations]
     users = [each for each in requantisations if each.segments is not None]
@@ -35,12 +35,12 @@ def interpolate(
     offsets = [None if form is None else int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
     bits = of_each(lambda form: form.along_bits[0])
     longest = max(each for each in bits if each is not None)
-    segment = settings.choice(f"{name}_segment", bits, index.shift_right)
+    segment = settings.at(time).choice(f"{name}_segment", bits, index.shift_right)
     entry = circuit.register(
-        f"{name}_line", segment + settings.value(f"{name}_first_line", offsets), shape_of(0, len(lines) - 1)
+        f"{name}_line", segment + settings.at(time).value(f"{name}_first_line", offsets), shape_of(0, len(lines) - 1)
     )
     # Shorter segments are stretched to the longest, so that one shift serves all.
-    along = settings.choice(
+    along = settings.at(time).choice(
         f"{name}_along", bits, lambda count: Cat(Const(0, longest - count), resized(index, unsigned(count)))
     )
     base_shape, slope_shape = (shape_of(*Span.of(column)) for column in lines.T)
@@ -55,16 +55,19 @@ def interpolate(
     total = circuit.register(f"{name}_on_line", base + climb.shift_right(longest - 1))
     time += 1 + BLOCK_ROM_LATENCY + MULTIPLY_LATENCY + 1
 
-    value = settings.choice(f"{name}_guard", of_each(lambda form: form.guard_bits), total.shift_right)
-    low = settings.value(f"{name}_least", of_each(lambda form: form.low[0]))
-    high = settings.value(f"{name}_most", of_each(lambda form: form.high[0]))
+    value = settings.at(time).choice(f"{name}_guard", of_each(lambda form: form.guard_bits), total.shift_right)
+    low = settings.at(time).value(f"{name}_least", of_each(lambda form: form.low[0]))
+    high = settings.at(time).value(f"{name}_most", of_each(lambda form: form.high[0]))
     below = circuit.register(f"{name}_under", is_below(value, low))
     above = circuit.register(f"{name}_over", is_below(high, value))
     shape = shape_of(*Span.covering(each.result for each in users))
     value = circuit.register(f"{name}_unlimited", value, shape)
+    low = settings.at(time + 1).value(f"{name}_least", of_each(lambda form: form.low[0]))
+    high = settings.at(time + 1).value(f"{name}_most", of_each(lambda form: form.high[0]))
     value = circuit.register(f"{name}_limited", Mux(below, low, Mux(above, high, value)), shape)
     time += 2
     if not mirrors:
         return value, time
-    sums = settings.value(f"{name}_mirror_total", of_each(lambda form: form.mirror.total[0] if form.mirror else 0))
+    totals = of_each(lambda form: form.mirror.total[0] if form.mirror else 0)
+    sums = settings.at(time).value(f"{name}_mirror_total", totals)
     return circuit.register(f"{name}_unfolded", Mux(flipped[time], sums - value, value), shape), time + 1

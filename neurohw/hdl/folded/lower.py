@@ -1,313 +1,79 @@
-"""From an integer netlist to the program of a folded core, whose passes share one scratch memory."""
+"""From an integer netlist to the program of a folded core: its inputs and outputs, its state and its loops."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
-from neurohw.hdl.folded import macs
-from neurohw.hdl.folded.builder import PassBuilder, PassMaker
-from neurohw.hdl.folded.fusion import Fusion, LiveNetlist, fused_intake
+from neurohw.hdl.folded.allocation import may_overwrite_operands
+from neurohw.hdl.folded.builder import PassBuilder
+from neurohw.hdl.folded.draft import Draft, joined
+from neurohw.hdl.folded.fusion import fused_intake
+from neurohw.hdl.folded.graph import WHOLE_KINDS, FoldedGraph
 from neurohw.hdl.folded.macs import LaneLimits
 from neurohw.hdl.folded.microprogram import (
     PACKED_BITS,
-    Destination,
-    Loop,
     Microprogram,
     Operation,
     Pass,
-    Reduction,
     Repeat,
     Requantisation,
     Span,
+    Store,
     address_bits,
-)
-from neurohw.hdl.folded.passes import (
-    MemoryOrder,
-    constant_pass,
-    copy_pass,
-    side_by_side,
-    single_values,
     unchanged,
-    unit_pass,
 )
+from neurohw.hdl.folded.passes import constant_pass, copy_pass, plain_pass, side_by_side
+from neurohw.hdl.folded.reloadable import ReloadableGraph
+from neurohw.hdl.folded.timing import typical_cycles
 from neurohw.integer.cells import with_lookups
 from neurohw.integer.design import IntegerNetlist, port_range
-from neurohw.integer.ranges import body_ranges
-from neurohw.netlist import Delay, Extremum, Input, Iterate, Join, Mac, Scan, Select, Window
-from neurohw.netlist.values import Array, dense
+from neurohw.netlist import Delay, Iterate, Scan
+from neurohw.netlist.values import Array
 
-_NO_ADDRESSES = np.zeros(0, np.int64)
-
-
-def _copy_slice(addresses: Array, span: Span) -> Pass:
-    """A pass that copies the next row of `addresses` in each round."""
-    made = copy_pass(addresses[0], span)
-    moves = np.diff(addresses, axis=0)
-    stride = int(moves.flat[0]) if moves.size else 0
-    if made.gather is not None or (moves != stride).any():
-        stride = addresses.shape[1]
-        made = replace(copy_pass(np.arange(stride), span), gather=addresses.ravel())
-    return replace(made, rounds=Loop(len(addresses), {"source": stride}))
+_WIDE_ADDRESS_BITS = 9
+_LEAST_SAVING_IN_BITS = 4096
+"""The block of RAM that the wide store takes."""
+_LEAST_GAIN_FROM_OVERLAP = 1.02
+"""Passes that overlap need a copy of the program counter at each stage of the pipeline."""
 
 
-def _words_for(bits: int) -> int:
-    return -(-bits // PACKED_BITS)
+def graph_of(design: IntegerNetlist) -> FoldedGraph:
+    netlist = with_lookups(design.netlist, keep=WHOLE_KINDS)
+    if design.loadable is None:
+        return FoldedGraph(netlist, design.ranges)
+    return ReloadableGraph(netlist, design.ranges, design.loadable)
 
 
-class _Draft:
-    """The passes so far, and the scratch memory, in which every address of a live net is taken."""
-
-    def __init__(self, limits: LaneLimits) -> None:
-        self.limits = limits
-        self.passes: list[Pass] = []
-        self.live: list[dict[str, Array]] = []
-        self.scratch_words = 0
-
-    @contextmanager
-    def holding(self, places: dict[str, Array]) -> Iterator[None]:
-        self.live.append(places)
-        yield
-        self.live.pop()
-
-    def allocate(self, words: int) -> Array:
-        """The first free run of addresses."""
-        in_scratch = [each[each >= 0] for held in self.live for each in held.values()]
-        taken = np.unique(np.concatenate([[-1], *in_scratch]))
-        gaps = np.flatnonzero(np.diff(taken) > words)
-        start = int(taken[gaps[0] if len(gaps) else -1]) + 1
-        self.scratch_words = max(self.scratch_words, start + words)
-        return np.arange(start, start + words)
-
-    def write(self, made: Pass, addresses: Array) -> Array:
-        self.passes.append(replace(made, target=Destination(int(addresses[0]), len(addresses))))
-        return addresses
-
-    def store(self, made: Pass, size: int) -> Array:
-        return self.write(made, self.allocate(size))
-
-    def store_packed(self, made: Pass, size: int) -> Array:
-        words = self.allocate(_words_for(size))
-        self.passes.append(replace(made, target=Destination(int(words[0]) * PACKED_BITS, size, packed=True)))
-        return words
-
-    def send(self, made: Pass, start: int, size: int) -> None:
-        self.passes.append(replace(made, target=Destination(start, size, is_output=True)))
+def lower(design: IntegerNetlist, limits: LaneLimits, graph: FoldedGraph | None = None) -> Microprogram:
+    """`graph` is that of the design, if it has been made already."""
+    graph = graph or graph_of(design)
+    program = _lower(design, graph, limits, None)
+    narrower = _narrower_scratch(program)
+    if narrower is not None:
+        program = min(program, _lower(design, graph, limits, narrower), key=lambda each: each.value_bits)
+    overlapping = replace(program, overlaps=True)
+    return overlapping if typical_cycles(overlapping) * _LEAST_GAIN_FROM_OVERLAP < typical_cycles(program) else program
 
 
-class _FoldedPasses(PassBuilder):
-    """Lowers one netlist. `places` holds the nets that are still to be read; `outputs` those that leave at once."""
-
-    order = MemoryOrder.CHANNELS_FIRST
-
-    def __init__(self, draft: _Draft, graph: LiveNetlist, places: dict[str, Array], outputs: dict[str, int]) -> None:
-        super().__init__(graph, places)
-        self.draft = draft
-        self.outputs = outputs
-        self.packed: set[str] = set()
-        self.last_read = _NO_ADDRESSES
-        """The addresses that the latest cell with a pass has read."""
-
-    def lower(self) -> None:
-        unread = Counter(net for cell in self.graph.cells for net in cell.inputs) + Counter(self.graph.netlist.outputs)
-        for cell in self.graph.cells:
-            if isinstance(cell, Input | Delay):
-                continue
-            if cell.name not in self.fused:
-                if not isinstance(cell, Select | Join):
-                    self.last_read = np.concatenate([_NO_ADDRESSES, *(self.places[net] for net in cell.inputs)])
-                self.lower_cell(cell)
-            unread.subtract(cell.inputs)
-            for net in cell.inputs:
-                if not unread[net]:
-                    self.places.pop(net, None)
-
-    def wants_packing(self, net: str) -> bool:
-        """Whether only dense binary layers read the net."""
-        readers = self.graph.readers[net]
-        if not readers or net in self.graph.netlist.outputs:
-            return False
-        return all(
-            isinstance(each, Mac) and each.window is None and macs.is_binary(each, self.graph) for each in readers
-        )
-
-    def add_pass(self, fusion: Fusion, shape: Sequence[int], reads: Array, make: PassMaker) -> None:
-        self._keep(make(reads), fusion)
-
-    def _keep(self, made: Pass, fusion: Fusion) -> None:
-        net = fusion.end
-        size = self.graph.netlist.size(net)
-        self.fused.update(cell.name for cell in fusion.absorbed)
-        writes_in_order = made.reduction is Reduction.NONE and made.lane_stride <= 1
-        if net in self.outputs:
-            self.draft.send(made, self.outputs[net], size)
-        elif writes_in_order and self.wants_packing(net):
-            self.places[net] = self.draft.store_packed(made, size)
-            self.packed.add(net)
-        else:
-            self.places[net] = self.draft.store(made, size)
-
-    def _pack(self, addresses: Array) -> Array:
-        return self.draft.store_packed(copy_pass(addresses, Span(0, 1)), len(addresses))
-
-    def lower_dense(self, cell: Mac, places: Array) -> None:
-        fusion = Fusion.after(self.graph, cell.name, rows=cell.weights.shape[0])
-        if not macs.is_binary(cell, self.graph):
-            self._keep(macs.dense_pass(cell, fusion, places, self.draft.limits), fusion)
-            return
-        words = places if cell.inputs[0] in self.packed else self._pack(places)
-        with self.draft.holding({"operands": words}):
-            self._keep(macs.binary_pass(cell, fusion, words, self.draft.limits), fusion)
-
-    def lower_convolution(self, cell: Mac, window: Window, places: Array) -> None:
-        fusion = Fusion.after(self.graph, cell.name, rows=cell.weights.shape[0])
-        if not macs.is_binary(cell, self.graph):
-            self._keep_pooled(macs.pooled_pass(cell, window, fusion, places, self.draft.limits), fusion)
-            return
-        words = self._pack(macs.by_channel_words(places, window.input_shape[0]).ravel())
-        with self.draft.holding({"operands": words}):
-            self._keep_pooled(macs.binary_pooled_pass(cell, window, fusion, words, self.draft.limits), fusion)
-
-    def lower_pooling(self, cell: Extremum, window: Window, places: Array) -> None:
-        """Listing the members needs no counters for the padding, which every other pass would carry too."""
-        self.lower_reduction(cell, places)
-
-    def _keep_pooled(self, made: Pass, fusion: Fusion) -> None:
-        if made.reduction is Reduction.SUM:
-            self._lower_average(made, fusion)
-        else:
-            self._keep(made, fusion)
-
-    def _lower_average(self, summing: Pass, before: Fusion) -> None:
-        """Store the sums over the windows of an average pooling, then weigh each sum once."""
-        (cell,) = self.graph.readers[before.end]
-        assert isinstance(cell, Mac)
-        self.fused.update(each.name for each in (*before.absorbed, cell))
-        shape = self.graph.netlist.shapes[cell.name]
-        sums = self.draft.store(summing, prod(shape))
-        window = single_values(shape)
-        weigh = cell.replace(weights=dense(cell.weights)[:, :1], window=window)
-        fusion = Fusion.after(self.graph, cell.name, rows=shape[0])
-        made = macs.pooled_pass(weigh, window, fusion, sums, self.draft.limits)
-        with self.draft.holding({"sums": sums}):
-            self._keep_pooled(replace(made, operands=summing.result), fusion)
-
-    def lower_loop(self, cell: Iterate, inputs: Sequence[Array]) -> None:
-        """The state lies at the start of the cell's result, and the body's passes are repeated."""
-        draft = self.draft
-        result = draft.allocate(self.graph.netlist.size(cell.name))
-        self.places[cell.name] = result
-        state, rest = np.split(result, [len(inputs[0])])
-        draft.write(copy_pass(inputs[0], self.graph.span(cell.inputs[0])), state)
-        first = len(draft.passes)
-        given = [state, *inputs[1:]]
-        if isinstance(cell, Scan):
-            slices = inputs[1].reshape(cell.limit, -1)
-            given[1] = draft.store(_copy_slice(slices, self.graph.span(cell.inputs[1])), slices.shape[1])
-        places = {port.name: each for port, each in zip(cell.body.inputs, given, strict=True)}
-        ranges = body_ranges(cell, [self.graph.ranges[net] for net in cell.inputs])
-        body = _FoldedPasses(draft, LiveNetlist(cell.body, ranges), places, {})
-        with draft.holding(places):
-            body.lower()
-            if isinstance(cell, Scan):
-                body.end_scan_round(cell, state, history=rest)
-            else:
-                body.end_iteration_round(state, settled=rest)
-        rounds = draft.passes[first:]
-        if isinstance(cell, Scan):
-            rounds = [replace(each, useful_macs=cell.limit * each.useful_macs) for each in rounds]
-        repeat = Repeat(len(rounds) - 1, cell.limit, tests=not isinstance(cell, Scan))
-        draft.passes[first:] = [*rounds[:-1], replace(rounds[-1], repeat=repeat)]
-
-    def _copy(self, net: str) -> Pass:
-        return copy_pass(self.places[net], self.graph.span(net))
-
-    def _move_out_of(self, state: Array, net: str) -> None:
-        """A net that is a view of the state needs a copy of its own before the state changes."""
-        if np.isin(self.places[net], state).any():
-            self.places[net] = self.draft.store(self._copy(net), len(self.places[net]))
-
-    def end_iteration_round(self, state: Array, settled: Array) -> None:
-        """Replace the state. The last pass tests whether the body has stopped."""
-        following, stop = self.graph.netlist.outputs
-        self._move_out_of(state, following)
-        self._move_out_of(state, stop)
-        self.draft.write(self._copy(following), state)
-        span = self.graph.span(stop)
-        plain = unchanged(span)
-        columns = {**plain.columns, "levels": np.array([[1]])}
-        above_zero = Requantisation(columns, {**plain.spans, "threshold": Span(0, 1)})
-        self.draft.write(unit_pass(Operation.COPY, side_by_side(self.places[stop]), span, above_zero), settled)
-
-    def end_scan_round(self, cell: Scan, state: Array, history: Array) -> None:
-        """Add what the body collects to the history, and replace the state."""
-        draft = self.draft
-        following, *collected = self.graph.netlist.outputs
-        is_in_place = self._can_write_in_place(following, collected, state)
-        if is_in_place:
-            draft.write(draft.passes.pop(), state)
-        for net in collected:
-            keep = copy_pass(state, self.graph.span(net)) if is_in_place else self._copy(net)
-            draft.write(replace(keep, rounds=Loop(cell.limit, {"target": cell.collected_size})), history)
-        if not is_in_place:
-            self._move_out_of(state, following)
-            draft.write(self._copy(following), state)
-
-    def _can_write_in_place(self, following: str, collected: Sequence[str], state: Array) -> bool:
-        """Whether the last pass makes all of the next state, and all that is collected, without reading the state."""
-        last = self.draft.passes[-1]
-        written = last.target.start + np.arange(last.target.size)
-        makes_all = all(np.array_equal(self.places[net], written) for net in (following, *collected))
-        is_plain = not (last.repeat or last.rounds or last.target.packed)
-        return makes_all and is_plain and not np.isin(self.last_read, state).any()
-
-    def update_delays(self, delays: Sequence[Delay], states: dict[str, Array]) -> None:
-        """A delay whose next value is read from any delay waits in a buffer, since all must change at once."""
-        every_state = np.concatenate([_NO_ADDRESSES, *states.values()])
-        updates: dict[str, Pass] = {}
-        buffers: dict[str, Array] = {}
-        with self.draft.holding(buffers):
-            for cell in delays:
-                update = self._next_value(cell, states[cell.name])
-                reads = np.concatenate([self.places[net] for net in cell.inputs])
-                if np.isin(reads, every_state).any():
-                    buffers[cell.name] = self.draft.store(update, len(states[cell.name]))
-                    update = copy_pass(buffers[cell.name], self.graph.span(cell.name))
-                updates[cell.name] = update
-        for name, update in updates.items():
-            self.draft.write(update, states[name])
-
-    def _next_value(self, cell: Delay, state: Array) -> Pass:
-        x, *enable = (self.places[net] for net in cell.inputs)
-        span = self.graph.span(cell.name)
-        if not enable:
-            return copy_pass(x, span)
-        operands = Span.covering([span, self.operand_span(cell)])
-        return unit_pass(Operation.CHOOSE, side_by_side(enable[0], x, state), operands, unchanged(span))
+def _narrower_scratch(program: Microprogram) -> int | None:
+    """The width that the large nets need, if a few small ones make the scratch memory much wider than that."""
+    in_scratch = [each for each in program.passes if each.store is Store.SCRATCH]
+    most_results = 1 << _WIDE_ADDRESS_BITS - 1
+    large = [each for each in in_scratch if np.prod([loop.count for loop in each.outer]) * each.lanes > most_results]
+    bits = max((each.result.bits for each in large), default=program.scratch_bits)
+    return bits if (program.scratch_bits - bits) * program.scratch_words >= _LEAST_SAVING_IN_BITS else None
 
 
-def _direct_outputs(graph: LiveNetlist, starts: Sequence[int]) -> dict[str, int]:
-    """The outputs that nothing else needs, which their passes can send out without storing them."""
-    outputs = graph.netlist.outputs
-    pairs = zip(outputs, starts, strict=True)
-    return {net: start for net, start in pairs if not graph.readers[net] and outputs.count(net) == 1}
-
-
-def _input_addresses(words: int) -> Array:
-    """Those of the input memory are negative."""
-    return np.arange(words) - (1 << address_bits(words))
-
-
-def lower(design: IntegerNetlist, limits: LaneLimits) -> Microprogram:
-    design = design.replace(netlist=with_lookups(design.netlist))
-    netlist = design.netlist
-    graph = LiveNetlist(netlist, design.ranges)
-    draft = _Draft(limits)
+def _lower(design: IntegerNetlist, graph: FoldedGraph, limits: LaneLimits, scratch_bits: int | None) -> Microprogram:
+    netlist = graph.netlist
     output_starts = np.cumsum([0, *map(netlist.size, netlist.outputs)]).tolist()[:-1]
-    builder = _FoldedPasses(draft, graph, {}, _direct_outputs(graph, output_starts))
+    # The passes of the outputs that nothing else needs send them out without storing them.
+    pairs = zip(netlist.outputs, output_starts, strict=True)
+    direct = {net: start for net, start in pairs if not graph.readers[net] and netlist.outputs.count(net) == 1}
+    input_bits = max(address_bits(netlist.input_size), _WIDE_ADDRESS_BITS if scratch_bits else 0)
+    draft = Draft(limits, input_bits, scratch_bits)
+    builder = PassBuilder(draft, graph, {}, direct, _lower_loop)
 
     input_words = netlist.input_size
     packs_inputs = False
@@ -315,26 +81,25 @@ def lower(design: IntegerNetlist, limits: LaneLimits) -> Microprogram:
         fusion, intake = fused_intake(graph, netlist.inputs[0].name)
         packs_inputs = builder.wants_packing(fusion.end)
         if packs_inputs:
-            input_words = _words_for(input_words)
+            input_words = -(-input_words // PACKED_BITS)
             builder.packed.add(fusion.end)
-        builder.places[fusion.end] = _input_addresses(input_words)
+        builder.places[fusion.end] = np.arange(input_words) - (1 << input_bits)
         builder.fused.update(cell.name for cell in fusion.absorbed)
     else:
         intake = unchanged(Span.of(np.append(port_range(design.inputs), 0)))
-        builder.places.update(netlist.split_inputs(_input_addresses(input_words)))
+        builder.places.update(netlist.split_inputs(np.arange(input_words) - (1 << input_bits)))
 
     delays = [cell for cell in graph.cells if isinstance(cell, Delay)]
     states: dict[str, Array] = {}
-    with draft.holding(states), draft.holding(builder.places):
-        for cell in delays:
-            states[cell.name] = draft.store(constant_pass(cell.initial), cell.initial.size)
+    with draft.memory.holding(states), draft.memory.holding(builder.places):
+        entry = _set_initial_state(draft, graph, delays, states)
         builder.places.update(states)
-        entry = len(draft.passes)
         builder.lower()
         for net, start in zip(netlist.outputs, output_starts, strict=True):
             if net in builder.places:
-                draft.send(copy_pass(builder.places[net], graph.span(net)), start, netlist.size(net))
-        builder.update_delays(delays, states)
+                targets = start + np.arange(netlist.size(net))
+                draft.copy(builder.places[net], targets, graph.span(net), Store.OUTPUTS, graph.origins(net))
+        _update_delays(builder, delays, states)
     return Microprogram(
         passes=tuple(draft.passes),
         entry=entry,
@@ -342,5 +107,147 @@ def lower(design: IntegerNetlist, limits: LaneLimits) -> Microprogram:
         inputs_per_row=max(netlist.input_size // intake.rows, 1),
         packs_inputs=packs_inputs,
         input_words=input_words,
-        scratch_words=draft.scratch_words,
+        input_bits=input_bits,
+        words={store: draft.memory.words[store] for store in Store if store is not Store.OUTPUTS},
+        is_reloadable=graph.is_reloadable,
     )
+
+
+def _set_initial_state(draft: Draft, graph: FoldedGraph, delays: Sequence[Delay], states: dict[str, Array]) -> int:
+    """Place the delays, and return the number of passes that fill them. Neighbours of one value share a pass."""
+    fills: list[tuple[str, Array, Array]] = []
+    for cell in delays:
+        values = cell.initial.ravel()
+        states[cell.name] = draft.memory.allocate(Store.SCRATCH, values.size) + np.arange(values.size)
+        if fills and not np.ptp(np.append(fills[-1][1], values)) and not graph.is_reloadable:
+            name, earlier_values, earlier_places = fills.pop()
+            fills.append((name, np.append(earlier_values, values), np.append(earlier_places, states[cell.name])))
+        else:
+            fills.append((cell.name, values, states[cell.name]))
+    for name, values, places in fills:
+        made = constant_pass(values, places, keeps_rows=graph.is_reloadable)
+        requantisation = graph.declare("the initial state", made.requantisation)
+        result = graph.span(name) if graph.is_reloadable else made.result
+        draft.write(replace(made, requantisation=requantisation, result=result))
+    return len(draft.passes)
+
+
+def _shifts_in_place(sources: Array, state: Array) -> bool:
+    """Whether a copy from first to last reads each word of the state before it writes it."""
+    is_own = np.isin(sources, state)
+    return bool((sources[is_own] >= state[is_own]).all())
+
+
+def _update_delays(builder: PassBuilder, delays: Sequence[Delay], states: dict[str, Array]) -> None:
+    """A delay whose next value is read from another delay waits in a buffer, since all must change at once."""
+    draft = builder.draft
+    graph = builder.graph
+    every_state = joined(list(states.values()))
+    buffers: dict[str, Array] = {}
+    with draft.memory.holding(buffers):
+        for cell in delays:
+            state = states[cell.name]
+            reads = joined([builder.places[net] for net in cell.inputs])
+            reads_others = np.isin(np.setdiff1d(reads, state), every_state).any()
+            is_plain_shift = len(cell.inputs) == 1 and _shifts_in_place(reads, state)
+            if reads_others or (np.isin(reads, state).any() and not is_plain_shift):
+                buffers[cell.name] = draft.memory.allocate(Store.SCRATCH, len(state)) + np.arange(len(state))
+                _write_next_value(builder, cell, state, buffers[cell.name])
+        for cell in delays:
+            if cell.name in buffers:
+                draft.copy(buffers[cell.name], states[cell.name], graph.span(cell.name))
+            else:
+                _write_next_value(builder, cell, states[cell.name], states[cell.name])
+
+
+def _write_next_value(builder: PassBuilder, cell: Delay, state: Array, targets: Array) -> None:
+    graph = builder.graph
+    x, *enable = (builder.places[net] for net in cell.inputs)
+    span = graph.span(cell.name)
+    if enable:
+        operands = Span.covering([span, *map(graph.span, cell.inputs)])
+        sources = side_by_side(enable[0], x, state)
+        builder.draft.write(plain_pass(Operation.CHOOSE, sources, targets[None], unchanged(span), operands))
+        return
+    origins = graph.origins(cell.inputs[0])
+    # The pieces are copied in the order of their first units, and the state's own must be read before any is written.
+    is_own = np.isin(x, state)
+    may_split = not is_own.any() or (origins[is_own] == origins[0]).all()
+    builder.draft.copy(x, targets, span, origins=origins if may_split else None)
+
+
+def _lower_loop(outer: PassBuilder, cell: Iterate) -> None:
+    """The state lies at the start of the cell's result, and the body's passes are repeated."""
+    draft = outer.draft
+    graph = outer.graph
+    inputs = [outer.places[net] for net in cell.inputs]
+    size = graph.size(cell.name)
+    result = draft.memory.allocate(Store.SCRATCH, size) + np.arange(size)
+    outer.places[cell.name] = result
+    state, rest = np.split(result, [len(inputs[0])])
+    draft.copy(inputs[0], state, graph.span(cell.inputs[0]))
+    first = len(draft.passes)
+    given = [state, *inputs[1:]]
+    if isinstance(cell, Scan):
+        slices = inputs[1].reshape(cell.limit, -1)
+        given[1] = draft.memory.allocate(Store.SCRATCH, slices.shape[1]) + np.arange(slices.shape[1])
+        draft.copy(slices, np.broadcast_to(given[1], slices.shape), graph.span(cell.inputs[1]))
+    places = {port.name: each for port, each in zip(cell.body.inputs, given, strict=True)}
+    body = PassBuilder(draft, graph.body_of(cell), places, {}, _lower_loop)
+    with draft.memory.holding(places):
+        body.lower()
+        if isinstance(cell, Scan):
+            _end_scan_round(body, cell, state, history=rest)
+        else:
+            _end_iteration_round(body, state, settled=rest)
+    rounds = [replace(each, cell=cell.name) for each in draft.passes[first:]]
+    if isinstance(cell, Scan):
+        rounds = [replace(each, useful_macs=cell.limit * each.useful_macs) for each in rounds]
+    repeat = Repeat(len(rounds) - 1, cell.limit, tests=not isinstance(cell, Scan))
+    draft.passes[first:] = [*rounds[:-1], replace(rounds[-1], repeat=repeat)]
+
+
+def _apart_from(state: Array, body: PassBuilder, net: str) -> Array:
+    """The places of a net. One that is a view of the state needs a copy of its own before the state changes."""
+    if np.isin(body.places[net], state).any():
+        body.places[net] = body.draft.copied(body.places[net], body.graph.span(net))
+    return body.places[net]
+
+
+def _end_iteration_round(body: PassBuilder, state: Array, settled: Array) -> None:
+    """Replace the state. The last pass tests whether the body has stopped."""
+    graph = body.graph
+    following, stop = graph.netlist.outputs
+    next_state = _apart_from(state, body, following)
+    stops = _apart_from(state, body, stop)
+    body.draft.copy(next_state, state, graph.span(following))
+    plain = unchanged(graph.span(stop))
+    above_zero = Requantisation({**plain.columns, "levels": np.array([[1]])}, {**plain.spans, "threshold": Span(0, 1)})
+    body.draft.write(plain_pass(Operation.COPY, stops, settled[None], above_zero, graph.span(stop)))
+
+
+def _end_scan_round(body: PassBuilder, cell: Scan, state: Array, history: Array) -> None:
+    """Add what the body collects to the history, and replace the state."""
+    draft = body.draft
+    graph = body.graph
+    following, *collected = graph.netlist.outputs
+    in_place = _writing_the_state(draft.passes[-1], [body.places[net] for net in graph.netlist.outputs], state)
+    if in_place is not None:
+        draft.passes[-1] = in_place
+    for net in collected:
+        sources = np.tile(body.places[net] if in_place is None else state, cell.limit)
+        draft.write(copy_pass(sources, history.reshape(cell.limit, -1), graph.span(net)))
+    if in_place is None:
+        origins = graph.origins(following)
+        draft.copy(_apart_from(state, body, following), state, graph.span(following), origins=origins)
+
+
+def _writing_the_state(last: Pass, outputs: Sequence[Array], state: Array) -> Pass | None:
+    """The last pass with the state for its target, if it makes all the body's outputs and may overwrite the state."""
+    is_plain = last.store is Store.SCRATCH and not (
+        last.repeat or last.rounds or last.packs or "target" in last.gathers
+    )
+    if not is_plain or not all(np.array_equal(each, outputs[0][0] + np.arange(len(state))) for each in outputs):
+        return None
+    moved = last.moved("target", int(state[0] - outputs[0][0]))
+    return moved if may_overwrite_operands(moved, state) else None

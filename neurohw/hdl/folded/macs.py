@@ -1,4 +1,4 @@
-"""The passes that use the lanes: dense, sparse, binary and windowed MACs."""
+"""The passes that use all the lanes: dense, sparse, binary and windowed MACs, and products of two matrices."""
 
 from dataclasses import replace
 from math import prod
@@ -7,20 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurohw.hdl.folded.fusion import Fusion, LiveNetlist, Step
-from neurohw.hdl.folded.loops import merged, sweep
-from neurohw.hdl.folded.microprogram import PACKED_BITS, PACKED_SPAN, Loop, Operation, Pass, Reduction, Span
-from neurohw.hdl.folded.passes import MapView, MemoryOrder, single_values, walk_window
-from neurohw.netlist import ArgMax, Cell, Extremum, Mac, Window
-from neurohw.netlist.number_format import width_of
+from neurohw.hdl.folded.fusion import Fusion
+from neurohw.hdl.folded.graph import LiveNetlist, Step
+from neurohw.hdl.folded.loops import Nest, cuts_of
+from neurohw.hdl.folded.microprogram import PACKED_BITS, PACKED_SPAN, Factor, Loop, Operation, Pass, Reduction, Span
+from neurohw.hdl.folded.passes import Sweep, in_blocks, with_strides
+from neurohw.netlist import ArgMax, Extremum, Mac, MatMul, Reduce, Window
 from neurohw.netlist.values import Array, dense, per_unit
+
+_FEWEST_BANKED_PRODUCTS = 128
+"""A smaller depthwise layer is not worth a memory for each lane."""
 
 
 class LaneLimits(NamedTuple):
-    """The most lanes, and the most bits of weights that are read in one cycle."""
+    """The most lanes, the most bits of weights that are read in one cycle, and the most banks of scratch memory."""
 
     lanes: int
     word_bits: int
+    banks: int = 256
 
     def lanes_for(self, rows: int, taps: int, weight_bits: int, *, evenly: bool = False) -> int:
         """The fewest lanes that take the fewest rounds. Results leave one a cycle, so lanes never outnumber taps."""
@@ -29,20 +33,34 @@ class LaneLimits(NamedTuple):
             return max(count for count in range(1, most + 1) if rows % count == 0)
         return _rounds(rows, _rounds(rows, most))
 
+    def banks_for(self, cell: Step, weight_bits: int) -> int:
+        """The lanes of a depthwise layer that each have a bank to read from, or 1 for any other cell."""
+        if not isinstance(cell, Mac) or cell.window is None:
+            return 1
+        rows, taps = cell.weights.shape
+        is_depthwise = rows == cell.window.groups == cell.window.input_shape[0]
+        if not is_depthwise or rows * taps * prod(cell.window.positions) < _FEWEST_BANKED_PRODUCTS:
+            return 1
+        most = max(1, min(self.lanes, self.word_bits // weight_bits, self.banks, taps))
+        return min(_power_of_two_within(most), rows & -rows)
+
+    def lanes_for_factors(self, cell: MatMul) -> int:
+        """A power of two, since the low bits of a factor's address pick its bank."""
+        columns = cell.shape[2]
+        return _power_of_two_within(min(self.lanes, cell.depth, 2 * columns - 1))
+
 
 def _rounds(count: int, at_once: int) -> int:
     return -(-count // at_once)
 
 
-def weight_bits(cell: Mac) -> int:
-    return width_of(min(cell.weights.min(), -2), cell.weights.max())
+def _power_of_two_within(most: int) -> int:
+    return 1 << most.bit_length() - 1
 
 
-def is_binary(cell: Cell, graph: LiveNetlist) -> bool:
+def is_binary(cell: Step, graph: LiveNetlist) -> bool:
     """Whether XNOR and a count of ones can stand in for the products. A window packs its channels into words."""
-    if not isinstance(cell, Mac) or cell.weights.shape[1] < 2 * PACKED_BITS:
-        return False
-    if terms_by_channel(cell):
+    if not isinstance(cell, Mac) or cell.weights.shape[1] < 2 * PACKED_BITS or graph.is_reloadable:
         return False
     low, high = graph.span(cell.inputs[0])
     window = cell.window
@@ -55,10 +73,10 @@ def is_binary(cell: Cell, graph: LiveNetlist) -> bool:
     return low >= 0 and high <= 1 and (abs(cell.weights) == 1).sum() == prod(cell.weights.shape)
 
 
-def in_blocks(weights: Array, lanes: int) -> Array:
-    """Words of shape (block and tap, lane). Spare lanes repeat the last row, so that they never win an arg max."""
-    rows = np.minimum(np.arange(_rounds(len(weights), lanes) * lanes), len(weights) - 1)
-    return weights[rows].reshape(-1, lanes, weights.shape[1]).swapaxes(1, 2).reshape(-1, lanes)
+def as_words(weights: Array, lanes: int) -> Array:
+    """Words of shape (block and tap, lane). Spare lanes have zeros."""
+    padded = np.pad(weights, [(0, -len(weights) % lanes), (0, 0)])
+    return padded.reshape(-1, lanes, weights.shape[1]).swapaxes(1, 2).reshape(-1, lanes)
 
 
 def _without_zero_columns(weights: Any, lanes: int) -> tuple[Array, Array] | None:
@@ -67,7 +85,7 @@ def _without_zero_columns(weights: Any, lanes: int) -> tuple[Array, Array] | Non
     if 2 * (weights != 0).sum() > rows * fan_in:
         return None
     matrix = sparse.csr_array(weights)
-    blocks = [matrix[np.minimum(np.arange(start, start + lanes), rows - 1)] for start in range(0, rows, lanes)]
+    blocks = [matrix[start : start + lanes] for start in range(0, rows, lanes)]
     used = [np.unique(block.indices) for block in blocks]
     taps = max(lanes, *map(len, used))
     if 2 * taps > fan_in:
@@ -76,79 +94,51 @@ def _without_zero_columns(weights: Any, lanes: int) -> tuple[Array, Array] | Non
     words = np.zeros((len(blocks), taps, lanes), np.int64)
     for index, (block, own) in enumerate(zip(blocks, used, strict=True)):
         columns[index, : len(own)] = own
-        words[index, : len(own)] = block[:, own].toarray().T
+        words[index, : len(own), : block.shape[0]] = block[:, own].toarray().T
     return columns, words.reshape(-1, lanes)
 
 
-def _dense_pass(
-    fusion: Fusion, operation: Operation, addresses: Array, words: Array, bits: int, bias: Array, useful_macs: int
-) -> Pass:
-    """`addresses` has the shape (block, tap), or (1, tap) if all blocks read the same."""
-    taps = addresses.shape[1]
-    lanes = words.shape[1]
-    blocks = len(words) // taps
-    requantisation = fusion.requantisation(bias, blocks * lanes - len(bias))
+def _dense_sweep(made: Pass, fusion: Fusion, sources: Array, bias: Array) -> Sweep:
+    """`sources` has the shape (block, tap), or (1, tap) if all blocks read the same. It takes in an arg max."""
+    taps = sources.shape[1]
+    units, by_block, last_block = in_blocks(len(bias), made.lanes)
+    units = units[None, :, None, :]
     reader = fusion.graph.only_reader(fusion.end)
-    picks_class = isinstance(reader, ArgMax)
+    blocks = [with_strides(by_block, weight=taps)]
+    by_tap = [Loop(taps, {"weight": 1})]
     if isinstance(reader, ArgMax):
         fusion.absorb_with_reshapes(reader)
-    block = Loop(blocks, {"weight": taps, "row": lanes, "target": 0 if picks_class else lanes})
-    (around, inside), start, gather = sweep(addresses, [block, Loop(taps, {"weight": 1})])
-    return Pass(
-        operation,
-        taps=merged(inside),
-        pool=merged(around) if picks_class else (),
-        outer=() if picks_class else merged(around),
-        starts={"source": start},
-        operands=fusion.graph.span(fusion.graph.netlist.drivers[fusion.head].inputs[0]),
-        requantisation=requantisation,
-        result=fusion.graph.span(fusion.end),
-        reduction=Reduction.ARGMAX if picks_class else Reduction.NONE,
-        gather=gather,
-        weights=words,
-        weight_bits=bits,
-        lane_stride=0 if picks_class else 1,
-        useful_macs=useful_macs,
-    )
+        made = replace(made, reduction=Reduction.ARGMAX)
+        nest = Nest([], blocks, by_tap, lanes=made.lanes)
+        results = np.zeros((1, 1, 1, 1), np.int64)
+    else:
+        nest = Nest(blocks, [], by_tap, lanes=made.lanes)
+        results = units
+    nest.starts.update({"weight": 0, "block": 0} if last_block else {"weight": 0})
+    nest.follow("source", sources[None, :, :, None])
+    return Sweep(nest, replace(made, last_block=last_block), units, results, bias)
 
 
-def dense_pass(cell: Mac, fusion: Fusion, addresses: Array, limits: LaneLimits) -> Pass:
+def _reading_order(places: Array) -> Array:
+    """The columns as they are numbered, or as they lie in memory if that takes fewer loops."""
+    orders = [np.arange(len(places)), np.argsort(places, kind="stable")]
+    return min(orders, key=lambda order: len(cuts_of(places[order]) or places))
+
+
+def dense_sweep(cell: Mac, fusion: Fusion, places: Array, limits: LaneLimits, bits: int) -> Sweep:
     rows, fan_in = cell.weights.shape
-    bits = weight_bits(cell)
     lanes = limits.lanes_for(rows, fan_in, bits)
-    thinned = _without_zero_columns(cell.weights, lanes)
+    thinned = None if fusion.graph.is_reloadable else _without_zero_columns(cell.weights, lanes)
     if thinned is None:
-        columns = np.arange(fan_in)[None]
-        words = in_blocks(dense(cell.weights), lanes)
+        columns = _reading_order(places)[None]
+        words = as_words(dense(cell.weights)[:, columns[0]], lanes)
         useful_macs = rows * fan_in
     else:
         columns, words = thinned
         useful_macs = cell.products
-    return _dense_pass(fusion, Operation.MAC, addresses[columns], words, bits, per_unit(cell.bias, rows), useful_macs)
-
-
-class ChannelTerms(NamedTuple):
-    """A sum of maps: the columns that each unit reads, and the weights and the bias of each channel."""
-
-    columns: Array
-    weights: Array
-    bias: Array
-
-
-def terms_by_channel(cell: Mac) -> ChannelTerms | None:
-    """The terms of a cell that only adds maps together, as a residual sum does."""
-    if cell.shape is None or not sparse.issparse(cell.weights):
-        return None
-    matrix = sparse.csr_array(cell.weights).sorted_indices()
-    counts = np.diff(matrix.indptr)
-    if not counts.all() or np.ptp(counts):
-        return None
-    channels = cell.shape[0]
-    weights = matrix.data.reshape(channels, -1, counts[0])
-    bias = per_unit(cell.bias, len(counts)).reshape(channels, -1)
-    if np.ptp(weights, axis=1).any() or np.ptp(bias, axis=1).any():
-        return None
-    return ChannelTerms(matrix.indices.reshape(len(counts), -1), weights[:, 0], bias[:, 0])
+    operands = fusion.graph.span(cell.inputs[0])
+    made = Pass(Operation.MAC, operands, lanes=lanes, weights=words, weight_bits=bits, useful_macs=useful_macs)
+    return _dense_sweep(made, fusion, places[columns], per_unit(cell.bias, rows))
 
 
 def _as_matches(cell: Mac) -> tuple[Array, Array]:
@@ -157,14 +147,21 @@ def _as_matches(cell: Mac) -> tuple[Array, Array]:
     return signs, per_unit(cell.bias, len(signs)) - (~signs).sum(axis=1)
 
 
-def binary_pass(cell: Mac, fusion: Fusion, words: Array, limits: LaneLimits) -> Pass:
+def binary_sweep(cell: Mac, fusion: Fusion, words: Array, limits: LaneLimits) -> Sweep:
     signs, bias = _as_matches(cell)
     # The spare bits of the last operand word are zero, so ones in the weights keep them from counting.
     padded = np.pad(signs, [(0, 0), (0, -signs.shape[1] % PACKED_BITS)], constant_values=True)
     weights = padded.reshape(len(signs), -1, PACKED_BITS) @ (1 << np.arange(PACKED_BITS))
     lanes = limits.lanes_for(len(weights), weights.shape[1], PACKED_BITS)
-    made = _dense_pass(fusion, Operation.XNOR, words[None], in_blocks(weights, lanes), PACKED_BITS, bias, signs.size)
-    return replace(made, operands=PACKED_SPAN)
+    made = Pass(
+        Operation.XNOR,
+        PACKED_SPAN,
+        lanes=lanes,
+        weights=as_words(weights, lanes),
+        weight_bits=PACKED_BITS,
+        useful_macs=signs.size,
+    )
+    return _dense_sweep(made, fusion, words[None], bias)
 
 
 def by_channel_words(values: Array, channels: int) -> Array:
@@ -172,124 +169,72 @@ def by_channel_words(values: Array, channels: int) -> Array:
     return values.reshape(*values.shape[:-1], channels // PACKED_BITS, PACKED_BITS, -1).swapaxes(-1, -2)
 
 
-def binary_pooled_pass(cell: Mac, window: Window, fusion: Fusion, words: Array, limits: LaneLimits) -> Pass:
-    """As `pooled_pass`, on words that are laid out as `by_channel_words` has them."""
+def on_packed_channels(cell: Mac, window: Window) -> tuple[Mac, Window]:
+    """A binary convolution as one that counts matches in words, which are laid out as `by_channel_words` has them."""
     signs, bias = _as_matches(cell)
     channels, *places = window.input_shape
     weights = by_channel_words(signs, channels // window.groups) @ (1 << np.arange(PACKED_BITS))
     window = window.replace(input_shape=(channels // PACKED_BITS, *places))
     padding = PACKED_SPAN.high if cell.padding > 0 else 0
-    packed = cell.replace(weights=weights.reshape(len(signs), -1), bias=bias, window=window, padding=padding)
-    made = pooled_pass(packed, window, fusion, words, limits, bits=PACKED_BITS)
-    return replace(made, operation=Operation.XNOR, operands=PACKED_SPAN, useful_macs=PACKED_BITS * made.useful_macs)
+    return cell.replace(weights=weights.reshape(len(signs), -1), bias=bias, window=window, padding=padding), window
 
 
-def pooled_pass(cell: Mac, window: Window, fusion: Fusion, addresses: Array, limits: LaneLimits, bits: int = 0) -> Pass:
-    """A convolution in a folded core, with any pooling that follows it. `bits` replaces the weights' own width."""
-    rows, fan_in = cell.weights.shape
-    bits = bits or weight_bits(cell)
-    lanes = limits.lanes_for(rows // window.groups, fan_in, bits, evenly=window.groups > 1)
-    view = MapView.of(addresses, window.input_shape)
-    made = convolution_pass(cell, window, fusion, view, lanes, MemoryOrder.CHANNELS_FIRST, takes_pooling=True)
-    return replace(made, weight_bits=bits)
+class Pooling(NamedTuple):
+    """What the `cell` does to a convolution's results as they leave the lanes."""
 
-
-def is_average_pooling(cell: Step | None) -> bool:
-    """Whether the cell weighs all the values in a window of each channel alike."""
-    if not isinstance(cell, Mac) or cell.window is None or cell.window.fan_in == 1:
-        return False
-    kernels = dense(cell.weights)
-    is_depthwise = len(kernels) == cell.window.groups == cell.window.input_shape[0]
-    return is_depthwise and bool((kernels == kernels[:, :1]).all())
-
-
-class _Pooling(NamedTuple):
-    """What is done to a convolution's results as they leave the lanes. `padding` stands for those beyond the edge."""
-
+    cell: Extremum | Reduce
     window: Window
-    reduction: Reduction = Reduction.NONE
-    padding: int = 0
 
-    def span(self, members: Span) -> Span:
-        """The range of the pooled results, if that of a net which the fusion ends at is `members`."""
-        if self.reduction is not Reduction.SUM:
-            return members
-        if self.window.taps.min() < 0:
-            members = Span.covering([members, Span(self.padding, self.padding)])
-        return Span(members.low * self.window.fan_in, members.high * self.window.fan_in)
+    def padding(self, members: Span) -> int:
+        """What stands for a result beyond the edge of the map."""
+        if isinstance(self.cell, Reduce):
+            return int(self.cell.padding)
+        return members.low if self.cell.largest else members.high
 
 
-def _is_worth_fusing(pool: Window) -> bool:
-    """Windows that overlap repeat the convolution's work, which does not pay if padding keeps the map as large."""
-    return bool(pool.taps.min() >= 0) or prod(pool.positions) < prod(pool.input_shape[1:])
-
-
-def _following_pooling(fusion: Fusion, shape: tuple[int, ...], members: Span) -> _Pooling | None:
-    """The pooling that reads a convolution's results, if it can join their pass. The fusion absorbs an extremum."""
+def following_pooling(fusion: Fusion, shape: tuple[int, ...]) -> Pooling | None:
+    """The pooling that reads a convolution's results, if it can join their pass."""
     cell = fusion.graph.only_reader(fusion.end)
-    if not isinstance(cell, Mac | Extremum):
+    if not isinstance(cell, Extremum | Reduce) or fusion.sides:
         return None
     window = cell.window
-    if isinstance(cell, Extremum) and cell.span == prod(shape[1:]):
-        window = Window(input_shape=shape, kernel=shape[1:], groups=shape[0])
-    if window is None or (window.input_shape, window.groups) != (shape, shape[0]) or not _is_worth_fusing(window):
+    if window is None:
+        members = cell.members(prod(shape)) if isinstance(cell, Extremum) else cell.members()
+        is_global = np.array_equal(members, np.arange(prod(shape)).reshape(shape[0], -1))
+        window = Window(input_shape=shape, kernel=shape[1:], groups=shape[0]) if is_global else None
+    if window is None or (window.input_shape, window.groups) != (shape, shape[0]):
         return None
-    if isinstance(cell, Extremum):
-        fusion.absorb_with_reshapes(cell)
-        never_wins = members.low if cell.largest else members.high
-        return _Pooling(window, Reduction.of(cell), never_wins)
-    return _Pooling(window, Reduction.SUM, int(cell.padding)) if is_average_pooling(cell) else None
+    # Windows that overlap repeat the convolution's work, which does not pay if padding keeps the map as large.
+    is_worth_it = window.taps.min() >= 0 or prod(window.positions) < prod(shape[1:])
+    return Pooling(cell, window) if is_worth_it else None
 
 
-def convolution_pass(
-    cell: Mac,
-    window: Window,
-    fusion: Fusion,
-    view: MapView,
-    lanes: int,
-    order: MemoryOrder,
-    *,
-    takes_pooling: bool = False,
-    is_banked: bool = False,
-) -> Pass:
-    """Lanes are output channels of one group, or if `is_banked`, neighbouring channels of a depthwise layer.
+def factor_layout(cell: MatMul, lanes: int) -> Array:
+    """Where each unit of the second matrix lies: a row in whole words, with a column in each lane."""
+    batch, depth, columns = cell.shapes[1]
+    pitch = _rounds(columns, lanes) * lanes
+    return np.add.outer(np.arange(batch * depth) * pitch, np.arange(columns)).ravel()
 
-    If it `takes_pooling` and an average follows, the pass gives the sums over that one's windows.
-    """
-    rows, fan_in = cell.weights.shape
-    shape = (rows, *window.positions)
-    groups = 1 if is_banked else window.groups
-    blocks = _rounds(rows // groups, lanes)
-    requantisation = fusion.requantisation(per_unit(cell.bias, rows), spare_rows=blocks * lanes - rows // groups)
-    pooling = _following_pooling(fusion, shape, requantisation.result) if takes_pooling else None
-    pooling = pooling or _Pooling(single_values(shape))
 
-    channel_pitch, position_pitch = order.pitches(rows, prod(pooling.window.positions))
-    walk = walk_window(window, pooling.window, view, position_pitch)
-    block = {"weight": fan_in, "row": lanes, "target": lanes * channel_pitch}
-    group = {track: blocks * stride for track, stride in block.items()}
-    group["source"] = window.input_shape[0] // groups * view.pitches[0]
-    if is_banked:
-        block["source"] = lanes * view.pitches[0]
-
-    operands = fusion.graph.span(cell.inputs[0])
-    padding = int(cell.padding)
-    if any(window.pads):
-        operands = Span.covering([operands, Span(padding, padding)])
-    return Pass(
+def matrix_sweep(cell: MatMul, operands: Span, places: Array, factors: Array, lanes: int, rounds: int) -> Sweep:
+    """The lanes are columns, with the second matrix for their weights. Each of the `rounds` takes some of the rows."""
+    batch, rows, columns = cell.shape
+    in_row, by_block, last_block = in_blocks(columns, lanes)
+    outer = [Loop(rows // rounds, {}), Loop(batch, {}), by_block]
+    nest = Nest(outer, [], [Loop(cell.depth, {})], rounds=rounds, lanes=lanes)
+    if last_block:
+        nest.starts["block"] = 0
+    words = factors.reshape(batch, cell.depth, columns)[:, :, ::lanes].swapaxes(1, 2)
+    nest.follow("factor", words[None, None, :, :, :, None])
+    nest.follow("source", np.moveaxis(places.reshape(batch, rounds, -1, 1, cell.depth, 1), 0, 2))
+    row_numbers = np.moveaxis(np.arange(batch * rows).reshape(batch, rounds, -1, 1, 1, 1), 0, 2)
+    units = np.where(in_row[:, None] < 0, -1, row_numbers * columns + in_row[:, None])
+    made = Pass(
         Operation.MAC,
-        taps=merged(walk.taps),
-        pool=merged(walk.members),
-        outer=order.nest([Loop(blocks, block), Loop(groups, group)], walk.positions),
-        operands=operands,
-        requantisation=requantisation,
-        result=pooling.span(fusion.graph.span(fusion.end)),
-        reduction=pooling.reduction,
-        padding=padding,
-        pool_padding=pooling.padding,
-        weights=in_blocks(dense(cell.weights), lanes),
-        weight_bits=weight_bits(cell),
-        lane_stride=channel_pitch,
-        useful_macs=rows * fan_in * int((pooling.window.taps[0] >= 0).sum()),
-        **walk.fields,
+        operands,
+        lanes=lanes,
+        last_block=last_block,
+        factor=Factor.SIGNAL,
+        useful_macs=cell.products,
     )
+    return Sweep(nest, made, units, units, cell.bias)

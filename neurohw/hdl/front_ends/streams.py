@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
-from amaranth.hdl import Module, Mux, Value
+from amaranth.hdl import Module, Mux, ResetInserter, Value
 
 from neurohw.hdl.core import Core
 from neurohw.hdl.costs import PartCost, scope_costs
@@ -15,6 +15,7 @@ from neurohw.hdl.front_ends.beats import BeatSink, BeatSource
 from neurohw.hdl.front_ends.parts import Beats
 from neurohw.hdl.front_ends.words import WordSink, WordSource
 from neurohw.hdl.layout import BusLayout
+from neurohw.hdl.loader import ImagePort, Loader
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import Delayed, RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
@@ -58,15 +59,16 @@ def connect_streams(
     core: Core,
     make_source: Callable[[RtlBuilder, Value, Value], SampleSource],
     make_sink: Callable[[RtlBuilder, Datapath, Value], ResultSink],
+    loader: Loader | None = None,
 ) -> StreamTiming:
     """Build the core's datapath between a source and a sink. A sample is loaded while the one before it runs."""
     start = circuit.signal("start")
     full = circuit.signal("full", reset=0)
     may_end = circuit.signal("may_end")
     with circuit.scope("receiver") as receiver:
-        source = make_source(circuit, ~full, may_end)
+        source = make_source(circuit, ~full if loader is None else ~full & loader.loaded, may_end)
     receiver.comment = f"{source.description} Cycles from the last transfer to the last write: {source.cycles}."
-    datapath = core.attach(circuit, source.inputs, start, None)
+    datapath = core.attach(circuit, source.inputs, start, loader)
     with circuit.scope("sender") as sender:
         sink = make_sink(circuit, datapath, start)
     sender.comment = f"{sink.description} Cycles from the end of a run to its result: {sink.cycles}."
@@ -133,17 +135,30 @@ class SerialCore(Core):
         """The fixed pipeline has no model of delay, and is taken to match a parallel core's default one."""
         return self.family.stage_delays[0]
 
-    def elaborate(self, platform: Any) -> Module:
+    @cached_property
+    def image(self) -> bytes:
+        return b"" if self._loader is None else self._loader.image(self.identity)
+
+    def elaborate(self, platform: Any) -> Any:
         module = Module()
         self._build(RtlBuilder(module))
-        return module
+        return ResetInserter(~self.w_loaded)(module) if self.is_reloadable else module
 
     def _build(self, circuit: RtlBuilder) -> StreamTiming:
+        port = ImagePort(self.w_restart, self.w_valid, self.w) if self.is_reloadable else None
+        self._loader = port and Loader(circuit, port, self.identity)
+        timing = self._connect(circuit)
+        if self._loader is not None:
+            self._loader.close()
+            circuit.connect(self.w_loaded, self._loader.loaded)
+        return timing
+
+    def _connect(self, circuit: RtlBuilder) -> StreamTiming:
         if self.bus is None:
             word_source = partial(WordSource, x=self.x, ports=self.design.inputs)
             word_sink = partial(WordSink, y=self.y, ports=self.design.outputs)
-            return connect_streams(circuit, self, word_source, word_sink)
+            return connect_streams(circuit, self, word_source, word_sink, self._loader)
         x_layout, y_layout = self.bus.layouts(self.design)
         beat_source = partial(BeatSource, x=Beats.of(self.x, self.x_last), layout=x_layout)
         beat_sink = partial(BeatSink, y=Beats.of(self.y, self.y_last), layout=y_layout)
-        return connect_streams(circuit, self, beat_source, beat_sink)
+        return connect_streams(circuit, self, beat_source, beat_sink, self._loader)

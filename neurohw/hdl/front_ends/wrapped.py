@@ -12,6 +12,7 @@ from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.estimate import count_parts, priced
 from neurohw.hdl.family import Family
 from neurohw.hdl.layout import BusLayout
+from neurohw.hdl.loader import Loader
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.rtl_builder import RtlBuilder, Write
 from neurohw.integer.design import IntegerNetlist
@@ -72,8 +73,8 @@ class WrappedCore(Core):
     def folding_figures(self) -> dict[str, Any] | None:
         return self.core.folding_figures
 
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
-        return self.core.attach(circuit, inputs, start, weights)
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, loader: Loader | None) -> Datapath:
+        return self.core.attach(circuit, inputs, start, loader)
 
     def elaborate(self, platform: Any) -> Module:
         module = Module()

@@ -17,6 +17,7 @@ from neurohw.hdl.families import find_family
 from neurohw.hdl.families.asic import Asic
 from neurohw.hdl.family import Family
 from neurohw.hdl.front_ends.adapter import BusAdapter
+from neurohw.hdl.loader import Loader
 from neurohw.hdl.parallel.heap import bit_price
 from neurohw.hdl.parallel.lower import lower
 from neurohw.hdl.parallel.partition import Partition, Probe
@@ -144,7 +145,7 @@ class ParallelCore(Core):
     def clock_remedies(self) -> list[str]:
         return [f"use more than {self.stages} --stages"]
 
-    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, weights: Write | None) -> Datapath:
+    def attach(self, circuit: RtlBuilder, inputs: Write, start: Value, loader: Loader | None) -> Datapath:
         is_read = [[bit in self.plan.live.wires for bit in source.outputs] for source in self.plan.graph.sources]
         return ParallelDatapath(circuit, self, inputs, start, is_read)
 

@@ -53,6 +53,7 @@ def prove_verilog(
     latency: int,
     interval: int,
     bus: Bus | None = None,
+    image: bytes = b"",
     time_limit: float = DEFAULT_TIME_LIMIT,
     seed: int = 0,
 ) -> Proof:
@@ -60,7 +61,7 @@ def prove_verilog(
 
     Raises `Mismatch` with a counterexample, or `Undecided`, at the latest soon after `time_limit` seconds.
     """
-    contract = Contract.of_core(design, top, latency, interval, bus)
+    contract = Contract.of_core(design, top, latency, interval, bus, image)
     return prove_contract(contract, as_circuit(verilog_path, top), time_limit, seed)
 
 

@@ -10,25 +10,11 @@ from neurohw.hdl.folded.microprogram import Operation, Reduction
 from neurohw.hdl.verilog import emit_verilog
 from neurohw.integer.cells import Lookup, Narrow, Threshold
 from neurohw.integer.design import IntegerNetlist
-from neurohw.netlist import Builder, Extremum, Format, Mac, Window
+from neurohw.netlist import Add, Builder, Extremum, Format, Mac, Reduce, Window
 from neurohw.verify.check import check_verilog
 from neurohw.verify.synthesized import check_synthesized
 from tests.folded_designs import binary_network, perceptron
 from tests.random_netlists import random_design
-
-
-@pytest.fixture
-def checked(tmp_path):
-    def check(design, folding=None, **options):
-        core = FoldedCore(design, folding)
-        (tmp_path / "top.v").write_text(emit_verilog(core))
-        options = {"vectors": 64} | options
-        seen = check_verilog(design, tmp_path / "top.v", latency=core.latency, interval=core.interval, **options)
-        if seen.latency and not core.variable_latency:
-            assert (seen.latency, seen.interval) == (core.latency, core.interval)
-        return core
-
-    return check
 
 
 def assembled(builder, inputs, *outputs, text="s4"):
@@ -71,9 +57,13 @@ def test_loading_overlaps_computing():
     assert core.utilisation == pytest.approx((784 * 64 + 640) / (8 * core.interval))
 
 
+def kept(builder, x, gains, bias):
+    return builder.add(Add, x, shapes=[x.shape], gains=np.array(gains)[:, None], bias=bias)
+
+
 def test_rounding_and_pruning_of_the_inputs_take_no_pass(checked, rng):
     builder = Builder()
-    x = builder.mac(builder.input("x", 6), sparse.diags_array([1, 0, 1, 1, 0, 1], dtype=int), [1, 5, 0, -2, -9, 1])
+    x = kept(builder, builder.input("x", 6), [1, 0, 1, 1, 0, 1], [1, 5, 0, -2, -9, 1])
     x = builder.add(Narrow, x, shift=[1, 1, 0, 2, 0, 1], low=-3, high=2)
     core = checked(assembled(builder, 6, builder.mac(x, rng.integers(1, 9, (2, 6)))))
     assert len(core.program.passes) == 1
@@ -82,7 +72,7 @@ def test_rounding_and_pruning_of_the_inputs_take_no_pass(checked, rng):
 @pytest.mark.parametrize("rounding", ["half_even", "ceiling"])
 def test_a_second_narrowing_takes_no_pass(rounding, checked, rng):
     builder = Builder()
-    x = builder.mac(builder.input("x", 4), sparse.diags_array([1, 0, 1, 1], dtype=int), [1, 13, 0, -2])
+    x = kept(builder, builder.input("x", 4), [1, 0, 1, 1], [1, 13, 0, -2])
     x = builder.add(Narrow, builder.add(Narrow, x, shift=1, low=-3, high=9), shift=[0, 1, 1, 0], low=-2, high=5)
     x = builder.add(Narrow, builder.mac(x, rng.integers(-9, 9, (3, 4))), shift=2, low=-9, high=7, rounding=rounding)
     x = builder.add(Narrow, x, shift=[0, 1, 2], low=[-4, -9, 0], high=[9, 2, 5])
@@ -115,7 +105,7 @@ def convolution(rng, pooling, groups=1, rows=5, pads=(0, 0, 0, 0), strides=(2, 2
     pool = Window(input_shape=y.shape, kernel=(3, 2), strides=strides, pads=pads, groups=rows)
     if pooling == "average":
         bias = rng.integers(-9, 9, rows)
-        pooled = builder.add(Mac, y, weights=np.full((rows, 6), 3), bias=bias, window=pool, padding=-90)
+        pooled = builder.add(Reduce, y, bias=bias, window=pool, padding=-90)
     elif pooling == "global":
         pooled = builder.add(Extremum, y, span=y.size // rows)
     else:
@@ -163,7 +153,7 @@ def test_a_binary_convolution_counts_matches_in_words_of_channels(channels, grou
     (made,) = core.program.lane_passes
     assert (made.operation, made.reduction) == (Operation[operation], Reduction.MAX)
     assert made.cycles == weights.size * 16 // 3 // (8 if operation == "XNOR" else 1)
-    assert all(each.gather is None for each in core.program.passes)
+    assert not any(each.gathers for each in core.program.passes)
 
 
 def test_an_average_that_leaves_padding_out_of_its_count_is_fused(checked, rng):
@@ -171,7 +161,7 @@ def test_an_average_that_leaves_padding_out_of_its_count_is_fused(checked, rng):
     x = builder.input("x", (1, 9, 9))
     y = builder.mac(x, rng.normal(size=(3, 9)), window=Window(input_shape=x.shape, kernel=(3, 3)))
     pool = Window(input_shape=y.shape, kernel=(3, 3), strides=(2, 2), pads=(1, 1, 1, 1), groups=3)
-    means = builder.mac(builder.activation(y, "relu"), np.full((3, 9), 1 / 9), window=pool)
+    means = builder.add(Reduce, builder.activation(y, "relu"), window=pool, mean=True)
     counts = (pool.taps >= 0).sum(axis=2).reshape(means.shape)
     design = quantise(
         builder.build(means * (9 / counts)), rng.random((200, 81)), cost=FOLDED_COST, budget=Budget(error=0.03)

@@ -1,0 +1,176 @@
+"""Choosing the formats of a reloadable core, and fitting a later model to those of one that exists."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from neurohw.errors import BudgetError, InputError
+from neurohw.fixed.budget import Budget
+from neurohw.fixed.cost import CostModel
+from neurohw.fixed.goal import Goal
+from neurohw.fixed.judging.dataset import Dataset, as_runs
+from neurohw.fixed.lowering.design import Lowered
+from neurohw.fixed.ports import Ports
+from neurohw.fixed.prepare import without_output_formats
+from neurohw.fixed.problem import Problem
+from neurohw.fixed.quantise import Quantised, quantise, reported
+from neurohw.fixed.reloadable.design import PortFormats, input_formats, lower
+from neurohw.fixed.reloadable.extents import Extents
+from neurohw.fixed.reloadable.misfit import beyond_the_ports, roughest_layer
+from neurohw.fixed.request import Request
+from neurohw.fixed.search.task import Candidate
+from neurohw.integer.cells import Narrow, with_lookups
+from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.loadable import LoadableFormats
+from neurohw.integer.rescale import Rescale
+from neurohw.netlist import Add, Cell, Iterate, Mac, Netlist
+from neurohw.netlist.number_format import width_of
+
+_WIDTHS = (8, 10, 12, 14, 16, 20, 24)
+_SHARE_OF_FIRST_MODEL = 0.5
+"""The first model may use only so much of the budget, since later ones must meet it in the same formats."""
+_HEADROOMS = (1.1, 1.5, 2.5)
+"""How far beyond the samples the values of a net may reach. Each is tried if an input is found that needs more."""
+
+
+def quantise_reloadable(
+    netlist: Netlist,
+    data: ArrayLike | None = None,
+    *,
+    cost: CostModel,
+    budget: Budget,
+    ports: Ports,
+    earlier: IntegerNetlist | None = None,
+    formats: Any = None,
+    precision: Any = None,
+    labels: ArrayLike | None = None,
+    sample_shape: tuple[int, ...] | None = None,
+    seed: int = 0,
+) -> Quantised:
+    """As `quantise`, for a design that has `loadable` formats: those and the ports of an `earlier` one, if given."""
+    if formats is not None or not (precision is None or str(precision).isdigit()):
+        raise InputError(
+            "a reloadable core sets the scales of each model anew, so it takes only a width. "
+            "Give that as --precision 12, and leave out --formats."
+        )
+    if "free" in (ports.inputs, ports.outputs):
+        raise InputError("the ports of a reloadable core serve many models, so they cannot be free. Leave that out.")
+    runs = None if data is None else as_runs(data, netlist)
+    request = Request(netlist, runs, labels, cost, budget, ports, None, None, sample_shape, seed)
+    goal = Goal.of(netlist, budget, ports)
+    if runs is None or Problem(request, goal, None).exact is not None:
+        exact = quantise(netlist, data, cost=cost, budget=budget, ports=ports, labels=labels, seed=seed)
+        own = earlier.loadable if earlier else _own_formats(exact.design.netlist)
+        return replace(exact, design=exact.design.model_copy(update={"loadable": own}))
+    truth = goal.truth(labels, runs[..., 0].size)
+    if budget.accuracy_drop is not None and truth is None:
+        raise InputError("--accuracy-drop needs data whose labels are the model's classes. Name them with --target.")
+    with threadpool_limits(1):
+        fitter = _Fitter(Problem(request, goal, Dataset(goal, runs, truth, np.random.default_rng(seed))), earlier)
+        if earlier is not None:
+            return fitter.into_earlier(earlier)
+        return fitter.narrowest(_WIDTHS if precision is None else (int(precision),))
+
+
+def _all_cells(netlist: Netlist) -> Iterator[Cell]:
+    for cell in netlist.cells:
+        yield cell
+        if isinstance(cell, Iterate):
+            yield from _all_cells(cell.body)
+
+
+def _own_formats(netlist: Netlist) -> LoadableFormats:
+    """Those of a model that is already quantised: at least bytes, which a model that is trained again will fill."""
+    cells = list(_all_cells(with_lookups(netlist, keep=(Add, Rescale))))
+    weights = [width_of(min(cell.weights.min(), -1), cell.weights.max()) for cell in cells if isinstance(cell, Mac)]
+    limits = [cell for cell in cells if isinstance(cell, Narrow | Rescale)]
+    values = [width_of(min(cell.low.min(), -1), cell.high.max()) for cell in limits]
+    return LoadableFormats(weight_bits=max([8, *weights]), value_bits=min(max([8, *values]), 16))
+
+
+class _Fitter:
+    def __init__(self, problem: Problem, earlier: IntegerNetlist | None) -> None:
+        self.problem = problem
+        self.ports = None if earlier is None else PortFormats.of(earlier)
+        if self.ports is not None:
+            problem.policy = replace(problem.policy, set_formats=tuple(self.ports.inputs))
+        self.task = problem.task(problem.goal)
+        self.netlist, self.output_formats = without_output_formats(problem.prepared)
+        self.extents = Extents(self.netlist)
+        self._widen_extents()
+        if problem.goal.limits.span_ports:
+            for samples in self.task.judge.evidence.across_ports(*problem.policy.reach):
+                self.extents.widen(samples.runs)
+
+    def _widen_extents(self) -> None:
+        """Take in the samples for screening, which come to hold the worst inputs that confirmations have found."""
+        sets = self.task.judge.evidence.screening().every_set
+        for runs in {id(each.runs): each.runs for each in sets}.values():
+            self.extents.widen(runs)
+
+    def _lowered(self, formats: LoadableFormats, headroom: float, ports: PortFormats | None) -> Lowered:
+        inputs = input_formats(self.netlist, self.problem.policy, formats.value_bits)
+        ports = ports or PortFormats(inputs, self.output_formats)
+        lowered = lower(self.extents, self.problem.goal, formats, ports, headroom)
+        return replace(lowered, design=lowered.design.model_copy(update={"loadable": formats}))
+
+    def _best(self, formats: LoadableFormats, ports: PortFormats | None, most_share: float = 1) -> Candidate:
+        """One that is confirmed within that share of the budget, or else the one that came closest."""
+        missed = []
+        for headroom in _HEADROOMS:
+            candidate = self.task.screened(self._lowered(formats, headroom, ports))
+            if candidate.verdict.share > most_share:
+                return min([*missed, candidate], key=lambda each: each.verdict.share)
+            candidate = self.task.confirmed(candidate)
+            if candidate.verdict.passes:
+                return candidate
+            missed.append(candidate)
+            self._widen_extents()
+        return min(missed, key=lambda each: each.verdict.share)
+
+    def _is_confirmed(self, candidate: Candidate) -> bool:
+        return candidate.verdict.passes and candidate.verdict.outcomes is not None
+
+    def narrowest(self, widths: tuple[int, ...]) -> Quantised:
+        for bits in widths:
+            most_share = 1 if bits == widths[-1] else _SHARE_OF_FIRST_MODEL
+            best = self._best(LoadableFormats(weight_bits=bits, value_bits=bits), None, most_share)
+            if self._is_confirmed(best):
+                return reported(self.problem, self.task.judge, best)
+        remedy = "Give a larger --precision" if len(widths) == 1 else "Name a looser budget"
+        raise BudgetError(f"no reloadable core meets the budget: with {bits} bits, {_worst(best)}. {remedy}.")
+
+    def into_earlier(self, earlier: IntegerNetlist) -> Quantised:
+        formats = earlier.loadable
+        assert formats is not None
+        best = self._best(formats, self.ports)
+        if self._is_confirmed(best):
+            return reported(self.problem, self.task.judge, best)
+        runs = self.task.judge.data.runs
+        misfit = beyond_the_ports(earlier, self.problem.goal, self.extents, runs) or self._too_coarse(best, formats)
+        raise BudgetError(f"the model does not fit the core's formats: {_worst(best)}. {misfit}")
+
+    def _too_coarse(self, closest: Candidate, formats: LoadableFormats) -> str:
+        """Names the layer, and a width that has been tried."""
+        layer = roughest_layer(closest.lowered, self.problem.goal.netlist, self.netlist, self.task.judge.data.runs)
+        cause = f"The layer {layer!r} loses most to {formats}."
+        inputs = self.ports.inputs if self.ports else ()
+        for bits in (bits for bits in _WIDTHS if bits > formats.value_bits):
+            finer = [_with_more_bits(each, bits - formats.value_bits) for each in inputs]
+            if self._is_confirmed(
+                self._best(LoadableFormats(weight_bits=bits, value_bits=bits), PortFormats(finer, ()))
+            ):
+                return f"{cause} A core that is built with --precision {bits} has room for it."
+        return f"{cause} Build a new core from this model, or name a looser budget for that."
+
+
+def _with_more_bits(port: Any, bits: int) -> Any:
+    return port.replace(low=port.low << bits, high=(port.high + 1 << bits) - 1, scale=port.scale / 2**bits)
+
+
+def _worst(candidate: Candidate) -> str:
+    return max(candidate.verdict.findings).text
