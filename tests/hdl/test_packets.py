@@ -10,6 +10,7 @@ from neurohw.hdl.verilog import emit_verilog
 from neurohw.netlist import Builder
 from neurohw.verify.check import check_verilog
 from neurohw.verify.circuit import read_verilog
+from neurohw.verify.loading import load
 from neurohw.verify.machine import Machine
 from tests.hdl.test_axi import stream
 from tests.hdl.test_bus import CORES, FEED_FORWARD_CORES, checked, layer
@@ -57,6 +58,22 @@ def test_150_samples_come_back_as_one_packet(tmp_path, rng, need_tool):
     single = [(1, False), (2, True)]
     received = stream(machine, packet + cut_short + single, 900, np.random.default_rng(1), busy=0.3, reset_cycles=2)
     assert received == [*results, (3, True)]
+
+
+def test_new_weights_drop_the_marks_of_the_samples_that_they_drop(tmp_path):
+    builder = Builder()
+    model = builder.build(builder.mac(builder.input("x", 8, format="s8"), [[1] * 8]))
+    built = neurohw.build(model, tmp_path / "out", bus_width=32, packets=True, axi=True, reloadable=True)
+    machine = Machine(read_verilog([built.verilog, built.folder / "top_axis.v"], "top_axis"))
+    image = built.weights.read_bytes()
+    rng = np.random.default_rng(0)
+    load(machine, image, "top")
+    whole_and_half = [(1, False), (1, True), (1, False)]
+    assert stream(machine, whole_and_half, built.interface.latency, rng, busy=0, reset_cycles=1) == []
+    machine.poke("s_axis_tvalid", 0)
+    load(machine, image, "top")
+    packet = [(1, False), (2, False), (3, False), (4, True)]
+    assert stream(machine, packet, 4 * built.interface.latency, rng, busy=0) == [(3, False), (7, True)]
 
 
 def test_packets_need_a_bus(tmp_path):

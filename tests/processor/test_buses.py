@@ -18,6 +18,8 @@ def words(codes, dtype):
     [
         ("axi-lite", {"arch": "parallel"}),
         ("wishbone", {"lanes": 2}),
+        ("axi-lite", {"lanes": 2, "reloadable": True}),
+        ("wishbone", {"lanes": 2, "reloadable": True}),
     ],
 )
 def test_other_people_s_masters_work_the_registers(bus, options, built_for, tmp_path, rng, need_tool, monkeypatch):

@@ -32,7 +32,7 @@ int load(const uint8_t *image, uint32_t size) { return net_load(&device, image, 
 """
 OK, PENDING, WRONG_IDENTITY, BUSY, REFUSED, TIMEOUT, NO_WEIGHTS, WRONG_IMAGE = 0, 1, -1, -2, -3, -4, -5, -6
 BASE = 0x4000
-STATUS, SAMPLE, RESULT = 4, 16, 20
+SAMPLE, RESULT, WEIGHTS = 16, 20, 24
 BusFunction = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_int, ctypes.c_size_t, ctypes.c_uint32)
 
 
@@ -146,3 +146,23 @@ def test_the_header_is_also_c_plus_plus(built_for, need_tool):
     need_tool("g++")
     header = built_for("wishbone", lanes=2).c_header
     subprocess.run(["g++", "-x", "c++", "-std=c++20", *STRICT, "-fsyntax-only", header], check=True)
+
+
+def test_a_bad_image_leaves_the_old_weights_running(built_for, tmp_path, need_tool):
+    need_tool("cc")
+    computer = Computer(built_for("wishbone", lanes=2, reloadable=True), tmp_path)
+    image = computer.built.weights.read_bytes()
+    sample, result, expected = computer.job(3)
+    assert computer.c.open_at(BASE) == OK
+    assert computer.c.run(sample, result) == NO_WEIGHTS
+    assert computer.c.load(image, len(image)) == OK
+    for bad in (b"", image[:-4], image + bytes(4), bytes(len(image)), bytes([image[0] ^ 1]) + image[1:]):
+        assert computer.c.load(bad, len(bad)) == WRONG_IMAGE
+    assert computer.c.open_at(BASE) == OK
+    assert computer.c.run(sample, result) == OK and result.raw == expected
+
+    # A word that is damaged on the bus passes the driver's own test, but not the core's.
+    computer.connect(lambda writes, address, word: computer.access(writes, address, word ^ (address == BASE + WEIGHTS)))
+    assert computer.c.load(image, len(image)) == computer.c.run(sample, result) == NO_WEIGHTS
+    computer.connect(computer.access)
+    assert computer.c.load(image, len(image)) == OK and computer.c.check() == 0

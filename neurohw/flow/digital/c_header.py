@@ -170,7 +170,7 @@ def c_header(
         flags=FLAG_MEANINGS,
         commands=COMMAND_MEANINGS,
         patience=_patience(design, interface),
-        image_bytes=0,
+        reloadable=interface.reloadable,
         roundings=[each.name for each in Rounding],
         **answers,
     )

@@ -45,7 +45,7 @@ def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int) 
         build.interface.name,
         identity=described.identity,
         layout=core.bus,
-        is_reloadable=getattr(core, "is_reloadable", False),
+        is_reloadable=core.is_reloadable,
     )
     _write(build.peripheral_verilog, peripheral.verilog(for_chip=core.family.is_chip))
     return PeripheralFigures(
@@ -69,7 +69,7 @@ def check_built_peripheral(build: Build, codes: Array | None, seed: int) -> Peri
         bus=interface.peripheral.bus,
         identity=interface.peripheral.identity,
         variable_latency=interface.variable_latency,
-        image=build.weights.read_bytes() if getattr(interface, "reloadable", None) else b"",
+        image=module.get("image", b""),
         codes=codes,
         seed=seed,
     )
@@ -83,6 +83,6 @@ def _fusesoc_core(build: Build, sources: list[Path]) -> str:
         name=name,
         toplevel=sources[-1].stem,
         sources=[path.name for path in sources],
-        software=[build.c_header.name],
+        software=[path.name for path in (build.c_header, build.weights) if path.exists()],
         vectors=sorted(path.name for path in build.folder.glob(f"{name}_*.hex")),
     )

@@ -20,4 +20,5 @@ def emit_axi_wrapper(core: Core, name: str = "top") -> str:
     if core.bus is None:
         values["sample"] = Layout.packed(core.design.inputs, DEFAULT_WIDTH)
         values["result"] = Layout.packed(core.design.outputs, DEFAULT_WIDTH)
-    return render("hdl/front_ends/axi.v.jinja", **values, is_combinational=core.is_combinational)
+    kind = {"is_combinational": core.is_combinational, "is_reloadable": core.is_reloadable}
+    return render("hdl/front_ends/axi.v.jinja", **values, **kind)

@@ -1,6 +1,6 @@
 """Packets of many samples, whose results come back as one packet."""
 
-from amaranth.hdl import Cat, Const
+from amaranth.hdl import Cat, Const, Mux
 
 from neurohw.hdl.core import Core
 from neurohw.hdl.front_ends.parts import WrappingCounter
@@ -44,8 +44,10 @@ class PacketCore(WrappedCore):
 
     def _carry_marks(self, circuit: RtlBuilder) -> None:
         core = self.core
+        # A core that loses its weights drops its samples, whose marks must go too.
+        clears = ~core.w_loaded if core.is_reloadable else Const(0)
         takes = circuit.wire("takes", self.x.valid & self.x.ready)
-        beat = WrappingCounter(circuit, "x_beat", self._sample_beats, takes, self.x_last)
+        beat = WrappingCounter(circuit, "x_beat", self._sample_beats, takes | clears, self.x_last | clears)
         sample_ends = circuit.wire("sample_ends", takes & beat.is_last)
         gives = circuit.wire("gives", core.y.valid & self.y.ready)
         # A core that streams may have begun the result of a sample that is then dropped. That has no mark.
@@ -53,7 +55,7 @@ class PacketCore(WrappedCore):
         result_ends = circuit.wire("result_ends", gives & core.y_last & is_whole)
 
         waiting = circuit.signal("waiting_marks", range(self._places + 1), reset=0)
-        circuit.drive(waiting, waiting + sample_ends - result_ends)
+        circuit.drive(waiting, Mux(clears, 0, waiting + sample_ends - result_ends))
         marks = circuit.signal("marks", self._places)
         circuit.note("The newest mark is the lowest.")
         circuit.drive(marks, Cat(self.x_last, marks[:-1]), when=sample_ends)

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any, Self
 
 from amaranth.hdl import Module, Value
+from amaranth.lib.wiring import In
 
-from neurohw.hdl.core import Core
+from neurohw.hdl.core import IMAGE_PORTS, Core
 from neurohw.hdl.costs import PartCost, scope_costs
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.estimate import count_parts, priced
@@ -24,6 +25,8 @@ class WrappedCore(Core):
     def __init__(self, core: Core, bus: BusLayout, *, latency: int, interval: int) -> None:
         self.core = core
         self.architecture = core.architecture
+        self.is_reloadable = core.is_reloadable
+        self.identity = core.identity
         super().__init__(
             core.design,
             core.family,
@@ -66,6 +69,10 @@ class WrappedCore(Core):
         return self.core.memory_bits
 
     @property
+    def image(self) -> bytes:
+        return self.core.image
+
+    @property
     def stage_delay(self) -> int:
         return self.core.stage_delay
 
@@ -80,4 +87,9 @@ class WrappedCore(Core):
         module = Module()
         module.submodules.core = self.core
         self._build(RtlBuilder(module))
+        if self.is_reloadable:
+            for name, port in IMAGE_PORTS.items():
+                outer = getattr(self, name)
+                inner = getattr(self.core, name)
+                module.d.comb += inner.eq(outer) if port.flow == In else outer.eq(inner)
         return module
