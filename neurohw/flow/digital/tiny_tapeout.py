@@ -84,6 +84,7 @@ def _template_values(build: Build, choice: CoreChoice, figures: ChipFigures) -> 
         "inputs": rows(design.inputs),
         "outputs": rows(design.outputs),
         "most_ports": _MOST_PORTS_LISTED,
+        "gives_class": design.gives_class,
         "classes": list(map(_plain, design.classes)) if design.gives_class and design.classes else [],
         "figures": figures,
         "energy": figures.energy and joules(figures.energy.total),
