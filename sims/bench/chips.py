@@ -83,10 +83,23 @@ def table(name):
     return SHARED / f"bench/{name}/model.onnx", rows[:, :-1]
 
 
+def iris(folder):
+    """A 4-12-3 network as scikit-learn exports it, and its rows."""
+    from skl2onnx import to_onnx
+    from sklearn import datasets, neural_network
+
+    rows, labels = datasets.load_iris(return_X_y=True)
+    model = neural_network.MLPClassifier([12], solver="lbfgs", alpha=1, max_iter=2000, random_state=0).fit(rows, labels)
+    (folder / "iris.onnx").write_bytes(to_onnx(model, rows[:1].astype(np.float32)).SerializeToString())
+    np.save(folder / "iris.npy", rows)
+    return folder / "iris.onnx", folder / "iris.npy"
+
+
 def kept(folder, checkout=None):
     library = folder / "sky130.lib"
     library.write_bytes(gzip.decompress(SKY130.read_bytes()))
-    cases = {name: (table(name)[0], SHARED / f"bench/{name}/train.csv") for name in ("wine", "cancer", "digits")}
+    cases = {name: (table(name)[0], SHARED / f"bench/{name}/train.csv") for name in ("wine", "cancer")}
+    cases["iris"] = iris(folder)
     for name, (model, data) in cases.items():
         sizes = []
         for root in filter(None, [Path(neurohw.__file__).parents[1], checkout]):
