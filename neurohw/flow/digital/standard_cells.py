@@ -30,8 +30,8 @@ module _10_ripple (P, G, CI, CO);
   assign CO = G | P & carries[WIDTH-1:0];
 endmodule
 """
-_GATE_WEIGHTS = {"t:$_AND_ t:$_OR_": 1, "t:$_XOR_ t:$_XNOR_ t:$_MUX_": 3}
-"""About the area of Yosys's plain gates, by which the parts share that of the mapped ones."""
+_GATE_WEIGHTS = {"t:$_AND_ t:$_OR_ t:$_SDFF*": 1, "t:$_XOR_ t:$_XNOR_ t:$_MUX_ t:$_*DFF*E_*": 3}
+"""About the area of Yosys's plain gates, resets and enables, by which the parts share that of the mapped ones."""
 _LONGEST_LOAD_DELAY = 4
 """In the unit of a stage's delay."""
 _INSTANCE = re.compile(r"(?:^|[.\\])u_(\w+)(?=\.)")
@@ -61,8 +61,8 @@ def map_to_cells(verilog: str, name: str, family: Asic, *, for_speed: bool = Fal
         "flatten -noscopeinfo",
         "setundef -zero -undriven",
         "opt -fine -mux_bool -purge",
-        f"dfflibmap -liberty {LIBERTY}",
         *(f"select -write gates{weight}.txt {kinds}" for kinds, weight in _GATE_WEIGHTS.items()),
+        f"dfflibmap -liberty {LIBERTY}",
         f"abc -liberty {LIBERTY} -script map.abc{without_adder}",
         "opt_clean -purge",
         "select -assert-none t:$*",
@@ -102,7 +102,7 @@ def _models_in_use(models: str, netlist: CellNetlist) -> str:
 
 def _part(path: str) -> str:
     """The layer or unit that holds a cell of the flattened design. A memory is a part of its own."""
-    modules = [module for module in _INSTANCE.findall(path) if module != "core"]
+    modules = [module for module in _INSTANCE.findall(path) if module not in ("core", "layers")]
     if not modules:
         return CONTROL
     return modules[-1] if "_memory" in modules[-1] else modules[0]

@@ -149,8 +149,10 @@ class _SetOnlyStore:
     def _decoded(self, start: int, stop: int, beat: int) -> Value:
         """Whether those bits of the beat's number are as in `beat`. The halves are shared with other lines."""
         pattern = beat % (1 << stop) >> start
-        if stop - start < 2:
-            return Const(1) if stop == start else self._number[start] if pattern else ~self._number[start]
+        if stop == start:
+            return Const(1)
+        if stop == start + 1:
+            return self._number[start] if pattern else ~self._number[start]
         key = start, stop, pattern
         if key not in self._lines:
             middle = (start + stop) // 2
