@@ -18,6 +18,7 @@ from neurohw.netlist.number_format import code_range
 
 _LOGIC_ROM_WORDS = 128
 _LOGIC_ROM_BITS = 1024
+_MOST_VALUES_IN_A_NOTE = 64
 _LOGIC_RAM_BITS = 48
 _ROW_BITS, _ROW_WORDS = 16, 8
 """A row of an iCE40 block RAM, and the most words that it is cut into."""
@@ -193,17 +194,25 @@ class RtlBuilder(Tally):
         self.logic["table"] += len(kept) * luts_per_column
         self.logic["flop"] += len(kept)
         self.memory_bits[name] += len(values) * shape.width
-        read = self.signal(name, len(kept))
+        is_whole = kept == columns and not shape.signed and latency == 1
+        read = self.signal(name if is_whole else f"{name}_bits", len(kept))
         if self.module is not None:
             words = [sum(bit << place for place, bit in enumerate(row)) for row in zip(*kept, strict=True)]
             depth = 1 << (len(words) - 1).bit_length()
             port = self._memory(name, len(kept), depth, words, romstyle="logic").read_port(domain="comb")
+            # With no name it needs no wire.
+            port.data.name = ""
             self.module.d.comb += port.addr.eq(address)
             self.module.d.sync += read.eq(port.data)
         self._count(address, len(address))
-        bits = Delayed(self, name, read)[latency - 1]
+        if is_whole:
+            return read
+        bits = Delayed(self, f"{name}_bits", read)[latency - 1]
         word = Cat(bits[kept.index(column)] if column in kept else Const(column[0], 1) for column in columns)
-        return self.wire(f"{name}_value", word, shape)
+        table = self.wire(name, word, shape)
+        if kept != columns and len(values) <= _MOST_VALUES_IN_A_NOTE:
+            table.attrs["comment"] = f"By address: {', '.join(map(str, values))}. Only bits that differ are stored."
+        return table
 
     def block_rom(
         self, name: str, depth: int, shape: Shape, words: Callable[[], Sequence[int]], address: Value
@@ -245,7 +254,9 @@ class RtlBuilder(Tally):
             memory = self._memory(name, shape, depth, [], ram_style="huge" if huge else style, no_rw_check=1)
             writer = memory.write_port()
             reader = memory.read_port()
-            self.module.d.comb += [writer.en.eq(write.enable), writer.data.eq(write.value), data.eq(reader.data)]
+            data = reader.data
+            data.name = f"{name}_read"
+            self.module.d.comb += [writer.en.eq(write.enable), writer.data.eq(write.value)]
             self.module.d.comb += [writer.addr.eq(write.address), reader.addr.eq(writer.addr if huge else address)]
             if huge:
                 self.module.d.comb += reader.en.eq(~write.enable)

@@ -6,7 +6,19 @@ import re
 import subprocess
 
 import pytest
-from amaranth.hdl import Array, Cat, ClockDomain, ClockSignal, Const, Instance, Module, Mux, Shape, Signal
+from amaranth.hdl import (
+    Array,
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    Const,
+    Instance,
+    Module,
+    Mux,
+    ResetInserter,
+    Shape,
+    Signal,
+)
 from amaranth.lib.memory import Memory
 from amaranth.sim import Simulator
 
@@ -30,7 +42,7 @@ class RandomDesign:
         self.top = Module()
         self.modules = [self.top, Module(), Module(), Module()]
         self.top.submodules.part = self.modules[1]
-        self.top.submodules["module"] = self.modules[2]
+        self.top.submodules["module"] = ResetInserter(self.inputs[0][:3].all())(self.modules[2])
         self.modules[1].submodules.part = self.modules[3]
         for _ in range(steps):
             add = self.random.choices([self.plain, self.branches, self.memory, self.machine], [12, 4, 1, 0.5])[0]
@@ -44,7 +56,9 @@ class RandomDesign:
 
     def signal(self):
         name = self.random.choice(AWKWARD_NAMES)
-        return Signal(self.shape(), name=name, reset_less=self.random.random() < 0.3)
+        shape = self.shape()
+        initial = Const(self.random.getrandbits(9), shape).value
+        return Signal(shape, name=name, init=initial, reset_less=self.random.random() < 0.3)
 
     def publish(self, signal):
         self.signals.append(signal)

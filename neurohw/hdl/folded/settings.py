@@ -29,7 +29,9 @@ class PassSettings:
         self._counters = Delayed(circuit, "pass_counter", counter)
         self._overlap = overlap
         self._time = 0
-        self._made: dict[tuple[int, tuple[int | None, ...]], Value] = {}
+        self._scope = circuit.scope("settings", "What each pass sets, in tables that the pass counter reads.")
+        self._made: dict[tuple[int, tuple[int | None, ...]], dict[str, Value]] = {}
+        """Equal tables are built once, and have a wire for each further name."""
 
     def at(self, time: int) -> Self:
         """The settings for a stage that sees each tap so many cycles later than this one does."""
@@ -48,9 +50,15 @@ class PassSettings:
 
     def value(self, name: str, entries: Sequence[int | None]) -> Value:
         key = self.delay, tuple(None if entry is None else int(entry) for entry in entries)
-        if key not in self._made:
-            self._made[key] = sparse_table(self.circuit, name, key[1], lambda: self.counter)
-        return self._made[key]
+        by_name = self._made.setdefault(key, {})
+        if name not in by_name:
+            with self._scope:
+                same = next(iter(by_name.values()), None)
+                if same is None:
+                    by_name[name] = sparse_table(self.circuit, name, key[1], lambda: self.counter)
+                else:
+                    by_name[name] = same if isinstance(same, Const) else self.circuit.wire(name, same)
+        return by_name[name]
 
     def choice(self, name: str, keys: Sequence[Key | None], make: Callable[[Key], Any]) -> Value:
         """`make(key)` for the key of the pass that is running. Only keys that occur cost any logic."""

@@ -9,7 +9,6 @@ from neurohw.hdl.printer.names import KEYWORDS, Namespace, identifier
 from neurohw.hdl.printer.operations import COMPARISONS
 from neurohw.hdl.printer.reading import assignments_in
 from neurohw.hdl.printer.words import (
-    Array,
     Assignment,
     Choice,
     Clocked,
@@ -189,8 +188,8 @@ def local_names(unit: Unit, fixed: Sequence[Net], reserved: Sequence[str]) -> di
     for item in unit.items:
         if isinstance(item, Unit | Foreign):
             names[id(item)] = space.take(instance_name(item.name))
-        elif isinstance(item, Array):
-            names[item] = space.take(identifier(item.name))
+    for array in unit.arrays:
+        names[array] = space.take(identifier(array.name))
     for net, wanted in _wanted_names(unit):
         if net not in names:
             names[net] = space.take(wanted)

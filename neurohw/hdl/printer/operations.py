@@ -92,7 +92,9 @@ class Operations:
         width = width_of(word)
         if value is not None:
             return literal({"&": value == (1 << width) - 1, "|": value != 0, "^": value.bit_count()}[symbol], 1)
-        return word if width == 1 else self.make(symbol, [word], 1)
+        neutral = {"&": -1, "|": 0, "^": 0}[symbol]
+        kept = tuple(run for run in word if (run,) != literal(neutral, run.width))
+        return kept if width_of(kept) == 1 else self.make(symbol, [kept], 1)
 
     def choose(self, condition: Word, if_true: Word, if_false: Word) -> Word:
         value = constant_of(condition)

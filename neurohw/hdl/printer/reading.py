@@ -166,11 +166,15 @@ class _UnitReader:
         self.expressions = Expressions(self.operations, self._read_signal)
         self._newest = 0
         self._wire_times: dict[Net, int] = {}
+        self._arrays: dict[int, Array] = {}
+        self._nameless_reads: dict[int, tuple[Array, Any]] = {}
+        """By the `id` of a combinational port's data that has no name, the memory and the address that it reads."""
         self._latest_wire = 0
         """The time of the last wire that the present statement reads."""
 
     def read(self) -> int:
         """Fill the unit, and return the time of its first item."""
+        self._find_arrays()
         kinds = [self._wires()]
         kinds += [self._registers(domain) for domain in self.fragment.statements if domain != "comb"]
         kinds.append(self._parts())
@@ -178,11 +182,26 @@ class _UnitReader:
         self.unit.items = [item for _, item in timed]
         return timed[0][0] if timed else 0
 
+    def _find_arrays(self) -> None:
+        for memory, name, _ in self.fragment.subfragments:
+            if not isinstance(memory, MemoryInstance):
+                continue
+            width = Shape.cast(memory._data.shape).width
+            array = Array(name or "memory", width, memory._data.init._raw, memory._attrs, bool(memory._write_ports))
+            self._arrays[id(memory)] = array
+            self.unit.arrays.append(array)
+            for port in memory._read_ports:
+                if port._domain == "comb" and port._data.name in _NAMELESS:
+                    self._nameless_reads[id(port._data)] = array, port._addr
+
     def _read_signal(self, signal: Any) -> Word:
         if not isinstance(signal, Signal):
             domain = self.design.domain(signal.domain)
             own = domain.clk if isinstance(signal, ClockSignal) else domain.rst
             return FALSE if own is None else self._net_or_constant(own)
+        if id(signal) in self._nameless_reads:
+            array, address = self._nameless_reads[id(signal)]
+            return self.operations.make("[]", [self._word(address)], array.width, table=array)
         if id(signal) in self.design.aliases:
             return self.expressions.number(self.design.aliases[id(signal)]).at(len(signal))
         self._newest = max(self._newest, signal.duid)
@@ -326,7 +345,7 @@ class _UnitReader:
         self._newest = 0
         for inner, name, _ in self.fragment.subfragments:
             if isinstance(inner, MemoryInstance):
-                items = self._memory(inner, name or "memory")
+                items = self._memory(inner)
             elif isinstance(inner, Instance):
                 items = self._instance(inner, name or inner.type)
             else:
@@ -353,9 +372,8 @@ class _UnitReader:
                 raise NotImplementedError(f"the port {port} of {instance.type} must be an input, or drive one signal")
         return [Foreign(instance.type, name, instance.parameters, inputs, outputs)]
 
-    def _memory(self, memory: Any, name: str) -> list[Any]:
-        width = Shape.cast(memory._data.shape).width
-        array = Array(name, width, memory._data.init._raw, memory._attrs, is_written=bool(memory._write_ports))
+    def _memory(self, memory: Any) -> list[Any]:
+        array = self._arrays[id(memory)]
         wires = []
         clocked: dict[str, list[Statement]] = {}
         writes = [list(self._writes(port)) for port in memory._write_ports]
@@ -364,12 +382,14 @@ class _UnitReader:
                 write = Assignment(array, start, value, self._word(port._addr))
                 clocked.setdefault(port._domain, []).extend(_under(enable, [write]))
         for port in memory._read_ports:
+            if id(port._data) in self._nameless_reads:
+                continue
             is_clocked = port._domain != "comb"
             data = self._claim(port._data, Driver.REGISTER if is_clocked else Driver.WIRE)
             if data.name.endswith("__data"):
-                data.name = f"{name}_word"
+                data.name = f"{array.name}_word"
             address = self._word(port._addr)
-            read = Assignment(data, 0, self.operations.make("[]", [address], width, table=array))
+            read = Assignment(data, 0, self.operations.make("[]", [address], array.width, table=array))
             if not is_clocked:
                 wires.append(read)
                 continue
@@ -382,7 +402,9 @@ class _UnitReader:
                 for enable, start, value in writes[index]:
                     body += _under(self.operations.binary("&", enable, is_same), [Assignment(data, start, value)])
             clocked.setdefault(port._domain, []).extend(_under(self._word(port._en), body))
-        return [array, *wires, *(self._clocked(domain, statements) for domain, statements in clocked.items())]
+        # A memory that is only read in place is declared where it is.
+        declared = [array] if wires or clocked else []
+        return [*declared, *wires, *(self._clocked(domain, statements) for domain, statements in clocked.items())]
 
     def _writes(self, port: Any) -> Iterator[tuple[Word, int, Word]]:
         """The enable, the first bit and the value of each part of a word that can be written alone."""

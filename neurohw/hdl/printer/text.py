@@ -24,6 +24,8 @@ from neurohw.hdl.printer.words import (
     Run,
     Statement,
     Unit,
+    Word,
+    literal,
     width_of,
 )
 
@@ -141,6 +143,16 @@ def _lone_condition(statement: Statement) -> Any:
     return statement.branches[0][0] if is_lone else None  # type: ignore[union-attr]
 
 
+def _inserted_reset(statement: Statement, registers: Sequence[Net]) -> Word | None:
+    """The condition under which the statement does just what the reset does, as that of a `ResetInserter` does."""
+    if not registers or not isinstance(statement, Choice) or len(statement.branches) > 1:
+        return None
+    condition, body = statement.branches[0]
+    resets = [Assignment(net, 0, literal(net.initial or 0, net.width)) for net in registers]
+    is_same = len(body) == len(resets) and all(each in resets for each in body)
+    return condition if is_same else None
+
+
 class _ModuleText:
     """The `lines` of one module. Each net is declared just before the first statement that uses it."""
 
@@ -202,7 +214,8 @@ class _ModuleText:
 
     @staticmethod
     def _initial(net: Net) -> str:
-        return number((net.initial or 0) % (1 << net.width), net.width)
+        initial = net.initial or 0
+        return f"-{number(-initial, net.width)}" if initial < 0 else number(initial, net.width)
 
     def _write_header(self) -> None:
         unit = self._unit
@@ -254,11 +267,13 @@ class _ModuleText:
         statements = [statement for item in items for statement in item.statements]
         for assignment in assignments_in(statements):
             self._name(assignment.target)
-        body = list(self._statement_lines(statements, 2 * _INDENT, set()))
         cleared = reset_targets(statements) if reset else []
+        other_reset = _inserted_reset(statements[-1], cleared)
+        body = list(self._statement_lines(statements[:-1] if other_reset else statements, 2 * _INDENT, set()))
         if reset and cleared:
+            causes = [self._name(reset), *([self._phrases.term(other_reset)] if other_reset else [])]
             resets = [f"{3 * _INDENT}{self._names[net]} <= {self._initial(net)};" for net in cleared]
-            body += self._branch_lines(f"if ({self._name(reset)})", resets, 2 * _INDENT)
+            body += self._branch_lines(f"if ({' | '.join(causes)})", resets, 2 * _INDENT)
         self.lines += self._branch_lines(f"always @(posedge {self._name(clock)})", body, _INDENT)
 
     @staticmethod

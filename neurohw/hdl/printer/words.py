@@ -197,6 +197,7 @@ class Unit:
     """Each after its operands."""
     nets: list[Net] = field(default_factory=list)
     """Those that it drives."""
+    arrays: list[Array] = field(default_factory=list)
     read: dict[Net, int] = field(default_factory=dict)
     """A mask of the bits that it reads of each net."""
     inputs: dict[Net, None] = field(default_factory=dict)
