@@ -108,7 +108,10 @@ def lower(extents: Extents, goal: Goal, formats: LoadableFormats, ports: PortFor
             given = [each for each in ports.outputs[len(output_formats) :][: head.size] if each is not None]
             own = given or _chosen_formats(extents, head, formats.value_bits)
             output_formats += own
-            grids.append(lowering.targets.setdefault(source, _grid_of(own)))
+            grid = _grid_of(own)
+            # The steps of a wider port may be finer than any that a layer's weights can reach in one go.
+            is_in_reach = max(each.width for each in own) <= formats.value_bits
+            grids.append(lowering.targets.setdefault(source, grid) if is_in_reach else grid)
         else:
             output_formats += [None] * (1 if head.kind == "class" else head.size)
             grids.append(None)

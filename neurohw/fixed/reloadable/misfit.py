@@ -66,5 +66,6 @@ def roughest_layer(lowered: Lowered, model: Netlist, prepared: Netlist, runs: Ar
             spread = np.sqrt(exact[cell.name].var(axis=(0, 1)).mean()) or 1
             # A layer's last net counts, since a sum may saturate where its activation levels out.
             errors[layers[cell.name]] = float(np.sqrt(np.mean((values - exact[cell.name]) ** 2)) / spread)
-    growth = np.diff(list(errors.values()), prepend=0)
-    return list(errors)[int(growth.argmax())]
+    growth = dict(zip(errors, np.diff(list(errors.values()), prepend=0), strict=True))
+    ports = {layers[cell.name] for cell in model.inputs}
+    return max(growth, key=lambda layer: (layer not in ports, growth[layer]))

@@ -35,8 +35,6 @@ class Engine:
     The pause is `depth + lanes - 1` where a pass waits for the last result, and as little as 1 where passes overlap.
     """
 
-    is_pipelined = False
-
     def __init__(
         self,
         circuit: RtlBuilder,

@@ -47,16 +47,21 @@ def wide_product(circuit: RtlBuilder, name: str, a: Value, b: Value, blocks: Mul
     """`a * b` on as few DSP blocks as is worth while, and the cycles that it takes."""
     if blocks is None:
         return circuit.multiply(name, a, b), MULTIPLY_LATENCY
-    short, long = sorted((a, b), key=len)
     widths = blocks.family.dsp_widths
+    short, long = sorted((a, b), key=len)
     if widths is None or not blocks.most:
         return adder_tree(circuit, name, short, long, -long)
-    # The low bits of a factor have no sign, so they fill a block only beside another factor that has none.
-    low_bits = min(widths) - long.shape().signed
-    if not min(widths) < len(short) <= low_bits + _MOST_BITS_BESIDE_BLOCKS:
-        return circuit.multiply(name, a, b), MULTIPLY_LATENCY
-    low = circuit.multiply(f"{name}_low", short[:low_bits], long)
-    high, cycles = adder_tree(circuit, f"{name}_high", short.shift_right(low_bits), long, -long)
+    for factor, other, width in ((short, long, min(widths)), (long, short, max(widths))):
+        # The low bits of a factor have no sign, so they fill a block only beside another factor that has none.
+        low_bits = width - other.shape().signed
+        if width < len(factor) <= low_bits + _MOST_BITS_BESIDE_BLOCKS:
+            return _with_top_bits_as_adders(circuit, name, factor, other, low_bits)
+    return circuit.multiply(name, a, b), MULTIPLY_LATENCY
+
+
+def _with_top_bits_as_adders(circuit: RtlBuilder, name: str, a: Value, b: Value, low_bits: int) -> tuple[Value, int]:
+    low = circuit.multiply(f"{name}_low", a[:low_bits], b)
+    high, cycles = adder_tree(circuit, f"{name}_high", a.shift_right(low_bits), b, -b)
     time = max(cycles, MULTIPLY_LATENCY)
     low = Delayed(circuit, f"{name}_low", low)[time - MULTIPLY_LATENCY]
     high = Delayed(circuit, f"{name}_high", high)[time - cycles]
