@@ -151,7 +151,9 @@ def _with_other_weights(model, rng):
     other = onnx.ModelProto.FromString(model.SerializeToString())
     for tensor in other.graph.initializer:
         values = onnx.numpy_helper.to_array(tensor)
-        if values.dtype.kind == "f" and values.ndim > 1:
+        # A constant that is broadcast would become one of another shape.
+        is_broadcast = len(np.unique(values)) < values.size // 2
+        if values.dtype.kind == "f" and values.ndim > 1 and not is_broadcast:
             changed = (values * rng.uniform(0.7, 1.3, values.shape)).astype(values.dtype)
             tensor.CopyFrom(onnx.numpy_helper.from_array(changed, tensor.name))
     return other

@@ -35,6 +35,8 @@ _SHARE_OF_FIRST_MODEL = 0.5
 """The first model may use only so much of the budget, since later ones must meet it in the same formats."""
 _HEADROOMS = (1.1, 1.5, 2.5)
 """How far beyond the samples the values of a net may reach. Each is tried if an input is found that needs more."""
+_LOOP_HEADROOMS = (2, 4, 16)
+"""A state that saturates spoils all that follows, and other signals may drive it much further."""
 
 
 def quantise_reloadable(
@@ -121,7 +123,7 @@ class _Fitter:
     def _best(self, formats: LoadableFormats, ports: PortFormats | None, most_share: float = 1) -> Candidate:
         """One that is confirmed within that share of the budget, or else the one that came closest."""
         missed = []
-        for headroom in _HEADROOMS:
+        for headroom in _LOOP_HEADROOMS if self.netlist.looped else _HEADROOMS:
             candidate = self.task.screened(self._lowered(formats, headroom, ports))
             if candidate.verdict.share > most_share:
                 return min([*missed, candidate], key=lambda each: each.verdict.share)

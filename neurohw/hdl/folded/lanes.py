@@ -7,9 +7,9 @@ from amaranth.hdl import Const, Mux, Shape, Value, signed
 
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded.microprogram import PACKED_BITS, Factor, Operation, Pass, Span
-from neurohw.hdl.folded.multipliers import Multipliers, adder_tree
+from neurohw.hdl.folded.multipliers import Multipliers, adder_tree, wide_product
 from neurohw.hdl.folded.settings import PassSettings
-from neurohw.hdl.rtl_builder import MULTIPLY_LATENCY, Delayed, resized, shape_of
+from neurohw.hdl.rtl_builder import Delayed, resized, shape_of
 
 SCALAR_LATENCY = 3
 LEAST_DSP_PRODUCT = 11
@@ -44,6 +44,7 @@ class MacLanes:
         self.circuit = settings.circuit
         self.settings = settings
         self.passes = passes
+        self._multipliers = multipliers
         self._sources = operands
         self._word = word
         self._factors = factors
@@ -108,8 +109,9 @@ class MacLanes:
     def _multiply(self, lane: int, weight: Value, *, has_block: bool) -> tuple[Value, int]:
         x = self._operand(lane)
         if has_block:
-            return self.circuit.multiply(f"lane{lane}_product", weight, x), 1 + MULTIPLY_LATENCY
-        product, cycles = adder_tree(self.circuit, f"lane{lane}", weight, x, self._operand(lane, negated=True))
+            product, cycles = wide_product(self.circuit, f"lane{lane}_product", weight, x, self._multipliers)
+        else:
+            product, cycles = adder_tree(self.circuit, f"lane{lane}", weight, x, self._operand(lane, negated=True))
         return product, 1 + cycles
 
     def _widest_slice(self, family: Family, weight_bits: int) -> int:

@@ -6,7 +6,8 @@ import pytest
 from neurohw.errors import CheckError
 from neurohw.hdl.folded import FoldedCore, Folding, timing
 from neurohw.hdl.folded.microprogram import Factor, Reduction, Store
-from neurohw.netlist import Add, Mac
+from neurohw.integer.design import IntegerNetlist
+from neurohw.netlist import Add, Format, Mac
 from tests.layered_netlists import (
     Layers,
     attention_network,
@@ -102,3 +103,11 @@ def test_a_residual_sum_stores_its_gains_once_for_each_channel():
     inner = layers.narrow(layers.convolve(x, 4, (3, 3)))
     total = layers.add(Add, x, inner, shapes=[x.shape] * 2, gains=layers.integers(1, 9, (4, 2)))
     assert FoldedCore(layers.design(total)).program.passes[-1].weights.shape == (4 * 2, 1)
+
+
+@pytest.mark.parametrize(("text", "bits"), [("s20", 13), ("u19", 9), ("s9", 19)])
+def test_a_factor_that_is_a_little_too_wide_takes_adders_and_no_second_dsp_block(text, bits, checked, rng):
+    layers = Layers(0)
+    weights = rng.choice([-(1 << bits - 1), (1 << bits - 1) - 1, 1, -77], (2, 3))
+    netlist = layers.builder.build(layers.builder.mac(layers.builder.input("x", 3), weights))
+    assert checked(IntegerNetlist.assemble(netlist, [Format.parse(text)] * 3)).resources.dsp == 2
