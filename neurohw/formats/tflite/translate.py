@@ -21,7 +21,7 @@ from neurohw.formats.tflite.call import TRANSLATORS, Call, along_its_axis
 from neurohw.formats.tflite.file import Graph, Operator, Tensor
 from neurohw.formats.tflite.operators import elementwise, layers, layout, recurrent  # noqa: F401 (they fill TRANSLATORS)
 from neurohw.formats.tflite.rounding import Grid
-from neurohw.netlist import Format, Input, Netlist
+from neurohw.netlist import Format, Input, Netlist, Quantise
 from neurohw.netlist.values import MAX_NET_SIZE, Array, Shape
 
 _OWN_NODES = {
@@ -74,13 +74,13 @@ class Translation:
         shapes = input_shapes(graph, input_shape)
         values = {place: self._input(graph.tensors[place], shape) for place, shape in shapes.items()}
         self.walk(graph, values)
+        for register in self._registers.values():
+            self._feed(register)
         outputs = {}
         for place in graph.outputs:
             tensor = graph.tensors[place]
             name = tensor.name if tensor.name not in outputs else f"{tensor.name}:{place}"
             outputs[name] = self._output(tensor, _value(graph, values, place))
-        for register in self._registers.values():
-            self._feed(register)
         assembly = assemble_netlist(self.tracer, outputs, list(outputs))
         netlist = without_unread_steps(assembly.netlist.pruned())
         if netlist.scores is not None and self.approximated[-1:] in (["SOFTMAX"], ["LOG_SOFTMAX"]):
@@ -156,7 +156,16 @@ class Translation:
     def _output(self, tensor: Tensor, x: Any) -> Any:
         if not tensor.is_quantised or not isinstance(x, Signal):
             return x
-        return Grid.of(tensor).to_codes(x)
+        grid = Grid.of(tensor)
+        rounding = self.tracer.driver(x.net)
+        is_read = any(x.net.name in self.tracer.driver(net).inputs for net in self.tracer.nets.values())
+        if is_read or not isinstance(rounding, Quantise) or rounding.format.scale != grid.scale:
+            return grid.to_codes(x)
+        # Rounding in steps of 1 gives whole codes, where a scale and its inverse would leave 16.999999999999996.
+        steps = self.tracer.scale(self.tracer.source(x.net), np.array([1 / grid.scale]), np.zeros(1))
+        format = rounding.format.replace(scale=1.0, offset=float(round(rounding.format.offset / grid.scale)))
+        whole = self.tracer.add(Quantise, steps, name="quant", format=format, lean=rounding.lean)
+        return Signal(whole, x.indices) + grid.zero
 
 
 def _layer_name(graph: Graph, operator: Operator) -> str | None:

@@ -41,6 +41,8 @@ _COLUMNS = 1 << 16
 _MOST_STEPS = 1 << 18
 _MOST_ENTRIES = 1 << 27
 _EXACT = 2.0**52
+_TIE_SLACK = 2.0**-35
+"""A quantiser with a lean also sends up what falls just short of a tie."""
 _ROUNDING_ERRORS = {Rounding.FLOOR: (-1, 0), Rounding.CEILING: (0, 1), Rounding.TOWARD_ZERO: (-1, 1)}
 
 
@@ -189,7 +191,7 @@ class PairedGraph:
                 case Input():
                     value = inputs[columns[cell.name]]
                     if cell.format and not is_hardware and not self._is_on_grid(cell.format, columns[cell.name]):
-                        value = self._quantised(value, cell.format, cell.name)
+                        value = self._quantised(value, cell.format, cell)
                 case Constant():
                     value = inputs[[0]].mapped(np.zeros((cell.values.size, 1)), cell.values.ravel())
                 case Mac():
@@ -258,8 +260,8 @@ class PairedGraph:
                 return self._step(x).scaled(*((2, -1) if cell.bipolar else (1, 0)))
             case Activation():
                 return self._curved(cell, x)
-            case Quantise() if cell.lean is None:
-                return self._quantised(x, cell.format, cell.name)
+            case Quantise():
+                return self._quantised(x, cell.format, cell)
             case Product():
                 return self._product(x, given[1], cell.inputs[0] == cell.inputs[1])
             case Choose():
@@ -285,14 +287,17 @@ class PairedGraph:
             [ActivationUnit(x[u], shape, strays) for u in range(x.size)], shape(x.samples), low, high + room
         )
 
-    def _quantised(self, x: AffineSignal, format: Format, name: str) -> AffineSignal:
+    def _quantised(self, x: AffineSignal, format: Format, cell: Cell) -> AffineSignal:
         steps = x.scaled(1 / format.scale, -format.offset / format.scale)
-        margin = self._margins.get(name, 0) / format.scale
+        margin = self._margins.get(cell.name, 0) / format.scale
+        if isinstance(cell, Quantise) and cell.lean is not None:
+            margin += cell.lean.max() + _TIE_SLACK
         least, most = _ROUNDING_ERRORS.get(format.rounding, (-0.5, 0.5))
         errors = least - margin, most + margin
         units = [RoundingUnit(steps[u], format.low, format.high, errors, False) for u in range(x.size)]
         low, high = (np.clip(end, format.low, format.high) for end in (steps.low - 1 - margin, steps.high + 1 + margin))
-        return self._add(units, format.encode(x.samples) * 1.0, low, high).scaled(format.scale, format.offset)
+        codes = np.rint((cell.evaluate(x.samples.T).T - format.offset) / format.scale)
+        return self._add(units, codes, low, high).scaled(format.scale, format.offset)
 
     def _integer_cell(self, cell: Cell, given: list[AffineSignal]) -> AffineSignal:
         if not isinstance(cell, ArgMax | Narrow | Threshold | Lookup | Product | Choose):

@@ -159,7 +159,7 @@ def enclose(netlist: Netlist, margins: Mapping[str, float], rows: Array) -> Inte
         if isinstance(cell, Input | Quantise) and cell.format:
             margin = margins.get(cell.name, 0)
             (x,) = given
-            nets[cell.name] = Interval(cell.format.snap(x.low - margin), cell.format.snap(x.high + margin))
+            nets[cell.name] = Interval(cell.evaluate(x.low - margin), cell.evaluate(x.high + margin))
         elif isinstance(cell, Constant):
             values = np.broadcast_to(cell.values.ravel(), (len(rows), cell.values.size)).astype(float)
             nets[cell.name] = Interval(values, values)
