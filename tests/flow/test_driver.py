@@ -18,6 +18,7 @@ from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.parallel import ParallelCore
 from neurohw.integer.cells import Narrow
 from neurohw.integer.design import IntegerNetlist
+from neurohw.integer.loadable import LoadableFormats
 from neurohw.netlist import Builder, Format
 from neurohw.verify.circuit import read_verilog
 from tests.folded_designs import accumulator, binary_network, perceptron
@@ -125,6 +126,24 @@ def test_other_weights_give_no_result_even_in_a_sound_frame(loaded):
         connect(port, loaded.design, loaded.connection, weights),
     ):
         pass
+
+
+def test_a_reloadable_core_takes_the_weights_of_each_build_that_connects(tmp_path, need_package):
+    need_package("serial")
+    formats = LoadableFormats(weight_bits=8, value_bits=8)
+    ports = {"input_formats": [Format.parse("s8")] * 12, "output_formats": [Format.parse("s24")] * 3}
+    netlists = [perceptron(12, 7, 3, seed=seed).netlist for seed in (0, 1)]
+    designs = [IntegerNetlist.assemble(netlist, loadable=formats, **ports) for netlist in netlists]
+    first, second = (Device(FoldedCore(design, Folding(lanes=4))) for design in designs)
+    board = built(first, tmp_path)
+    codes = random_codes(first.design, 20)
+    assert (designs[0].reference(codes) != designs[1].reference(codes)).any()
+    with simulated_board(board.circuit) as port:
+        for device in (first, second):
+            with connect(
+                port, device.design, board.connection.replace(layout=device.layout()), device.weights
+            ) as driver:
+                assert (driver.run(codes) == device.design.reference(codes)).all()
 
 
 def test_a_board_with_another_design_is_named_with_the_command_that_programs_it(loaded, counting):
