@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from neurohw.netlist import Add, Cell, Mac, Netlist, Reduce
+from neurohw.netlist import Activation, Add, Cell, Mac, Netlist, Reduce
 from neurohw.netlist.values import Array, Shape
 from neurohw.sim.golden import probe, simulate
 
@@ -14,6 +14,8 @@ _MOST_VALUES = 10_000_000
 _MOST_FITTED_INPUTS = 4096
 _LARGEST_VALUE = 1e120
 """Beyond this, the squares in a fit overflow."""
+_POLE = 1e5
+"""A reciprocal of this many times its usual size is taken for a division by zero."""
 PROBE_NOISE = 0.02
 """The noise with which a net's sensitivity is measured, as a share of its spread."""
 _PROBE_RUNS = 32
@@ -30,6 +32,22 @@ Harm = Callable[[Array, Array], Array]
 def by_channel(reduce: Callable[..., Array], values: Array, shape: Shape) -> Array:
     """One value for each unit, equal within each channel of a net that has positions."""
     return np.repeat(reduce(values.reshape(shape[0], -1), axis=1), values.size // shape[0])
+
+
+def _pole_sizes(netlist: Netlist, runs: Array) -> dict[str, float]:
+    """For each reciprocal that may meet its pole, the size beyond which it has. A softmax's total never does."""
+    cells = [cell for cell in netlist.cells if isinstance(cell, Activation) and cell.function == "reciprocal"]
+    totals = {
+        cell.name
+        for cell in netlist.cells
+        if isinstance(cell, Reduce) and netlist.drivers[cell.inputs[0]].kind == "softmax"
+    }
+    counted = [cell.name for cell in cells if cell.inputs[0] not in totals]
+    if not counted or netlist.has_state:
+        return {}
+    with np.errstate(all="ignore"):
+        values = probe(netlist, runs, counted)
+    return {net: _POLE * np.median(np.abs(each).reshape(len(runs), -1).max(axis=1)) for net, each in values.items()}
 
 
 class Calibration:
@@ -50,6 +68,10 @@ class Calibration:
         self._harm = harm
         self._rng = rng
         count = max(_MOST_VALUES // (runs.shape[1] * netlist.work), 1 if netlist.has_state else _FEWEST_ROWS)
+        self._pole_sizes = _pole_sizes(netlist, runs[:count])
+        is_regular = self._is_regular(runs[: max(count, _ROWS_FOR_EXTENTS)])
+        runs = runs[: len(is_regular)][is_regular]
+        weights = None if weights is None else weights[: len(is_regular)][is_regular]
         runs, others = runs[:count], runs[count:_ROWS_FOR_EXTENTS]
         self.has_seen_overload = False
         """Whether the extents cover a loop that is driven as hard as the ports allow."""
@@ -76,6 +98,19 @@ class Calibration:
         self._spreads: dict[int, Array] = {}
         self.widen(others)
 
+    def _is_regular(self, rows: Array) -> Array:
+        """Which rows divide by more than next to nothing. A masked mean does not where all is masked.
+
+        Their quotients are 0 times a huge number, which no format needs to hold.
+        """
+        is_regular = np.ones(len(rows), bool)
+        if self._pole_sizes:
+            with np.errstate(all="ignore"):
+                values = probe(self._netlist, rows, list(self._pole_sizes))
+            for net, size in self._pole_sizes.items():
+                is_regular &= np.abs(values[net]).reshape(len(rows), -1).max(axis=1) <= size
+        return is_regular
+
     def samples(self, cell: Cell) -> Array:
         return self._samples[id(cell)]
 
@@ -94,6 +129,7 @@ class Calibration:
             low, high = self._extents[id(cell)]
             self._extents[id(cell)] = np.fmin(low, value.min(axis=0)), np.fmax(high, value.max(axis=0))
 
+        rows = rows[self._is_regular(rows)] if rows.size else rows
         if rows.size:
             with np.errstate(all="ignore"):
                 simulate(self._netlist, rows, watcher=record)

@@ -85,11 +85,11 @@ def exported(
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{original.name}.onnx")
         with task("Exporting the model"):
-            original.export(path, input_shape, lambda: _example(data, target))
+            original.export(path, input_shape, lambda: example_of(data, target))
         yield ExportedModel(path, original)
 
 
-def _example(data: Any, target: Target) -> Array | None:
+def example_of(data: Any, target: Target) -> Array | None:
     """The samples in their own shape, read with no model to say what that should be."""
     if data is None:
         return None

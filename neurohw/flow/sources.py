@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from neurohw.errors import InputError
 from neurohw.files import PathLike
-from neurohw.flow.exports import ExportedModel, exported
+from neurohw.flow.exports import ExportedModel, example_of, exported
+from neurohw.formats.input_shape import NotAStreamError
 from neurohw.formats.model import InputShape, State, read_model
 from neurohw.formats.table import Data, read_chunks, read_data
 from neurohw.formats.table.arrays import as_samples, open_array, sample_shape
@@ -78,11 +79,27 @@ def load_model(
     data: Samples | None = None,
     target: Target = None,
 ) -> Netlist:
-    """`data` and `target` give a PyTorch module the shape of its input."""
+    """`data` and `target` give a PyTorch module the shape of its input, and a sequence model its length."""
     with exported(model, data, target, input_shape) as source:
-        netlist = _netlist_of(source, fan_in, max_weight, state, input_shape)
+        try:
+            netlist = _netlist_of(source, fan_in, max_weight, state, input_shape)
+        except NotAStreamError as refusal:
+            netlist = _on_whole_sequences(source, state, None if input_shape else example_of(data, target), refusal)
     columns = source.original.columns if isinstance(source, ExportedModel) else None
     return with_column_names(netlist, columns) if columns and len(columns) == netlist.input_size else netlist
+
+
+def _on_whole_sequences(model: Any, state: State | None, samples: Array | None, refusal: InputError) -> Netlist:
+    """A model that reads all of its open time axis, with that axis as long as each of the `samples`."""
+    if samples is None or samples.ndim < 3:
+        raise refusal
+    try:
+        netlist = read_model(model, state=state, input_shape=[None, *samples.shape[1:]])
+    except InputError:
+        raise refusal from None
+    sizes = " by ".join(map(str, samples.shape[1:]))
+    note = f"the model reads the whole of its open time axis, so the core takes samples of {sizes}, as the data has"
+    return netlist.replace(notes=(*netlist.notes, note))
 
 
 def _netlist_of(

@@ -16,6 +16,10 @@ Lengths = tuple[int | None, ...]
 _EXAMPLE = "Write it like 1,1,360,640, or NAME=1,1,360,640 for one input of several."
 
 
+class NotAStreamError(InputError):
+    """A model's time axis is open, but it cannot give a result for each step."""
+
+
 def fixed_lengths(given: InputShape | None, declared: Mapping[str, Lengths | None]) -> dict[str, Lengths]:
     """The lengths of each input that the user names. `declared` has the file's own, or None where it states none."""
     result = {}

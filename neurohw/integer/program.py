@@ -12,7 +12,6 @@ from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.kernel import SUMS_AT_ONCE, Op
 from neurohw.integer.ranges import Range, body_ranges
 from neurohw.integer.rescale import Rescale
-from neurohw.integer.whole_tables import with_whole_tables
 from neurohw.netlist import (
     ArgMax,
     Cell,
@@ -413,7 +412,7 @@ def lower(design: IntegerNetlist, dtype: np.dtype, *, lanes_are_steps: bool, wat
 
     Each of the `watched` narrowings adds two outputs, which are both zero unless it has saturated in that step.
     """
-    netlist = with_whole_tables(design.netlist, design.ranges)
+    netlist = design.netlist
     lowering = _Lowering(dtype, design.ranges)
     delays = [cell for cell in netlist.cells if isinstance(cell, Delay)]
     registers = {cell.name: lowering.fresh(cell.initial.size) for cell in delays}

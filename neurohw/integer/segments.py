@@ -89,12 +89,12 @@ class Segments(ElementwiseCell):
         return np.clip(height >> bits - 1 + self.guard_bits, low, high)
 
     def expand(self, sizes: Sequence[int]) -> list[Cell]:
-        cells = self.cells(sizes[0])
+        cells = self._by_role(sizes[0])
         names = {cell.name: f"{self.name}_{cell.name}" for cell in cells}
         names |= {"index": self.inputs[0], cells[-1].name: self.name}
         return [cell.replace(name=names[cell.name], inputs=[names[net] for net in cell.inputs]) for cell in cells]
 
-    def cells(self, size: int) -> list[Cell]:
+    def _by_role(self, size: int) -> list[Cell]:
         """Cells that read the net `index`, in order. The last gives the result."""
         if self.mirror is None:
             return self._lines("index", size)

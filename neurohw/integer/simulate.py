@@ -13,6 +13,7 @@ from neurohw.integer.design import IntegerNetlist, port_range
 from neurohw.integer.kernel import ROW_BYTES, execute
 from neurohw.integer.program import clipping_cells, exact_type, lower, without_clipping
 from neurohw.integer.rescale import Rescale
+from neurohw.integer.whole_tables import with_whole_tables
 from neurohw.netlist import Delay, MatMul
 from neurohw.netlist.expand import expanded
 from neurohw.netlist.values import Array
@@ -52,7 +53,7 @@ class BitExact:
         self._is_by_definition = shared > _MOST_SHARED_PRODUCTS and not netlist.has_state and not watches_loops
         if self._is_by_definition:
             return
-        plain = expanded(netlist, keep=[Rescale])
+        plain = expanded(with_whole_tables(netlist, design.ranges), keep=[Rescale])
         design = design if plain is netlist else design.replace(netlist=plain)
         netlist = plain
         self._lanes_are_steps = not netlist.has_state or (runs == 1 and not netlist.looped)

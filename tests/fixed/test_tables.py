@@ -101,12 +101,6 @@ def test_segments_of_an_input_need_no_mac_before_them(name, tmp_path):
     assert len(checked(curve_design(FUNCTIONS[name], 12, stored=True)[0], tmp_path).program.passes) <= 2
 
 
-def test_cells_that_only_resemble_segments_are_computed_as_they_stand(tmp_path):
-    design = curve_design(np.tanh, 12, stored=True)[0].expanded
-    cells = [cell.replace(high=20) if cell.name == "y_along" else cell for cell in design.netlist.cells]
-    assert len(checked(design.replace(netlist=design.netlist.replace(cells=cells)), tmp_path).program.passes) > 5
-
-
 @pytest.mark.parametrize(
     ("formats", "kind"), [(("s6.3", "s5.3", "s10.8"), Lookup), (("s16.12", "s16.12", "s7.5"), Threshold)]
 )

@@ -1,13 +1,16 @@
 """The cells that keep their axes, against NumPy and against their own expansions."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from neurohw.errors import InputError
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.simulate import BitExact
-from neurohw.netlist import Add, Builder, MatMul, Reduce, View, Window
+from neurohw.netlist import Add, Builder, MatMul, Netlist, Reduce, View, Window
 from neurohw.netlist.expand import expanded
+from neurohw.netlist.ranking import ranked_alike
 from neurohw.sim.golden import probe, simulate
 from tests.random_netlists import TENSOR_KINDS, random_codes, random_design
 
@@ -66,3 +69,14 @@ def test_shapes_that_do_not_fit_are_refused(kind, count, fields, message):
     builder = Builder()
     with pytest.raises(InputError, match=message):
         builder.add(kind, *[builder.input("x", 6)] * count, **fields)
+
+
+def test_sums_that_version_1_stored_as_weights_become_cells_and_give_the_same(tmp_path):
+    """The file, and the values, are what version 0.1.0 made of a residual convolution and two averages."""
+    netlist = Netlist.load(Path(__file__).with_name("residual_v1.json"))
+    assert simulate(netlist, np.arange(8) / 4) == pytest.approx([-2.7125475350346213, -0.06867240597938966], rel=1e-12)
+    kinds = [cell.kind for cell in netlist.cells]
+    assert (kinds.count("add"), kinds.count("reduce"), kinds.count("join")) == (3, 2, 0)
+    assert netlist.scores in ranked_alike(netlist, netlist.outputs[0])
+    netlist.save(tmp_path / "again.json")
+    assert Netlist.load(tmp_path / "again.json") == netlist

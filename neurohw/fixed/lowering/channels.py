@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable
 
-from neurohw.netlist import Activation, Add, Choose, MatMul, Netlist, Product, Reduce, Scale, Select, Softmax
+from neurohw.netlist import Activation, Add, Choose, Join, MatMul, Netlist, Product, Reduce, Scale, Select, Softmax
 
 _PASSING_ON = Select, Scale, Activation, Choose
 
@@ -17,12 +17,19 @@ def uniform_nets(netlist: Netlist, gated: Container[str] = ()) -> set[str]:
     sources += [cell.inputs[0] for cell in netlist.cells if isinstance(cell, Softmax)]
     gates = [cell for cell in netlist.cells if cell.name in gated and isinstance(cell, Add | Product)]
     sources += [net for cell in gates for net in cell.inputs]
+    states = [netlist.drivers[net] for net in netlist.outputs[:1] if net in gated]
+    sources += [net for cell in states if isinstance(cell, Join) for net in cell.inputs]
     results = set[str]()
     for cell in netlist.order:
         follows = isinstance(cell, (*_PASSING_ON, Reduce, Product)) and results.issuperset(cell.inputs)
         if follows or isinstance(cell, MatMul | Softmax):
             results.add(cell.name)
     return results | _with_their_makers(netlist, sources)
+
+
+def score_nets(netlist: Netlist) -> set[str]:
+    """Those whose step is that of a table of exponentials."""
+    return _with_their_makers(netlist, [cell.inputs[0] for cell in netlist.cells if isinstance(cell, Softmax)])
 
 
 def weight_like_nets(netlist: Netlist) -> set[str]:

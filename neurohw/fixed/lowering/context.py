@@ -12,7 +12,7 @@ from neurohw.fixed.comparisons import Comparisons, nets_before_jumps
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Output
 from neurohw.fixed.heads import Head
-from neurohw.fixed.lowering.channels import uniform_nets, weight_like_nets
+from neurohw.fixed.lowering.channels import score_nets, uniform_nets, weight_like_nets
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.grids import SMALL_MULTIPLE
 from neurohw.netlist import (
@@ -46,6 +46,10 @@ _PRODUCT_BITS = 8
 """The adder bits that one bit of a factor feeds."""
 _ATTENTION_BIT_COST = 0.2
 """Against a weight's. Few of the values of attention are in memory at one time: of its scores, only a row."""
+_EXPONENTIAL_TABLE_BITS = 1000
+"""About what one more bit of the scores adds to their table."""
+_VARIANCE_BIT_COST = 1e-3
+"""Variances are few and span decades, and the least of them matter most."""
 _LARGEST_PLAIN_GAIN = 127
 _CLIPPING_WORTH = 1.5
 """The harm that saturation may do, in multiples of what the lowest bit of the same net costs."""
@@ -126,6 +130,10 @@ class Context:
     @cached_property
     def _weight_like_nets(self) -> set[str]:
         return weight_like_nets(self.netlist)
+
+    @cached_property
+    def _score_nets(self) -> set[str]:
+        return score_nets(self.netlist)
 
     @cached_property
     def _has_attention(self) -> bool:
@@ -234,16 +242,21 @@ class Context:
         return step
 
     def _stored_bit_cost(self, net: str) -> float:
+        cell = self.netlist.drivers[net]
+        if isinstance(cell, MatMul) and cell.sums_squares:
+            return _VARIANCE_BIT_COST
+        if net in self._score_nets:
+            return max(_ATTENTION_BIT_COST, _EXPONENTIAL_TABLE_BITS / self.netlist.size(net))
         return _ATTENTION_BIT_COST if self._has_attention and net not in self._weight_like_nets else 1
 
     @property
     def spare_sign_bit(self) -> int:
         """1 if signed operands may have a bit more, since unsigned ones need that word anyway. A byte stays a byte."""
         cells = self.netlist.cells
-        has_relu = any(isinstance(cell, Activation) and cell.function == "relu" for cell in cells)
+        has_unsigned = any(isinstance(cell, Activation) and cell.function in ("relu", "sigmoid") for cell in cells)
         cost = self.settings.cost
         is_wide = cost.max_operand_bits > 8 and not cost.weights.pays_for_each_bit
-        return int(self._has_attention or (has_relu and is_wide))
+        return int(self._has_attention or (has_unsigned and is_wide))
 
     def _fan_out(self, net: str, depth: int = 3) -> float:
         """About how many adder bits each bit of the net feeds."""

@@ -14,10 +14,10 @@ from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.functions import value_range
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.inputs import InputPolicy, input_formats
-from neurohw.fixed.lowering.regrid import aligned, onto, without_offset
+from neurohw.fixed.lowering.regrid import aligned, onto, passed_on, without_offset
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
-from neurohw.netlist import Delay, Format, Input, Net, Netlist, Quantise
+from neurohw.netlist import Delay, Format, Input, Net, Netlist, Quantise, Select
 from neurohw.netlist.expand import expanded
 from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
@@ -110,6 +110,12 @@ def _output(context: Context, net: str) -> Coded:
         if is_whole and not is_bipolar:
             return onto(circuit, x, 1.0, 0.0, net)
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net)
+    cell = context.netlist.drivers[net]
+    if isinstance(cell, Select) and len(context.readers[cell.inputs[0]]) == 1:
+        # The spare bits of a map go before it is turned, while its channels are still apart.
+        source = context.values[cell.inputs[0]].net
+        if circuit.is_wide(source) and len(source.shape) > 1:
+            return passed_on(circuit, cell, _output(context, cell.inputs[0]))
     if not circuit.is_wide(x.net):
         is_free = context.settings.free_outputs
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net) if is_free else x

@@ -139,7 +139,9 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
         Range(*full_limits(least, most, step)),
     )
     if normalises_tokens and columns == 1 and 0 < low[0] < high[0]:
-        net = tabulate_power(circuit, x, curve, name)
+        # A rare token of little variance lies where the curve is far steeper than on average.
+        finest = 0 * low if context.settings.keeps_neurons else curve.stride
+        net = tabulate_power(circuit, x, replace(curve, stride=finest), name)
     else:
         net = tabulate_in_pieces(circuit, x, curve, name, stored=weights.shares_tables)
     return Coded(net, per_unit(step, size), np.zeros(size), False)

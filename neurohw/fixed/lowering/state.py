@@ -11,7 +11,7 @@ from neurohw.fixed.lowering.context import Context, NeedsDataError
 from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.lowering.regrid import full_limits, onto, shared_grid, stored_narrow
 from neurohw.integer.ranges import Range
-from neurohw.netlist import Input, Net
+from neurohw.netlist import Input, Join, Net
 from neurohw.netlist.values import Array
 
 _MOST_STATE_BITS = 40
@@ -61,20 +61,39 @@ class Coding(NamedTuple):
         return onto(circuit, x, np.where(self.scale != 0, self.scale, 1), self.offset, name, limits, (True, True)).net
 
 
-def _chosen_layout(context: Context, nets: Sequence[str], finest: float = 0.0) -> Coding:
-    """A layout that holds the values of all these nets. Its units have one step, so values move between them freely."""
-    lows, highs = zip(*map(context.bounds, nets), strict=True)
-    low = np.min(lows, axis=0)
-    high = np.max(highs, axis=0)
-    wanted = min(context.step(net).min() for net in nets)
-    step = max(finest, wanted, np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
+def _chosen_layout(context: Context, state: str, result: str | None, finest: float = 0.0) -> Coding:
+    """A layout that holds a state, and the `result` that feeds it. With one step, values move freely between units.
+
+    A stored state of several parts, as an LSTM has, gets a step for each, since all must fit one word.
+    """
+    joined = None if result is None else context.netlist.drivers[result]
+    if isinstance(joined, Join) and not context.settings.cost.weights.pays_for_each_bit:
+        sizes = [context.netlist.size(net) for net in joined.inputs]
+        held = np.split(context.samples(state), np.cumsum(sizes)[:-1], axis=1)
+        parts = []
+        for net, samples in zip(joined.inputs, held, strict=True):
+            low, high = context.bounds(net)
+            ends = np.minimum(low, samples.min(axis=0)), np.maximum(high, samples.max(axis=0))
+            parts.append(_on_one_step(context, *ends, max(finest, context.step(net).min())))
+        steps, least, most = map(np.concatenate, zip(*parts, strict=True))
+    else:
+        nets = [state] if result is None else [state, result]
+        lows, highs = zip(*map(context.bounds, nets), strict=True)
+        wanted = max(finest, min(context.step(net).min() for net in nets))
+        steps, least, most = _on_one_step(context, np.min(lows, axis=0), np.max(highs, axis=0), wanted)
+    return Coding(steps, np.zeros(len(steps)), Range(least, most), False)
+
+
+def _on_one_step(context: Context, low: Array, high: Array, wanted: float) -> tuple[Array, Array, Array]:
+    """The step of each unit, near the one that is `wanted`, and its least and greatest code."""
+    step = max(wanted, np.maximum(high, -low).max() / 2 ** (_MOST_STATE_BITS - 1))
     steps = power_of_two(np.full(len(low), step))
     cost = context.settings.cost
     if not cost.weights.pays_for_each_bit:
         # Whatever reads a stored state would drop the bits that do not fit an operand.
-        span = np.where(low < 0, 2, 1) * np.maximum(high, -low)
+        span = np.where(low < 0, 2 / 2**context.spare_sign_bit, 1) * np.maximum(high, -low)
         steps = np.maximum(steps, 2.0 ** np.ceil(np.log2(span.max() / (2**cost.max_operand_bits - 2))))
-    return Coding(steps, np.zeros(len(low)), Range(*full_limits(low, high, steps)), False)
+    return steps, *full_limits(low, high, steps)
 
 
 def close_loop(
@@ -98,7 +117,7 @@ def close_loop(
         return lower_pass(layouts)
 
     def chosen_layout(net: str, finest: float = 0.0) -> Coding:
-        return _chosen_layout(context, [net] if result is None else [net, result], finest)
+        return _chosen_layout(context, net, result, finest)
 
     layouts = dict(starts)
     chosen = set[str]()
@@ -128,7 +147,7 @@ def close_loop(
             continue
         # Bits below those that the loop computes would only ever hold zeros.
         finest = {net: np.abs(feeds[net].scale).min() for net in sorted(chosen - coarsened)}
-        coarser = {net: step for net, step in finest.items() if step >= 2 * layouts[net].scale[0]}
+        coarser = {net: step for net, step in finest.items() if step >= 2 * layouts[net].scale.min()}
         if not coarser:
             return layouts, feeds
         layouts |= {net: chosen_layout(net, step) for net, step in coarser.items()}

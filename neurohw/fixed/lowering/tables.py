@@ -135,7 +135,9 @@ def tabulate_power(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str) -
         return sum(_BITS_PER_PIECE + min(_size(form, True) for _, form in _forms(x, each, True)) for each in pieces)
 
     curve = replace(curve, most_stored_entries=_FEW_ENTRIES)
-    pieces = min(map(in_pieces, range(1, _MOST_SPLITS + 2)), key=bits)
+    choices = [in_pieces(count) for count in range(1, _MOST_SPLITS + 2)]
+    faithful = [pieces for pieces in choices if all(_bulges(x, each)[2].max() <= _MOST_BULGE for each in pieces)]
+    pieces = min(faithful, key=bits, default=choices[-1])
     return _sum_of_pieces(circuit, x, curve, pieces, name, stored=True)
 
 
@@ -145,13 +147,19 @@ def _sum_of_pieces(
     if len(pieces) == 1:
         return tabulate(circuit, x, curve, name, stored=stored)
     nets = list[Net]()
+    joint = curve.low
     for piece in pieces:
-        start = np.rint(_held(curve, piece.low[None])[0]) if nets else 0 * piece.low
+        # A piece stays level from its last index on, so the next one takes over just there, with an index before it.
+        grid = _grid(x, piece, mirrored=False)
+        end = np.maximum(grid.last * grid.step + grid.origin, joint)
+        piece = replace(piece, low=joint - grid.step / 2) if nets else piece
+        start = np.rint(_held(curve, joint[None])[0]) if nets else 0 * joint
 
-        def rise(inputs: Array, piece: Curve = piece, start: Array = start) -> Array:
-            return _held(curve, np.clip(inputs, piece.low, piece.high)) - start
+        def rise(inputs: Array, ends: tuple[Array, Array] = (joint, end), start: Array = start) -> Array:
+            return _held(curve, np.clip(inputs, *ends)) - start
 
-        values = rise(np.linspace(piece.low, piece.high, 1025))
+        joint = end
+        values = rise(np.linspace(piece.low, end, 1025))
         limits = Range(integers(values.min(axis=0)) - 1, integers(values.max(axis=0)) + 1)
         nets.append(tabulate(circuit, x, replace(piece, at=rise, limits=limits), f"{name}_piece", stored=stored))
     total = circuit.add(Add, *nets, name=f"{name}_sum", shapes=[x.net.shape] * len(nets), gains=[[1] * len(nets)])
@@ -163,12 +171,17 @@ def _held(curve: Curve, inputs: Array) -> Array:
     return np.clip(curve.at(inputs), *curve.limits)
 
 
-def _pieces(x: Coded, curve: Curve, splits: int) -> Iterator[Curve]:
-    """The curve on adjoining ranges, from left to right, on each of which the most segments can follow it."""
+def _bulges(x: Coded, curve: Curve) -> tuple[_Grid, Array, Array]:
+    """With the most segments allowed: their grid, the bits along each, and how far the curve strays from each."""
     grid = _grid(x, curve, mirrored=False)
     along_bits = np.maximum(np.frexp((grid.last - grid.first) // _MOST_ENTRIES)[1], 1).astype(np.int64)
     along, values, slope = _lines(curve, grid, along_bits)
-    bulges = np.ptp(values - slope * along, axis=0) / 2
+    return grid, along_bits, np.ptp(values - slope * along, axis=0) / 2
+
+
+def _pieces(x: Coded, curve: Curve, splits: int) -> Iterator[Curve]:
+    """The curve on adjoining ranges, from left to right, on each of which the most segments can follow it."""
+    grid, along_bits, bulges = _bulges(x, curve)
     if not splits or bulges.max() <= _MOST_BULGE:
         yield curve
         return

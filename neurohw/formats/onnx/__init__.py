@@ -52,7 +52,7 @@ def read_onnx(path: PathLike, *, state: State | None = None, input_shape: InputS
             model = with_input_shapes(load_model(Path(path)), input_shape)
             return convert_onnx(model, name=Path(path).stem, state=state)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
 
 
 def convert_onnx(

@@ -225,6 +225,11 @@ def _evaluate(
             return value, (np.abs(x[0]) + slack[0]) * (np.abs(x[1]) + slack[1]) - np.abs(value)
         case Softmax():
             reach = cell.runs(slack[0]).max(axis=2, keepdims=True)
+            if len(x) == 2:
+                # A runtime adds the mask in float32, which takes low bits off the scores of a wholly masked row.
+                reach = reach + 4 * FAINTEST_MASK * np.finfo(np.float32).eps
+                # With a mask that swamps them, what it gives for such a row is an accident of that rounding.
+                reach = np.where(cell.runs(x[1]).any(axis=2, keepdims=True), reach, 2)
             error = cell.runs(value) * np.expm1(np.minimum(2 * reach, 700))
             # Scores so large that rounding can reorder them may give anything.
             return value, (error + (reach > 1)).reshape(value.shape) + precision

@@ -58,6 +58,9 @@ def _either(condition: Signal, a: Any, b: Any) -> Any:
     if isinstance(a, Signal) or isinstance(b, Signal):
         return combine(condition.tracer.where, condition, a, b)
     a, b = (np.broadcast_to(np.asarray(each, float), condition.shape) for each in (a, b))
+    constants = condition.tracer.constant_values(condition.net)
+    if constants is not None:
+        return np.where(constants[condition.indices] > 0, a, b)
     return a if np.array_equal(a, b) else condition.scaled(a - b, b)
 
 

@@ -17,7 +17,7 @@ from onnx import helper
 from neurohw.errors import InputError
 from neurohw.files import PathLike
 from neurohw.formats.input_shape import InputShape
-from neurohw.formats.onnx.axes import Axes, loosened, same_axis
+from neurohw.formats.onnx.axes import Axes, loosened, same_axis, with_lengths
 from neurohw.formats.onnx.input_shapes import with_input_shapes
 from neurohw.formats.onnx.load import NUMBER_TYPES, data_inputs, lengths_of, load_model, open_axes, opsets_of
 from neurohw.formats.onnx.operators.legacy import upgraded
@@ -62,6 +62,7 @@ class RuntimeReference:
         self, path: PathLike, width: int, state: State | None = None, input_shape: InputShape | None = None
     ) -> None:
         self._model = upgraded(with_input_shapes(load_model(Path(path)), input_shape))
+        self._model = _with_length_of_rows(self._model, width)
         graph = self._model.graph
         self._pairs = state_pairs(state, graph)
         self._inputs = data_inputs(graph)
@@ -230,6 +231,14 @@ class _Feeder:
             parts.append(self._one_copy(results))
         tables = {name: np.concatenate([_by_sample(part[name], batch) for part in parts]) for name in self._names}
         return {name: table[: len(rows)] for name, table in tables.items()}
+
+
+def _with_length_of_rows(model: onnx.ModelProto, width: int) -> onnx.ModelProto:
+    """Where a row holds many steps of a lone input with a batch and a time axis, the model with that many."""
+    inputs = data_inputs(model.graph)
+    if len(inputs) > 1 or len(open_axes(inputs[0])) != 2 or width <= _size(inputs[0]) or width % _size(inputs[0]):
+        return model
+    return with_lengths(model, {inputs[0].name: open_axes(inputs[0])[1]}, width // _size(inputs[0]))
 
 
 def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:

@@ -62,8 +62,8 @@ class Session:
         try:
             return self._runtime.run(None, feeds)
         except Exception as error:
-            # Some gaps show only in a run, such as dilations with SAME padding.
-            if not self._is_onnxruntime or "not supported" not in str(error):
+            # Some gaps show only in a run, such as dilations with SAME padding, or a mask that all queries share.
+            if not self._is_onnxruntime or not re.search("not supported|attn_mask", str(error)):
                 raise _complaint(error) from None
             self._runtime = _evaluator(self._model, error)
         return self(feeds)

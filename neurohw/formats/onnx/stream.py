@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from neurohw.errors import InputError
+from neurohw.formats.input_shape import NotAStreamError
 from neurohw.formats.onnx.assemble import Assembly, assemble_netlist
 from neurohw.formats.onnx.axes import LENGTH_GRAIN
 from neurohw.formats.onnx.load import GraphPort
@@ -31,7 +32,7 @@ _MOVES = frozenset({
     "Expand", "Flatten", "Gather", "Identity", "If", "Pad", "Reshape", "ReverseSequence", "Slice", "Split", "Squeeze",
     "Tile", "Transpose", "Unsqueeze",
 })  # fmt: skip
-_REMEDY = "so the model cannot stream. Fix the length of that axis, and export it again."
+_REMEDY = "so the model cannot stream. Fix the length of that axis with --input-shape."
 _LOOKS_AT_ALL = f"looks at the whole of the open time axis, {_REMEDY}"
 _IS_IRREGULAR = f"looks at the whole of the open time axis, or treats some of its steps unlike the rest, {_REMEDY}"
 
@@ -98,7 +99,7 @@ class Stream:
                         converted = self._convert(proto, tracer)
                     self.timed |= {name: x for name, x in converted.items() if name in self.live}
                 except _StreamError as error:
-                    raise InputError(f"{describe(proto)}: {error}") from None
+                    raise NotAStreamError(f"{describe(proto)}: {error}") from None
         results = {name: self.timed[name] for name in self.outputs if name in self.timed}
         late = max((x.first for x in results.values()), default=0)
         self.timed |= {name: _Timed(x.at(late), x.axis, late) for name, x in results.items()}
@@ -263,10 +264,10 @@ class Stream:
             slack = 1e-7 * np.abs(np.nan_to_num(wanted)).max(axis=(1, 2), keepdims=True, initial=1e-30)
             if not count or (np.abs(given - wanted) > slack).any():
                 maker = next(proto for proto in self.nodes if name in proto.output)
-                raise InputError(f"{describe(maker)}: {_IS_IRREGULAR}")
+                raise NotAStreamError(f"{describe(maker)}: {_IS_IRREGULAR}")
 
 
-class _StreamError(InputError):
+class _StreamError(NotAStreamError):
     """Why a node cannot stream, without its name."""
 
 

@@ -30,6 +30,7 @@ from neurohw.netlist import (
     Product,
     Reduce,
     Select,
+    Softmax,
     TruthTable,
 )
 from neurohw.netlist.values import Array, dense, per_unit
@@ -39,6 +40,8 @@ CELLS_PER_PRODUCT = {"retrained": 2.5, "pruned": 6, "keeps classes": 20, "keeps 
 
 _SIGNAL_PRODUCT = 4
 """A product of two signals costs about as much as this many by a constant."""
+_SOFTMAX_TERM = 40
+"""And a term of a softmax along rows, which needs a table of its own, as much as this many."""
 _CELLS_PER_ADDED_BIT = 0.85
 _BITS_PER_CHAIN_END = 0.7
 _CELLS_PER_COMPARED_BIT = 2.0
@@ -58,6 +61,8 @@ def cells_before_quantising(netlist: Netlist, per_product: float) -> float:
             total += _weighted_sum_cells(cell, netlist.size(cell.name), per_product)
         elif isinstance(cell, MatMul):
             total += cell.products * per_product * _SIGNAL_PRODUCT
+        elif isinstance(cell, Softmax) and cell.span:
+            total += netlist.size(cell.name) * per_product * _SOFTMAX_TERM
         elif isinstance(cell, Distance):
             total += prod(cell.centres.shape) * per_product
         elif isinstance(cell, Iterate):

@@ -38,7 +38,6 @@ REFUSED = re.compile(
             r"div_u?int|mul_u?int8|mul_int16|sub_uint",  # Integers that are truncated or wrap round.
             "maxpool_with_argmax|pow(_example|_bcast_array|_types.*)?$",  # Indices; an exponent for each value.
             "tf_crop_and_resize",
-            "mask4d_padded_kv",  # onnxruntime cannot run it.
             "scatter.*(add|mul|max|min|mean|reduction|duplicate)",  # Updates that are combined, and not assigned.
             "attention.*qk_matmul_bias|attention.*mode2",  # An output of masked scores, which may be minus infinity.
             "averagepool_1d_dilations_same",  # onnxruntime gives another shape than these cases do.

@@ -53,7 +53,8 @@ def _attention(node: Node) -> list[Any]:
         missing = keys.shape[2] - mask.shape[-1]
         if missing > 0:
             filler = np.full((*mask.shape[:-1], missing), 0.0 if is_boolean else -np.inf)
-            mask = concatenate([as_signal(tracer, mask), filler], axis=-1)
+            join = concatenate if isinstance(mask, Signal) else np.concatenate
+            mask = join([mask, filler], -1)
         allowed = both(allowed, mask) if is_boolean else allowed
         scores = scores if is_boolean else scores + mask
     weights = softmax(scores, (3,), allowed=allowed)
