@@ -62,7 +62,7 @@ class CellNetlist:
     def readers(self) -> dict[Net, list[tuple[CellInstance, str]]]:
         """The pins on each net, but for those on the clock and on constants."""
         clock = self.inputs.get(_CLOCK, [])
-        found = defaultdict(list)
+        found: dict[Net, list[tuple[CellInstance, str]]] = defaultdict(list)
         for instance in self.instances:
             for pin in instance.cell.inputs:
                 net = instance.pins.get(pin, "x")

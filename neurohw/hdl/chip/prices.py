@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import permutations, product
+from statistics import fmean
 
 import numpy as np
 
@@ -40,10 +41,11 @@ class CellPrices:
         self.inverter = library.in_gates(library.inverter.area)
         self.flip_flop = library.in_gates(library.flip_flop.area) if library.flip_flop else 0.0
         pairs = [library.in_gates(cell.area) / 2 for cell in library.gates(3)[:2]]
-        self.gate = 1 - _MERGED_SHARE * (1 - min(np.mean(pairs or [1]), 1))
+        self.gate = 1 - _MERGED_SHARE * (1 - min(fmean(pairs or [1]), 1))
         """An AND or an OR of two inputs, among others."""
         self.mux = self.table(_MUX, 3)
-        self.adder = 2 * self.table(_XOR, 2) + self.table(CARRY, 3) * 0.6
+        self.adder = 2 * self.table(_XOR, 2) + self.table(CARRY, 3) / 2
+        """Made of gates, its carry shares the first XOR."""
         if library.full_adder is not None:
             self.adder = library.in_gates(library.full_adder.area)
 
@@ -79,6 +81,6 @@ class CellPrices:
         """In seconds: long enough for the full adder, and for a usual gate."""
         library = self._library
         gates = [library.unit_gate, *library.gates(3)[:3]]
-        gate = float(np.mean([library.usual_delay(cell) for cell in gates])) / _GATES_PER_CELL
+        gate = fmean(map(library.usual_delay, gates)) / _GATES_PER_CELL
         adder = 4 * gate * _GATES_PER_CELL if library.full_adder is None else library.usual_delay(library.full_adder)
         return max(gate, adder / ADDER_DELAY)

@@ -101,8 +101,9 @@ class GateDescent:
             excess = 1 - self.size / max(measure(network), 1)
             if excess <= 0:
                 break
-            votes = len(network.votes) - (extra > 2) * int(np.ceil(excess * len(network.votes)))
-            self._sweep(effort.last, network.size * (1 - excess - extra * _LAST_CUT), votes)
+            # Gates go first, and votes only if that has not been enough.
+            dropped = int(np.ceil(excess * len(network.votes))) if extra > 2 else 0
+            self._sweep(effort.last, network.size * (1 - excess - extra * _LAST_CUT), len(network.votes) - dropped)
             self.pool.tune_biases(network, effort.last, self.rng)
         return network
 

@@ -327,7 +327,7 @@ def _logarithm(x: np.float32) -> np.float32:
 
 
 @helper
-def _price_flip(wiring: Any, batch: Any, scratch: Any, size: int, step: Any) -> tuple[int, float]:
+def _price_flip(wiring: Any, batch: Any, scratch: Any, size: int, step: Any) -> tuple[int, Any]:
     """List the samples that the flip touches, with its cost in the cross-entropy of each.
 
     Returns their number, and the unit at which rounding those costs doubles their noise.
@@ -373,7 +373,7 @@ def _price_flip(wiring: Any, batch: Any, scratch: Any, size: int, step: Any) -> 
 
 
 @helper
-def _pick(scratch: Any, count: int, unit: float, noise: Array) -> int:
+def _pick(scratch: Any, count: int, unit: float, noise: Array) -> np.int64:
     """Round the listed costs at random, and list the samples that are left."""
     gain = np.float32(1 / unit)
     most = np.float32(MOST_AMOUNT)
@@ -393,7 +393,7 @@ def _pick(scratch: Any, count: int, unit: float, noise: Array) -> int:
 
 
 @helper
-def _best_literal(upright: Array, total: float, prices: Array) -> tuple[float, int]:
+def _best_literal(upright: Array, total: float, prices: Array) -> tuple[Any, int]:
     """The least cost, with twice the candidate's place plus its inversion.
 
     A candidate costs `upright` as it is, and the rest of `total` if it is inverted.
@@ -411,7 +411,7 @@ def _best_literal(upright: Array, total: float, prices: Array) -> tuple[float, i
 
 @helper
 def _best_move(
-    wiring: Any, batch: Any, gate: int, step: Any, scratch: Any, size: int, kept: int, price: float
+    wiring: Any, batch: Any, gate: int, step: Any, scratch: Any, size: int, kept: Any, price: float
 ) -> tuple[int, int, int]:
     """The kind, the side and the literal of the move that looks best. `price` is in the unit of the amounts."""
     pins = wiring.pins[2 * gate : 2 * gate + 2]
