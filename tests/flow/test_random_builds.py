@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 import neurohw
-from tests.random_builds.case import FIRST_CHIP_SEED, FIRST_TFLITE_SEED, FIRST_UPDATE_SEED, Case
+from tests.random_builds.case import FIRST_CHIP_SEED, FIRST_IMAGE_SEED, FIRST_TFLITE_SEED, FIRST_UPDATE_SEED, Case
 from tests.random_builds.fidelity import WrongResult
 from tests.random_builds.models import KINDS, teacher
 
@@ -13,6 +13,7 @@ SEEDS = range(35)
 TFLITE_SEEDS = range(FIRST_TFLITE_SEED, FIRST_TFLITE_SEED + 6)
 CHIP_SEEDS = range(FIRST_CHIP_SEED, FIRST_CHIP_SEED + 2)
 UPDATE_SEEDS = range(FIRST_UPDATE_SEED, FIRST_UPDATE_SEED + 2)
+IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
 OVERFLOWING_SEEDS = 11613, 11650
 """A student whose terms diverge, and a product too wide for its multiplier."""
 
@@ -24,7 +25,7 @@ def judges(need_tool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *OVERFLOWING_SEEDS])
+@pytest.mark.parametrize("seed", [*SEEDS, *IMAGE_SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *OVERFLOWING_SEEDS])
 def test_a_random_build_is_right(seed, tmp_path):
     case = Case.of(seed)
     try:

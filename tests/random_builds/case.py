@@ -12,14 +12,17 @@ import onnx
 import neurohw
 from tests.random_builds.fidelity import WrongResult, expected_columns, judge_fidelity
 from tests.random_builds.graphs import Graph
-from tests.random_builds.hardware import Hardware
-from tests.random_builds.models import KINDS, teacher
-from tests.random_builds.options import add_chip, make_reloadable, random_options
+from tests.random_builds.hardware import Hardware, VideoHardware
+from tests.random_builds.models import KINDS, image_filter, teacher
+from tests.random_builds.options import add_chip, image_options, make_reloadable, random_options
 from tests.random_builds.tflite import tflite_model
 
 ROWS, TEACHER_ROWS, FRESH_ROWS = 200, 1000, 600
+FRESH_FRAMES = 40
 TEACHER_SEEDS = 18
 """One seed in this many trains a student."""
+FIRST_IMAGE_SEED = 400_000
+"""The seeds from this one up to the next filter an image in a dataflow core."""
 FIRST_CHIP_SEED = 500_000
 """The seeds from this one up to the next build for a chip."""
 FIRST_TFLITE_SEED = 1_000_000
@@ -28,7 +31,7 @@ FIRST_UPDATE_SEED = 2_000_000
 """The seeds from this one on build a reloadable core for other weights, and then update it."""
 PLOTTED_SEEDS = 8
 """Turning plots into pixels takes a fifth of a small build, so it is done for one seed in this many."""
-HARD_LIMITS = ("max_interval", "max_logic")
+HARD_LIMITS = ("max_interval", "max_logic", "max_dsp")
 """The options that a model may rightly be unable to meet."""
 
 
@@ -52,6 +55,11 @@ class Case:
             data = writer.rows(ROWS)
             fresh = writer.rows(FRESH_ROWS).clip(data.min(axis=0), data.max(axis=0))
             return cls(seed, f"{kind}/{writer.dtype}", g, content, random_options(g), data, fresh)
+        if FIRST_IMAGE_SEED <= seed < FIRST_CHIP_SEED:
+            image_filter(g)
+            data = g.rows(ROWS)
+            fresh = g.rows(FRESH_FRAMES).clip(data.min(axis=0), data.max(axis=0))
+            return cls(seed, image_filter.__name__, g, g.model(), image_options(g), data, fresh)
         drawn = g.pick(*(kind for kind, times in KINDS.items() for _ in range(times)))
         fill = teacher if (seed + 1) % TEACHER_SEEDS == 0 else drawn
         fill(g)
@@ -135,7 +143,8 @@ class Case:
         if built.interface.interval > self.options.get("max_interval", np.inf):
             raise WrongResult(f"the interval of {built.interface.interval} is above --max-interval")
 
-        hardware = Hardware(folder, axi=self.options.get("axi", False), rng=self.graph.rng)
+        kind = VideoHardware if self.options.get("video") else Hardware
+        hardware = kind(folder, axi=self.options.get("axi", False), rng=self.graph.rng)
         rows = self.fresh[: hardware.affordable_rows].copy()
         if not self.takes_codes:
             rows[-2] *= 40  # Beyond the ports.

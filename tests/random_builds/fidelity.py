@@ -133,6 +133,11 @@ def _judge_values(case, given, expected, on_data, report):
     sizes = np.abs(seen).max(axis=0)
     # An output that is constant on the data takes its own size for its range.
     spans = np.where(np.ptp(on_data, axis=0) > 1e-6 * sizes, np.ptp(seen, axis=0), np.where(sizes > 0, sizes, 1))
+    if case.kind == "image_filter":
+        # All the pixels of a channel are computed alike, and share its range.
+        channels = case.graph.shape(case.graph.heads[0].tensor)[0]
+        spans = np.ptp(seen.reshape(len(seen), channels, -1), axis=(0, 2)).repeat(len(spans) // channels)
+        spans = np.where(spans > 0, spans, 1)
     # The runtime's own results are no finer than float32.
     errors = (np.abs(given - expected) - 4e-7 * sizes).clip(0) / spans
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.random_builds.fidelity import WrongResult
-from tests.random_builds.packing import fields, pack, unpack
+from tests.random_builds.packing import beat_bits, fields, pack, unpack
 
 BENCH = Path(__file__).with_name("bench.v")
 PROCESSOR = Path(__file__).with_name("processor.v")
@@ -67,9 +67,7 @@ class Hardware:
         """Raise `WrongResult` unless the Verilog and the header give `expected`, with the stated timing."""
         samples = [self._beats(row) for row in rows]
         phases = self._simulate(samples)
-        has_packets = self.bus and self.bus["packets"]
-        marks = [bool(beats[-1] >> self.x_bits) or not has_packets for beats in samples]
-        ends = [mark and place == self.y_beats - 1 for mark in marks for place in range(self.y_beats)]
+        ends = self._ends(samples)
         for number, (_, received) in enumerate(phases):
             if number and len(received) != len(rows) * self.y_beats:
                 raise WrongResult(f"Icarus, phase {number}: {len(received)} beats came back for {len(rows)} samples")
@@ -91,6 +89,12 @@ class Hardware:
         cells = [(out / name).read_text(encoding="utf-8") for name in ("top_cells.v", "top_cell_models.v")]
         (out / "top.v").write_text("".join(cells), encoding="utf-8")
         self.judge(rows[:3], expected[:3])
+
+    def _ends(self, samples):
+        """Whether each beat of their results has `last`."""
+        has_packets = self.bus and self.bus["packets"]
+        marks = [bool(beats[-1] >> self.x_bits) or not has_packets for beats in samples]
+        return [mark and place == self.y_beats - 1 for mark in marks for place in range(self.y_beats)]
 
     def _results(self, received):
         whole = range(0, len(received) - self.y_beats + 1, self.y_beats)
@@ -150,7 +154,8 @@ class Hardware:
         return [_parse(log) for log in _run(self.folder, "vvp", "-n", "bench.vvp").split("reset\n")[1:]]
 
     def _judge_timing(self, sent, received):
-        latency = received[0].cycle - sent[self.x_beats - 1]
+        is_streamed = self.bus and self.bus["x"].get("raster")
+        latency = received[0].cycle - sent[0 if is_streamed else self.x_beats - 1]
         interval = received[-self.y_beats].cycle - received[-2 * self.y_beats].cycle
         is_within = latency <= self.latency and interval <= self.interval
         is_exact = (latency, interval) == (self.latency, self.interval)
@@ -187,7 +192,7 @@ class Hardware:
         for row, word in zip(rows, results, strict=True):
             values = ", ".join(map(repr, row.tolist()))
             result = ", ".join(map(str, word.to_bytes(word.bit_length() // 8 + 1, "little")))
-            calls.append(f"print_both((double[]){{{values}}}, (uint8_t[4096]){{{result}}});\n")
+            calls.append(f"print_both((double[]){{{values}}}, (uint8_t[TOP_RESULT_BYTES + 1]){{{result}}});\n")
         (self.folder / "calls.h").write_text("".join(calls), encoding="utf-8")
         _run(self.folder, "gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-I.", "-o", "host", str(HOST))
         for row, values, line in zip(rows, expected, _run(self.folder, "./host").splitlines(), strict=True):
@@ -195,6 +200,39 @@ class Hardware:
             if int(sample, 16) != pack(self.interface, row):
                 raise WrongResult(f"top.h packs {sample}, and interface.json says {pack(self.interface, row):x}")
             _expect_equal(list(map(float, outputs)), values, "top.h")
+
+
+class VideoHardware(Hardware):
+    """A beat is a pixel. To the bench, `user` is one more bit of its data, at the top."""
+
+    def __init__(self, folder, *, axi, rng):
+        super().__init__(folder, axi=axi, rng=rng)
+        self.x_bits, self.y_bits = (beat_bits(self.bus, side) + 1 for side in "xy")
+        self.x_beats, self.y_beats = (self.bus[side]["beats"] for side in "xy")
+
+    def _instance(self):
+        x = f"x[{self.x_bits - 2}:0]), .{'s_axis_tuser' if self.axi else 'x_user'}(x[{self.x_bits - 1}]"
+        y = f"y[{self.y_bits - 2}:0]), .{'m_axis_tuser' if self.axi else 'y_user'}(y[{self.y_bits - 1}]"
+        return super()._instance().replace("(x)", f"({x})").replace("(y)", f"({y})")
+
+    def _beats(self, row):
+        word = pack(self.interface, row, self.rng)
+        bits = self.x_bits - 1
+        width = self.bus["x"]["raster"]["width"]
+        marks = [(place == 0) | ((place + 1) % width == 0) << 1 for place in range(self.x_beats)]
+        return [(word >> bits * place) % (1 << bits) | mark << bits for place, mark in enumerate(marks)]
+
+    def _ends(self, samples):
+        width = self.bus["y"]["raster"]["width"]
+        return [(place + 1) % width == 0 for place in range(len(samples) * self.y_beats)]
+
+    def _results(self, received):
+        bits = self.y_bits - 1
+        if any(beat.word >> bits != (place % self.y_beats == 0) for place, beat in enumerate(received)):
+            raise WrongResult("Icarus: `user` is misplaced")
+        whole = range(0, len(received) - self.y_beats + 1, self.y_beats)
+        groups = (received[start : start + self.y_beats] for start in whole)
+        return [sum(beat.word % (1 << bits) << bits * place for place, beat in enumerate(group)) for group in groups]
 
 
 def _parse(log):

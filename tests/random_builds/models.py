@@ -147,5 +147,21 @@ def trees(g):
     g.heads += forest(g, x, g.rows(40), classes=g.pick(0, 0, 2, 3, 4))
 
 
+def image_filter(g):
+    """Half are large enough to be built from a patch."""
+    size = [g.between(32, 35), g.between(32, 40)] if g.chance(0.5) else [g.between(6, 10), g.between(6, 12)]
+    x = convolution(g, g.input("N", g.between(1, 2), *size), keeps_shape=g.chance(0.5))
+    for _ in range(g.between(0, 2)):
+        x = activation(g, x)
+        step = g.pick("convolution", "residual", "pool")
+        if step == "residual":
+            x = g.op("Add", x, convolution(g, x, keeps_shape=True))
+        elif step == "pool" and min(g.shape(x)[1:]) > 3:
+            x = g.op("MaxPool", x, kernel_shape=[2, 2], strides=[g.between(1, 2)] * 2)
+        else:
+            x = convolution(g, x, keeps_shape=True)
+    g.heads.append(Head(x, "values"))
+
+
 KINDS = {perceptron: 3, branches: 3, convolutions: 5, quantised: 3, sequence: 1, stream: 3, cell: 2, trees: 2}
 """Each kind, with how often it is drawn. A `teacher` is slow to build, and comes at fixed seeds."""

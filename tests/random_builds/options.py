@@ -1,5 +1,9 @@
 """Random options of `build` that contradict neither each other nor the model. Each function adds one group of them."""
 
+import math
+
+from tests.random_builds.graphs import sample_shape
+
 OSU018 = "/usr/share/qflow/tech/osu018/osu018_stdcells.lib"
 
 
@@ -11,6 +15,21 @@ def random_options(g):
     if g.state and g.time_axis is None:
         options["state"] = g.state
     return options
+
+
+def image_options(g):
+    """For a dataflow core, at any rate from a few lanes to a pixel a clock."""
+    options = {"video": True} if g.chance(0.6) else {"arch": "dataflow", "bus_width": g.pick(8, 32, 128)}
+    pixels = math.prod(sample_shape(g.inputs[0])[2:])
+    options["max_interval"] = round(pixels * g.pick(1.3, 3, 6, 6 if pixels > 200 else 30))
+    if "bus_width" in options:
+        options["max_interval"] *= max(32 // options["bus_width"], 1)
+    options["family"] = g.pick("ice40", "ecp5", "gowin", "xilinx")
+    if g.chance(0.3):
+        options["max_dsp"] = g.pick(0, 3)
+    if g.chance(0.3):
+        options["axi"] = True
+    return options | g.pick({"error": 0.02}, {"precision": 24 if g.style == "sensor" else 12})
 
 
 def _operators(g):
@@ -121,6 +140,8 @@ def _add_host(g, options):
         options["peripheral"] = str(rng.choice(["axi-lite", "wishbone"]))
     if options.keys() & {"bus_width", "peripheral"} and rng.random() < 0.4:
         options["packets"] = True
+    if options.get("arch") == "dataflow" and rng.random() < 0.3:
+        options["max_dsp"] = int(rng.choice([0, 1, 4]))
 
 
 def make_reloadable(options):

@@ -34,7 +34,7 @@ from neurohw.flow.digital.folder import (
 from neurohw.flow.digital.integration import write_integration
 from neurohw.flow.digital.labels import label_notes
 from neurohw.flow.digital.options import check_options, fields_among, refuse_unknown, with_bus_if_needed
-from neurohw.flow.digital.patches import Footage, alike_for_all_pixels, frame_notes, read_for
+from neurohw.flow.digital.patches import Footage, alike_for_all_pixels, frame_notes, read_for, without_student
 from neurohw.flow.digital.reloading import check_same_shape, core_as_built, stored_options
 from neurohw.flow.digital.target import HardwareTarget
 from neurohw.flow.digital.tile_fit import choose_for_tiles
@@ -124,8 +124,10 @@ def build(
             hardware = hardware.for_frame(frame)
             footage = Footage.of(data, netlist, frame, has_targets=bool(target) or labels is not None)
             data = footage and footage.patches(seed)
-            budget, ports = alike_for_all_pixels(netlist, data, budget, ports)
+            ports = alike_for_all_pixels(netlist, data, ports)
             notes += frame_notes(netlist, frame, footage)
+        if hardware.arch == "dataflow":
+            budget = without_student(budget)
         hardware, bus_notes = with_bus_if_needed(hardware, netlist)
         notes += bus_notes
         if earlier is not None:

@@ -192,12 +192,16 @@ def by(raster: Raster) -> str:
     return f"{raster.height:,} by {raster.width:,}"
 
 
-def alike_for_all_pixels(patch: Netlist, rows: Array | None, budget: Budget, ports: Ports) -> tuple[Budget, Ports]:
-    """The options with which the quantiser treats every pixel alike: no student, and one range for all inputs."""
-    budget = replace(budget, keep_network=True) if budget.is_named else budget
+def without_student(budget: Budget) -> Budget:
+    """A student of LUTs would have none of the layers that a dataflow core is made of."""
+    return replace(budget, keep_network=True) if budget.is_named else budget
+
+
+def alike_for_all_pixels(patch: Netlist, rows: Array | None, ports: Ports) -> Ports:
+    """The ports with one range for all inputs, so that the quantiser treats every pixel alike."""
     (own,) = patch.inputs
     if rows is None or ports.limits or isinstance(ports.inputs, Format) or own.format:
-        return budget, ports
+        return ports
     one_value = frame_netlist(patch, Raster(channels=1))
     policy = InputPolicy.of(one_value, np.array([[rows.min()], [rows.max()]]), ports, may_cut=False)
-    return budget, replace(ports, input_range=(float(policy.low[0]), float(policy.high[0])))
+    return replace(ports, input_range=(float(policy.low[0]), float(policy.high[0])))
