@@ -1,7 +1,7 @@
 """A layer whose products take turns on some lanes, from one lane to all that a tap of its window can use."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -18,6 +18,7 @@ from neurohw.hdl.dataflow.streams import StreamNetlist
 from neurohw.hdl.dataflow.sweep import AxisCounter, LoopNest, Sweep, all_of
 from neurohw.hdl.folded.fusion import Fusion
 from neurohw.hdl.folded.microprogram import Requantisation, Span
+from neurohw.hdl.folded.multipliers import Multipliers
 from neurohw.hdl.folded.requantise import ROW_LEAD, RequantisationPipeline
 from neurohw.hdl.folded.settings import PassSettings
 from neurohw.hdl.front_ends.parts import WrappingCounter
@@ -126,6 +127,7 @@ class LaneLayer(Layer):
     sums: Sums
     spread: Spread
     blocks: int = 0
+    rescales_in_logic: bool = False
 
     @property
     def head(self) -> str:  # type: ignore[override]
@@ -378,11 +380,12 @@ class LaneLayer(Layer):
         """A pipeline for each of the results that leave together, which holds the parameters of its own channels."""
         whole = self.sums.requantisation
         settings = PassSettings(circuit, Const(0, 0))
+        blocks = Multipliers(int(not self.rescales_in_logic), self.sums.streams.family)
         pipelines = []
         for lane, value in enumerate(raw):
-            own = replace(whole, columns={name: column[lane :: len(raw)] for name, column in whole.columns.items()})
+            own = whole.with_rows(np.arange(lane, len(self.sums.bias), len(raw)))
             value = resized(value, self._raw_shape)
-            pipelines.append(RequantisationPipeline(settings, f"result{lane}", [own], row, value))
+            pipelines.append(RequantisationPipeline(settings, f"result{lane}", [own], row, value, multipliers=blocks))
         cycles = max(each.time for each in pipelines)
         return [Delayed(circuit, f"{each.name}_late", each.value)[cycles - each.time] for each in pipelines], cycles
 

@@ -42,12 +42,15 @@ def with_blocks(streams: StreamNetlist, layers: Sequence[Layer], most: int) -> l
 
     A block saves most where it holds two products, or a wide one.
     """
-    wanting = [each for each in layers if isinstance(each, LaneLayer) and each.wanted_blocks]
     left = most
-    if wanting and 0 < most < 1 << 16:
+    if 0 < most < 1 << 16:
         circuit = RtlBuilder(None)
         _trial(circuit, streams, layers)
-        left = max(most - count_parts(circuit, streams.family)[1].dsp - graph_resources(layers).dsp, 0)
+        left = most - count_parts(circuit, streams.family)[1].dsp - graph_resources(layers).dsp
+    if left < 0 or most == 0:
+        layers = [replace(each, rescales_in_logic=True) if isinstance(each, LaneLayer) else each for each in layers]
+        left = max(most - graph_resources(layers).dsp, 0) if most else 0
+    wanting = [each for each in layers if isinstance(each, LaneLayer) and each.wanted_blocks]
 
     def saving(layer: LaneLayer) -> float:
         kind = layer.sums.multiplication

@@ -25,6 +25,8 @@ from neurohw.netlist.values import Array, per_unit
 _WIRING = Select, Join, Constant
 _MOST_WIRED_WEIGHTS = 20_000
 """A layer of more is not offered as an adder graph while it has lanes, since planning one would take minutes."""
+_SLIGHT_SHARE = 0.001
+_HASTE = 16
 
 
 def why_not(netlist: Netlist) -> str | None:
@@ -162,7 +164,17 @@ class Planner:
         return [layer, *(self._forms(net)[0] for net in nets)]
 
     def _cycles(self, layer: Layer) -> int:
-        return max(each.sweep.total_cycles for each in self._with_window(layer))
+        """The shortest interval that the layer is to serve."""
+        cycles = max(each.sweep.total_cycles for each in self._with_window(layer))
+        return cycles * _HASTE if layer.head in self._slight_ends else cycles
+
+    @cached_property
+    def _slight_ends(self) -> set[str]:
+        """The small dense layers after the last map. All their time adds to the latency, and more lanes cost little."""
+        macs = [cell for cell in self._netlist.cells if isinstance(cell, Mac)]
+        work = {cell.name: (cell.weights != 0).sum() * self.streams.pixels(cell.name) for cell in macs}
+        most = _SLIGHT_SHARE * sum(work.values())
+        return {net for net, products in work.items() if self.streams.pixels(net) == 1 and products < most}
 
     def _cost(self, layer: Layer) -> float:
         return sum(each.cost for each in self._with_window(layer))
