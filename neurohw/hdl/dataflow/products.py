@@ -16,6 +16,7 @@ from neurohw.netlist.values import Array
 _LEAST_DSP_PRODUCT = 11
 """Yosys gives no DSP block to a narrower product."""
 _LEAST_DSP_WEIGHT = 3
+_CHOICE_INPUTS = 5
 _FACTORS_TIME = 1
 _PRODUCT_TIME = 3
 
@@ -165,7 +166,9 @@ class DotProducts:
                     terms[row].append(Term(resized(product, shape_of(*span)), span, _PRODUCT_TIME))
             else:
                 for row, factor in enumerate(factors):
-                    terms[row] += _digit_terms(factor, x)
+                    terms[row] += _digit_terms(
+                        self._circuit, f"row{number + row}_product{place}", factor, x, kind.family
+                    )
         return terms
 
     def _takes_blocks(self, varies: Array) -> bool:
@@ -242,7 +245,7 @@ class DotProducts:
         return waiting[0]
 
 
-def _digit_terms(weight: Value, x: _Operand) -> list[Term]:
+def _digit_terms(circuit: RtlBuilder, name: str, weight: Value, x: _Operand, family: Family) -> list[Term]:
     """Each two bits of the weight choose a multiple of the operand. The top bit of a signed weight counts negative."""
     if isinstance(weight, Const):
         digits = [(place, -1 if is_negative else 1) for place, is_negative in csd_digits(weight.value)]
@@ -254,5 +257,10 @@ def _digit_terms(weight: Value, x: _Operand) -> list[Term]:
         factors = [Const(code, shape).value for code in range(1 << len(digit))]
         span = _times(x.span, factors)
         multiples = [resized(x.times(factor), shape_of(*span)) for factor in factors]
-        terms.append(Term(mux_tree(multiples, digit), span, _FACTORS_TIME, place))
+        chosen = circuit.wire(f"{name}_digit{place // 2}", mux_tree(multiples, digit))
+        if len(digit) == 2:
+            # The count sees three choices between two, where one LUT of five inputs makes them all.
+            circuit.logic["gate"] -= len(chosen)
+            circuit.logic["mux"] -= len(chosen) if family.lut_inputs >= _CHOICE_INPUTS else 0
+        terms.append(Term(chosen, span, _FACTORS_TIME, place))
     return terms

@@ -124,9 +124,12 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
     size = report.size
     measured = report.board or report.cells
     checks = [*report.verified, report.mapped, report.peripheral and report.peripheral.check]
+    is_patch = report.bus is not None and report.bus.frame(len(design.inputs)) is not None
+    function = "a filter of whole frames" if is_patch else describe_function(report.fidelity, design)
+    model = f"a patch of it has {report.model}" if is_patch else report.model
     return {
-        "built": f"{report.name}, {describe_function(report.fidelity, design)} ({report.architecture})",
-        "from": ": ".join(filter(None, [report.source, report.model])),
+        "built": f"{report.name}, {function} ({report.architecture})",
+        "from": ": ".join(filter(None, [report.source, model])),
         **(report.runtime.facts() if report.runtime else {}),
         **({"note": "\n".join(report.notes)} if report.notes else {}),
         "inputs": _describe_ports(design.inputs, "x", report.bus),
