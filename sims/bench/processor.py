@@ -3,7 +3,8 @@
 python sims/bench/processor.py [--peripheral wishbone] [--lanes N] [--arch folded] [--max-interval N]
 
 The model is MLPerf Tiny's keyword spotter, and the samples are its int8 codes in the processor's ROM. The firmware
-reads a cycle counter before and after each call of `top_run`. The first call finds both caches cold.
+reads a cycle counter before and after each call of `top_run`. The first call finds both caches cold. The core's own
+cycles are the latency that the build's check saw, with no processor to wait for.
 """
 
 import argparse
@@ -37,7 +38,6 @@ int main(void)
         uint32_t start = now();
         error = top_run(&device, samples + index * TOP_SAMPLE_BYTES, result);
         print_number("call", now() - start);
-        print_number("core", top_cycles(&device));
         for (unsigned place = 0; place < TOP_RESULT_BYTES; place++) print_number("byte", result[place]);
     }
     if (error) puts(top_error_text(error));
@@ -47,7 +47,7 @@ int main(void)
 
 
 def measure(built, rows, folder):
-    """For each row, the cycles of the call and those that the core counted. The results must be right."""
+    """For each row, the cycles of the call. The results must be right."""
     design = built.design
     sample_layout, result_layout = built.interface.bus.layouts(design)
     codes = design.encode(rows.reshape(len(rows), -1))
@@ -61,7 +61,7 @@ def measure(built, rows, folder):
         return [int(line.split()[1]) for line in lines if line.startswith(f"{label} ")]
 
     assert bytes(numbers("byte")) == b"".join(map(result_layout.to_bytes, design.reference(codes))), lines
-    return zip(numbers("call"), numbers("core"), strict=True)
+    return numbers("call")
 
 
 def main():
@@ -76,7 +76,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         built = neurohw.build(MODELS / "keywords.tflite", Path(scratch) / "out", data=rows, family="xilinx", **options)
         print(built)
-        for call, core in measure(built, rows[:SAMPLES], Path(scratch) / "board"):
+        core = built.report.verified[0].latency
+        for call in measure(built, rows[:SAMPLES], Path(scratch) / "board"):
             print(f"the call took {call:,} cycles and the core {core:,}: {call / core:.3f} times as many")
 
 
