@@ -117,7 +117,7 @@ def compare_layers():
         print(
             family, options, rows, f"sum {sum(rows.values())}, synthesis {whole}: {sum(rows.values()) / whole - 1:+.1%}"
         )
-        if options.get("agreement") or options.get("arch") == "dataflow":
+        if options.get("agreement"):
             modules = {name: re.search(rf"(?m)^module (top__\w*{name}) ", verilog) for name in rows}
             alone = {name: synthesised_logic(verilog, family, found[1]) for name, found in modules.items() if found}
             print("    each module alone:", alone, flush=True)

@@ -9,6 +9,7 @@ import pytest
 from neurohw.errors import InputError
 from neurohw.hdl.dataflow import DataflowCore
 from neurohw.hdl.families import FAMILY_NAMES, find_family
+from neurohw.hdl.folded import FoldedCore
 from neurohw.hdl.front_ends.axi import emit_axi_wrapper
 from neurohw.hdl.parallel import ParallelCore
 from neurohw.hdl.verilog import check_core_name, check_module_name, emit_verilog
@@ -137,3 +138,27 @@ def test_lint_finds_nothing(need_tool, tmp_path, make):
     command = ["verilator", "--lint-only", "-Wall", "--default-language", "1364-2005", "top_axis.v", "top.v"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_cores_of_every_form_fit_one_design_and_need_no_waiver(need_tool, tmp_path):
+    """Some cores are named like the parts of others."""
+    need_tool("verilator")
+    design = random_classifier((6, 4, 3), bits=3)
+    cores = {
+        "net": FoldedCore(design),
+        "net_lanes": FoldedCore(design, family="asic", bus_width=8),
+        "net_mac": ParallelCore(design, family="asic"),
+        "net_core": ParallelCore(design, family="xilinx").on_bus(8),
+        "net_sequencer": DataflowCore(design, 20),
+    }
+    texts = {name: emit_verilog(core, name) for name, core in cores.items()}
+    whole = "".join(texts.values())
+    modules = re.findall(r"(?m)^module (\w+)", whole)
+    assert len(modules) == len(set(modules)) > 3 * len(cores)
+    assert set(re.findall(r"lint_off (\w+)", whole)) == {"DECLFILENAME"}
+    assert not re.search(r"\b_\d+_\b|\\", whole)
+    assert not re.findall(r"(?m)^(?!//).*\nmodule (\w+__\w+) \(", whole), "these modules have no comment"
+    for name, text in texts.items():
+        (tmp_path / f"{name}.v").write_text(text)
+    command = ["verilator", "--lint-only", "-Wall", "-Wno-MULTITOP", *(f"{name}.v" for name in cores)]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""
