@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from neurohw.errors import InputError
@@ -33,6 +33,7 @@ class Assembly:
 def assemble_netlist(tracer: Tracer, tensors: dict[str, Any], outputs: list[str]) -> Assembly:
     """The netlist of the traced `outputs`. A class beside other outputs is left to follow from the scores."""
     results = {name: tensors[name] for name in outputs if isinstance(tensors[name], Signal)}
+    results = {name: replace(x, net=tracer.as_outputs.get(x.net.name, x.net)) for name, x in results.items()}
     if not results:
         raise InputError("no output depends on the inputs. Export the model again.")
     for name, x in results.items():

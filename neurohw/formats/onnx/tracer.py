@@ -82,6 +82,8 @@ class Tracer(Builder):
         self._layer_path: str | None = None
         self.dequantised: dict[Any, tuple[Format, Any]] = {}
         """For each tensor of codes whose real values were on their grid already: that grid, and those values."""
+        self.as_outputs: dict[str, Net] = {}
+        """For some nets, one with the same values that takes their place as an output."""
         self.is_double = False
         """Whether the model computes in float64, and not float32."""
         self._selections: dict[tuple[str, bytes], Net] = {}

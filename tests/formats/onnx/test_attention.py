@@ -78,6 +78,14 @@ def test_a_mask_that_is_an_input_becomes_bits(dtype, masking, rng):
     assert "causal" in masking or not mask.any(axis=2).all(), "some rows must be wholly masked"
 
 
+def test_one_masked_row_is_attention_within_a_model_and_a_class_at_its_end():
+    nodes = "s = MatMul(x, w)  masked = Add(s, added)"
+    constants = {"w": (4, 4), "added": np.float32([0, 0, -1e9, 0])}
+    pooling = imported(graph("float[N, 4] x", f"{nodes}  p = Softmax(masked)  y = Mul(p, x)", **constants))
+    assert len(softmax_of(pooling).inputs) == 2
+    assert imported(graph("float[N, 4] x", f"{nodes}  y = Softmax(masked)", **constants)).scores
+
+
 @pytest.mark.parametrize(
     ("equation", "shapes"),
     [

@@ -164,10 +164,24 @@ def softmax(x: Signal, axes: Axes, *, logarithm: bool = False, allowed: Any = Tr
         x = Signal.of(x.as_net(), x.shape)
         x.tracer.logits.append(x.net)
         if not logarithm:
-            return x.each(x.tracer.softmax)
+            return _of_one_row(x, axes)
     if logarithm:
         shifted = x - extremum(x, axes)
         return shifted - total(shifted.apply("exp"), axes).apply("log")
+    return _by_row(x, axes, allowed)
+
+
+def _of_one_row(x: Signal, axes: Axes) -> Signal:
+    """With a mask it is attention that pools a set, unless it turns out to end the model, as a class."""
+    plain = x.each(x.tracer.softmax)
+    if x.tracer.behind_views(x.net)[0].name not in x.tracer.masked or split_mask(x).allowed is True:
+        return plain
+    masked = _by_row(x, axes, True)
+    x.tracer.as_outputs[masked.net.name] = plain.net
+    return masked
+
+
+def _by_row(x: Signal, axes: Axes, allowed: Any) -> Signal:
     split = split_mask(x)
     allowed = both(allowed, split.allowed)
     if split.is_faint:
