@@ -84,16 +84,17 @@ def load_model(
         try:
             netlist = _netlist_of(source, fan_in, max_weight, state, input_shape)
         except NotAStreamError as refusal:
-            netlist = _on_whole_sequences(source, state, None if input_shape else example_of(data, target), refusal)
+            netlist = _on_whole_sequences(source, state, None if input_shape else data, refusal)
     columns = source.original.columns if isinstance(source, ExportedModel) else None
     return with_column_names(netlist, columns) if columns and len(columns) == netlist.input_size else netlist
 
 
-def _on_whole_sequences(model: Any, state: State | None, samples: Array | None, refusal: InputError) -> Netlist:
-    """A model that reads all of its open time axis, with that axis as long as each of the `samples`."""
-    if samples is None or samples.ndim < 3:
-        raise refusal
+def _on_whole_sequences(model: Any, state: State | None, data: Samples | None, refusal: InputError) -> Netlist:
+    """A model that reads all of its open time axis, with that axis as long as each sample of the data."""
     try:
+        samples = example_of(data, None)
+        if samples is None or samples.ndim < 3:
+            raise refusal
         netlist = read_model(model, state=state, input_shape=[None, *samples.shape[1:]])
     except InputError:
         raise refusal from None

@@ -5,7 +5,14 @@ from functools import partial
 import pytest
 
 import neurohw
-from tests.random_builds.case import FIRST_CHIP_SEED, FIRST_IMAGE_SEED, FIRST_TFLITE_SEED, FIRST_UPDATE_SEED, Case
+from tests.random_builds.case import (
+    FIRST_CHIP_SEED,
+    FIRST_IMAGE_SEED,
+    FIRST_TFLITE_SEED,
+    FIRST_TOKEN_SEED,
+    FIRST_UPDATE_SEED,
+    Case,
+)
 from tests.random_builds.fidelity import WrongResult
 from tests.random_builds.models import KINDS, teacher
 
@@ -14,6 +21,7 @@ TFLITE_SEEDS = range(FIRST_TFLITE_SEED, FIRST_TFLITE_SEED + 6)
 CHIP_SEEDS = range(FIRST_CHIP_SEED, FIRST_CHIP_SEED + 2)
 UPDATE_SEEDS = range(FIRST_UPDATE_SEED, FIRST_UPDATE_SEED + 2)
 IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
+TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 7
 OVERFLOWING_SEEDS = 11613, 11650
 """A student whose terms diverge, and a product too wide for its multiplier."""
 
@@ -25,7 +33,9 @@ def judges(need_tool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*SEEDS, *IMAGE_SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *OVERFLOWING_SEEDS])
+@pytest.mark.parametrize(
+    "seed", [*SEEDS, *TOKEN_SEEDS, *IMAGE_SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *OVERFLOWING_SEEDS]
+)
 def test_a_random_build_is_right(seed, tmp_path):
     case = Case.of(seed)
     try:

@@ -1,6 +1,7 @@
 """Builds of streams, of sequences and of dataflow cores, as a user makes them."""
 
 import numpy as np
+import onnx
 import pytest
 
 import neurohw
@@ -85,3 +86,14 @@ def test_the_smallest_core_for_an_interval(images, tmp_path):
 def test_a_dataflow_core_holds_no_state(tmp_path):
     with pytest.raises(InputError, match=r"delay 'state1' holds state.*Use --arch folded"):
         neurohw.build(convert_onnx(layer("GRU", length="T")), tmp_path / "out", data=np.ones((9, 3)), arch="dataflow")
+
+
+def test_a_model_that_gives_its_last_step_takes_its_length_from_the_data(tmp_path, rng):
+    nodes = "h = MatMul(x, w)  y = Gather<axis = 1>(h, last)"
+    onnx.save(graph("float[N, T, 2] x", nodes, w=(2, 1), last=np.int64(-1)), tmp_path / "last.onnx")
+    built = neurohw.build(tmp_path / "last.onnx", tmp_path / "out", data=rng.normal(size=(200, 3, 2)))
+    assert built.netlist.input_size == 6
+    assert "takes samples of 3 by 2" in built.summary
+    assert "on all 200 given rows" in built.summary
+    with pytest.raises(InputError, match="cannot stream.*--input-shape"):
+        neurohw.build(tmp_path / "last.onnx", tmp_path / "refused", data=rng.normal(size=(200, 2)))

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 
 import neurohw
+from tests.random_builds.attention import TOKEN_KINDS
 from tests.random_builds.fidelity import WrongResult, expected_columns, judge_fidelity
 from tests.random_builds.graphs import Graph
 from tests.random_builds.hardware import Hardware, VideoHardware
@@ -21,6 +22,8 @@ ROWS, TEACHER_ROWS, FRESH_ROWS = 200, 1000, 600
 FRESH_FRAMES = 40
 TEACHER_SEEDS = 18
 """One seed in this many trains a student."""
+FIRST_TOKEN_SEED = 250_000
+"""The seeds from this one up to the next make attention, and networks on sets."""
 FIRST_IMAGE_SEED = 400_000
 """The seeds from this one up to the next filter an image in a dataflow core."""
 FIRST_CHIP_SEED = 500_000
@@ -60,8 +63,10 @@ class Case:
             data = g.rows(ROWS)
             fresh = g.rows(FRESH_FRAMES).clip(data.min(axis=0), data.max(axis=0))
             return cls(seed, image_filter.__name__, g, g.model(), image_options(g), data, fresh)
-        drawn = g.pick(*(kind for kind, times in KINDS.items() for _ in range(times)))
-        fill = teacher if (seed + 1) % TEACHER_SEEDS == 0 else drawn
+        has_tokens = FIRST_TOKEN_SEED <= seed < FIRST_IMAGE_SEED
+        kinds = TOKEN_KINDS if has_tokens else KINDS
+        drawn = g.pick(*(kind for kind, times in kinds.items() for _ in range(times)))
+        fill = teacher if (seed + 1) % TEACHER_SEEDS == 0 and not has_tokens else drawn
         fill(g)
         data = g.rows(TEACHER_ROWS if g.needs_student else ROWS)
         fresh = g.rows(FRESH_ROWS).clip(data.min(axis=0), data.max(axis=0))

@@ -117,7 +117,7 @@ def build(
         exported(model, data, target, input_shape) as model,
     ):
         reading = {"fan_in": fan_in, "max_weight": max_weight, "state": state}
-        original, frame = read_for(hardware, model, input_shape, reading)
+        original, frame = read_for(hardware, model, input_shape, reading, data)
         netlist, notes = clocked_form(original, hardware.stages)
         footage = None
         if frame is not None:

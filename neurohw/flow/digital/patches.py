@@ -36,7 +36,7 @@ _FEWEST_PATCHES = 200
 
 
 def read_for(
-    target: HardwareTarget, model: Model, input_shape: InputShape | None, reading: Mapping[str, Any]
+    target: HardwareTarget, model: Model, input_shape: InputShape | None, reading: Mapping[str, Any], data: Any = None
 ) -> tuple[Netlist, Frame | None]:
     """The model; or, if the target takes its images as a stream, a patch of it and its frame.
 
@@ -47,7 +47,7 @@ def read_for(
     found = _at_true_size(model, input_shape, target) if may_shrink else None
     if found and _is_worth_patches(found[1], target):
         return _patch(*found)
-    netlist = load_model(model, input_shape=input_shape, **reading)
+    netlist = load_model(model, input_shape=input_shape, data=data, **reading)
     if not (target.may_take_frames or target.video) or netlist.is_analog or why_not(netlist):
         return netlist, None
     pixels = by_pixel(netlist, as_image=target.video)
