@@ -1,6 +1,7 @@
 """A whole reloadable design: its ports, which every later model must keep, and the cells between them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,8 @@ def input_formats(netlist: Netlist, policy: InputPolicy, bits: int) -> list[Form
         # A window or a scan reads many columns with one weight.
         is_alike = np.maximum(-low, high).min() * 16 >= np.maximum(-low, high).max()
         if is_alike and not policy.is_set.any() and not policy.whole.any():
-            low, high = np.full_like(low, low.min()), np.full_like(high, high.max())
+            low = np.full_like(low, low.min())
+            high = np.full_like(high, high.max())
     formats = []
     for column, given in enumerate(policy.set_formats):
         top = 2.0 ** np.ceil(np.log2(max(-low[column], high[column], 1e-300)))
@@ -100,36 +102,37 @@ def lower(extents: Extents, goal: Goal, formats: LoadableFormats, ports: PortFor
         net = circuit.add(Input, name=name, codes=codes, shape=cell.shape, columns=cell.columns)
         lowering.values[name] = OnGrid(net, _grid_of(own))
 
+    # A head's source may have lost the rounding that ended it.
+    heads = [replace(head, source=source) for head, source in zip(goal.heads, netlist.outputs, strict=True)]
     output_formats: list[Format | None] = []
-    grids: list[Grid | None] = []
-    for head, source in zip(goal.heads, netlist.outputs, strict=True):
-        head = Head(head.role, source, head.size, head.levels, head.inclusive)
+    grids: dict[int, Grid] = {}
+    for number, head in enumerate(heads):
+        source = head.source
         if _gives_numbers(goal, head):
             given = [each for each in ports.outputs[len(output_formats) :][: head.size] if each is not None]
             own = given or _chosen_formats(extents, head, formats.value_bits)
             output_formats += own
-            grid = _grid_of(own)
+            grids[number] = _grid_of(own)
             # The steps of a wider port may be finer than any that a layer's weights can reach in one go.
-            is_in_reach = max(each.width for each in own) <= formats.value_bits
-            grids.append(lowering.targets.setdefault(source, grid) if is_in_reach else grid)
+            if max(each.width for each in own) <= formats.value_bits:
+                lowering.targets.setdefault(source, grids[number])
         else:
             output_formats += [None] * (1 if head.kind == "class" else head.size)
-            grids.append(None)
-            if isinstance(netlist.drivers[source], Mac) and not any(source in cell.inputs for cell in netlist.cells):
+            is_last_layer = not any(source in cell.inputs for cell in netlist.cells)
+            if isinstance(netlist.drivers[source], Mac) and is_last_layer and netlist.outputs.count(source) == 1:
                 # Sums that are only compared keep all their bits.
                 lowering.targets[source] = Grid(np.ones(1), np.zeros(1))
     lowering.lower_cells()
 
     outputs = []
-    for head, source, grid in zip(goal.heads, netlist.outputs, grids, strict=True):
-        if grid is None:
-            head = Head(head.role, source, head.size, head.levels, head.inclusive)
-            outputs.append(_decision(lowering, head, "class" if goal.output == "class" else head.role.net))
+    for number, head in enumerate(heads):
+        if number in grids:
+            outputs.append(lowering.onto(lowering.values[head.source], grids[number], f"{head.source}_out"))
         else:
-            outputs.append(lowering.onto(lowering.values[source], grid, f"{source}_out"))
-    columns = output_columns(netlist, goal.heads, goal.output, [x.net.size for x in outputs])
+            outputs.append(_decision(lowering, head, "class" if goal.output == "class" else head.role.net))
+    names = output_columns(netlist, goal.heads, goal.output, [x.net.size for x in outputs])
     values = {name: x.coded for name, x in lowering.values.items()}
-    finished = circuit.finish([x.net for x in outputs], values, name=netlist.name, output_columns=columns)
+    finished = circuit.finish([x.net for x in outputs], values, name=netlist.name, output_columns=names)
     design = IntegerNetlist.assemble(
         finished.netlist,
         ports.inputs,

@@ -4,9 +4,10 @@ Each net between two layers has one scale, and the codes of the formats. A layer
 the scale of its input to that of its output, and all of those are loaded. So every model is free to choose its scales.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +38,7 @@ from neurohw.netlist import (
     Softmax,
 )
 from neurohw.netlist.netlist import readers_of
-from neurohw.netlist.values import Array, dense, per_unit
+from neurohw.netlist.values import Array, Shape, dense, per_unit
 
 _TINY = 1e-30
 _CURVE_POINTS = 4096
@@ -47,7 +48,7 @@ _CURVE_POINTS = 4096
 class Grid:
     """Codes from `low` to `high` that stand for `scale * code + offset`. One of each serves all units, or each its own.
 
-    A sum that has no limits, and so is not narrowed, has None for both.
+    The limits are None for a sum that is not narrowed, and where units of several grids have been joined or scaled.
     """
 
     scale: Array
@@ -58,6 +59,11 @@ class Grid:
     @property
     def is_uniform(self) -> bool:
         return len(self.scale) == len(self.offset) == 1 and self.scale[0] > 0
+
+    @property
+    def limits(self) -> tuple[int, int] | None:
+        """The least and the greatest code of any unit."""
+        return None if self.low is None or self.high is None else (int(self.low.min()), int(self.high.max()))
 
     def code_of(self, value: float | Array) -> Array:
         return np.rint((value - self.offset) / self.scale).astype(np.int64)
@@ -123,9 +129,9 @@ class Lowering:
             initial = self._codes(cell.initial, grid)
             net = self.circuit.add(Delay, name=cell.name, codes=self._limits(grid, initial.size), initial=initial)
             self.values[cell.name] = OnGrid(net, grid)
-        for cell in self.netlist.order:
-            if not isinstance(cell, Input | Delay):
-                self.values[cell.name] = self._lowered(cell, [self.values[net] for net in cell.inputs])
+        for other in self.netlist.order:
+            if not isinstance(other, Input | Delay):
+                self.values[other.name] = self._lowered(other, [self.values[net] for net in other.inputs])
         for cell in delays:
             held = self.values[cell.name]
             self.circuit.builder.feed(held.net, self.onto(self.values[cell.inputs[0]], held.grid, cell.name).net)
@@ -217,7 +223,7 @@ class Lowering:
                 return self._scan(cell, inputs)
         raise cell.fault("has no reloadable form beside layers that are not quantised. Build without --reloadable.")
 
-    def _same_kind(self, cell: Cell, *inputs: OnGrid, **changes: object) -> Net:
+    def _same_kind(self, cell: Cell, *inputs: OnGrid, **changes: Any) -> Net:
         fields = {key: getattr(cell, key) for key in type(cell).model_fields if key not in ("name", "inputs")}
         return self.circuit.add(type(cell), *(x.net for x in inputs), name=cell.name, **fields | changes)
 
@@ -262,13 +268,13 @@ class Lowering:
     def _narrowed(self, name: str, sums: Net, shift: Array, grid: Grid, rounding: Rounding = Rounding.FLOOR) -> OnGrid:
         if grid.low is None:
             return OnGrid(sums, grid)
-        is_level_beyond = isinstance(self._only_reader(name), Activation)
         reader = self._only_reader(name)
-        clips = (not is_level_beyond, not is_level_beyond or (reader is not None and _is_clamp(reader)))
-        limits = {"low": grid.low, "high": grid.high, "clips": clips}
-        return OnGrid(
-            self.circuit.add(Narrow, sums, name=f"{name}_narrow", shift=shift, rounding=rounding, **limits), grid
-        )
+        # Saturation loses nothing where an activation levels out, but a ReLU does so only below.
+        loses_low = not isinstance(reader, Activation)
+        loses_high = loses_low or (reader is not None and _is_clamp(reader))
+        limits: dict[str, Any] = {"low": grid.low, "high": grid.high, "clips": (loses_low, loses_high)}
+        net = self.circuit.add(Narrow, sums, name=f"{name}_narrow", shift=shift, rounding=rounding, **limits)
+        return OnGrid(net, grid)
 
     def _weighted_sums(self, cell: Mac, x: OnGrid) -> OnGrid:
         weights = dense(cell.weights)
@@ -299,7 +305,9 @@ class Lowering:
         by_group = by_channel.repeat(np.prod(cell.window.kernel)).reshape(cell.window.groups, -1)
         return per_unit(by_group, cell.weights.shape[0])
 
-    def _sum(self, name: str, terms: list[OnGrid], shapes: object, gains: Array, bias: Array, grid: Grid) -> OnGrid:
+    def _sum(
+        self, name: str, terms: list[OnGrid], shapes: Sequence[Shape], gains: Array, bias: Array, grid: Grid
+    ) -> OnGrid:
         plain = Add(name=name, inputs=[x.net.name for x in terms], shapes=shapes, gains=gains, bias=bias)
         size = int(np.prod(plain.shape))
         scales = np.column_stack([plain.spread(place, x.scales[None])[0] for place, x in enumerate(terms)])
@@ -341,7 +349,7 @@ class Lowering:
         """The top bits of a net, and the value in the middle of what each of their codes stands for."""
         formats = self.formats
         x = self.uniform(net)
-        if x.grid.low is None or (x.grid.low[0], x.grid.high[0]) != formats.codes:  # type: ignore[index]
+        if x.grid.limits != formats.codes:
             x = self.onto(x, self._grid_for(*self._span_that_matters(net)), net)
         shift = formats.value_bits - formats.table_bits
         low, high = (end >> shift for end in formats.codes)
@@ -350,9 +358,9 @@ class Lowering:
         return index, middles * x.grid.scale + x.grid.offset
 
     def _activation(self, cell: Activation, x: OnGrid) -> OnGrid:
-        if _is_clamp(cell) and x.grid.low is not None:
+        if _is_clamp(cell) and x.grid.limits is not None:
             limits = cell.evaluate(np.array([[-1e300, 1e300]]))[0]
-            reach = np.array([x.grid.low.min(), x.grid.high.max()]) * x.grid.scale + x.grid.offset  # type: ignore[union-attr]
+            reach = np.array(x.grid.limits) * x.grid.scale + x.grid.offset
             low, high = x.grid.code_of(np.clip(limits, *reach))
             return OnGrid(self.circuit.add(Narrow, x.net, name=cell.name, low=low, high=high), x.grid)
         index, points = self._table_index(cell.name, cell.inputs[0])

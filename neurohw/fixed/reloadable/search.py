@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from neurohw.errors import BudgetError, InputError
+from neurohw.files import PathLike
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.cost import CostModel
 from neurohw.fixed.goal import Goal
+from neurohw.fixed.hand_formats import Formats, Precision
 from neurohw.fixed.judging.dataset import Dataset, as_runs
 from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.ports import Ports
@@ -27,7 +28,7 @@ from neurohw.integer.cells import Narrow, with_lookups
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.loadable import LoadableFormats
 from neurohw.integer.rescale import Rescale
-from neurohw.netlist import Add, Cell, Iterate, Mac, Netlist
+from neurohw.netlist import Add, Cell, Format, Iterate, Mac, Netlist
 from neurohw.netlist.number_format import width_of
 
 _WIDTHS = (8, 10, 12, 14, 16, 20, 24)
@@ -47,8 +48,8 @@ def quantise_reloadable(
     budget: Budget,
     ports: Ports,
     earlier: IntegerNetlist | None = None,
-    formats: Any = None,
-    precision: Any = None,
+    formats: Formats | PathLike | None = None,
+    precision: Precision = None,
     labels: ArrayLike | None = None,
     sample_shape: tuple[int, ...] | None = None,
     seed: int = 0,
@@ -75,7 +76,7 @@ def quantise_reloadable(
         fitter = _Fitter(Problem(request, goal, Dataset(goal, runs, truth, np.random.default_rng(seed))), earlier)
         if earlier is not None:
             return fitter.into_earlier(earlier)
-        return fitter.narrowest(_WIDTHS if precision is None else (int(precision),))
+        return fitter.narrowest(_WIDTHS if precision is None else (int(str(precision)),))
 
 
 def _all_cells(netlist: Netlist) -> Iterator[Cell]:
@@ -122,7 +123,7 @@ class _Fitter:
 
     def _best(self, formats: LoadableFormats, ports: PortFormats | None, most_share: float = 1) -> Candidate:
         """One that is confirmed within that share of the budget, or else the one that came closest."""
-        missed = []
+        missed: list[Candidate] = []
         for headroom in _LOOP_HEADROOMS if self.netlist.looped else _HEADROOMS:
             candidate = self.task.screened(self._lowered(formats, headroom, ports))
             if candidate.verdict.share > most_share:
@@ -170,7 +171,7 @@ class _Fitter:
         return f"{cause} Build a new core from this model, or name a looser budget for that."
 
 
-def _with_more_bits(port: Any, bits: int) -> Any:
+def _with_more_bits(port: Format, bits: int) -> Format:
     return port.replace(low=port.low << bits, high=(port.high + 1 << bits) - 1, scale=port.scale / 2**bits)
 
 

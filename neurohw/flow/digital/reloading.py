@@ -9,6 +9,7 @@ from neurohw.fixed.cost import CostModel
 from neurohw.fixed.quantise import Quantised
 from neurohw.flow.digital.architecture import CoreChoice
 from neurohw.flow.digital.folder import Build
+from neurohw.hdl.families import find_family
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore
 from neurohw.hdl.folded.reloadable import FormatError, first_difference
 from neurohw.integer.layers import Layers
@@ -67,9 +68,7 @@ def core_as_built(earlier: Build, quantise: Callable[[CostModel], Quantised]) ->
     """The earlier build's core with the new model's parameters."""
     quantised = quantise(FOLDED_COST)
     design = quantised.design
-    built = earlier.component()
-    while not isinstance(built, FoldedCore):
-        built = built.core  # type: ignore[attr-defined]
+    built = FoldedCore.restore(earlier.design, find_family(earlier.interface.family), dict(earlier.interface))
 
     def layer_of(cell: str | None) -> str:
         return f"the layer {Layers(design).of(cell).name!r}" if cell in design.netlist.drivers else "the model"

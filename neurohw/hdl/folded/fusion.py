@@ -32,7 +32,7 @@ class _Slot(IntEnum):
     SEGMENTS = 8
 
 
-_LAST_SLOTS = {Threshold: _Slot.THRESHOLD, Lookup: _Slot.LOOKUP, Segments: _Slot.SEGMENTS}
+_LAST_SLOTS: dict[type, _Slot] = {Threshold: _Slot.THRESHOLD, Lookup: _Slot.LOOKUP, Segments: _Slot.SEGMENTS}
 
 
 def _per_row(parameter: Array, rows: int) -> Array:

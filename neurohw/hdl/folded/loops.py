@@ -30,8 +30,8 @@ def cuts_of(offsets: Array) -> set[int] | None:
 
 def edges_of(values: Array) -> list[Array]:
     """How the values change along each axis, from the first one."""
-    corner = (0,) * values.ndim
-    return [values[*corner[:axis], :, *corner[axis + 1 :]] - values[corner] for axis in range(values.ndim)]
+    corner = (0,) * (values.ndim - 1)
+    return [np.moveaxis(values, axis, -1)[corner] - values.flat[0] for axis in range(values.ndim)]
 
 
 class Nest:
@@ -65,7 +65,7 @@ class Nest:
         start = int(values.flat[0])
         edges = edges_of(values)
         is_wrong = start + sum(np.ix_(*edges)) != values
-        if (is_wrong if is_used is None else is_wrong & is_used).any():
+        if np.any(is_wrong if is_used is None else is_wrong & is_used):
             return False
         joined = []
         for known, edge in zip(self._cuts, edges, strict=True):
