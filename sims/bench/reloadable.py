@@ -2,7 +2,7 @@
 
 python sims/bench/reloadable.py [logic] [retrained]
 
-`logic` synthesises fixed and reloadable cores of 8 lanes on a 32-bit bus for the iCE40, each with no budget.
+`logic` synthesises and packs fixed and reloadable cores of 8 lanes on a 32-bit bus for the iCE40, each with no budget.
 `retrained` builds one 36-16-6 classifier of the satellite data, and fits 30 more to its formats. Each is trained from a
 seed of its own on its own half of the rows. A model counts if it meets the default budget and its image, loaded into
 the first model's Verilog, gives its own integer netlist's results.
@@ -23,11 +23,13 @@ import neurohw
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.reloadable.search import quantise_reloadable
+from neurohw.hdl.families.ice40 import ICE40
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore
+from neurohw.hdl.resources import Resources
 from neurohw.tools.run import work_folder
+from neurohw.tools.yosys import move_tables_to_files, run_yosys
 from neurohw.verify.check import check_verilog
 from neurohw.verify.circuit import read_verilog
-from neurohw.verify.synthesized import check_synthesized
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DATA = np.load(SHARED / "data/satimage.npz")
@@ -48,12 +50,24 @@ def trained(seed: int, folder: Path) -> tuple[Path, np.ndarray]:
     return path, rows
 
 
+def packed(verilog: Path) -> Resources:
+    """What nextpnr packs a core into."""
+    with work_folder() as folder:
+        (folder / "top.v").write_text(move_tables_to_files(verilog.read_text(encoding="utf-8"), "top", folder))
+        run_yosys(
+            ["read_verilog top.v", *ICE40.synthesis("top"), "blackbox =A:whitebox", "write_json top.json"],
+            folder,
+            full=True,
+        )
+        return ICE40.used(ICE40.nextpnr.run(folder / "top.json", ["--up5k", "--package", "sg48"], pack_only=True))
+
+
 def logic(folder: Path) -> None:
     for model, rows in [(SHARED / "models/satimage_mlp.onnx", DATA["x_train"]), trained(0, folder)]:
         sizes = []
         for reloadable in (False, True):
             built = neurohw.build(model, folder / "out", data=rows, lanes=8, bus_width=32, reloadable=reloadable)
-            used = check_synthesized(built.design, built.verilog, vectors=4, **built.module).used
+            used = packed(built.verilog)
             sizes.append(used.logic)
             print(f"{model.stem}, {built.design.loadable or 'fixed'}: {used}", flush=True)
         print(f"{model.stem}: {sizes[1] / sizes[0]:.2f} times the logic", flush=True)

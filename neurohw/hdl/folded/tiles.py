@@ -73,7 +73,10 @@ def _tiling_from(graph: FoldedGraph, scores: MatMul, later: list[Step]) -> tuple
         if not afterwards.isdisjoint(cell.inputs):
             afterwards.add(cell.name)
         elif not rounds_of.keys().isdisjoint(cell.inputs):
-            own = _rounds_of(graph, cell, rounds_of, rounds)
+            # A residual sum comes after the attention, and gains nothing from its tiles.
+            is_residual = isinstance(cell, Add) and not rounds_of.keys() >= set(cell.inputs)
+            is_residual = is_residual and graph.size(cell.name) < graph.size(scores.name)
+            own = None if is_residual else _rounds_of(graph, cell, rounds_of, rounds)
             if own is None or np.ptp(np.bincount(own, minlength=rounds)):
                 afterwards.add(cell.name)
             else:
