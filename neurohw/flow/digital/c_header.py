@@ -29,12 +29,12 @@ _MOST_WAITS = (1 << 32) - 1
 
 
 class _Run(NamedTuple):
-    """`count` values of one format, from `index` in the user's array on by `pitch`, and from bit `lsb` on by `step`."""
+    """`size` values of one format, from `first` in the user's array on by `pitch`, and from bit `lsb` on by `step`."""
 
     port: Port
     width: int
-    count: int
-    index: int
+    size: int
+    first: int
     pitch: int
     lsb: int
     step: int
@@ -42,7 +42,7 @@ class _Run(NamedTuple):
     def __str__(self) -> str:
         port = self.port
         low, high = code_range(port.width, port.signed)
-        places = self.count, self.index, self.pitch, self.lsb, self.step
+        places = self.size, self.first, self.pitch, self.lsb, self.step
         fields = (
             repr(port.scale),
             repr(port.offset),
@@ -58,7 +58,7 @@ class _Run(NamedTuple):
 class _Side(NamedTuple):
     """A sample or a result."""
 
-    count: int
+    size: int
     byte_count: int
     beat_bits: int
     runs: Sequence[_Run]
@@ -69,10 +69,10 @@ class _Side(NamedTuple):
         runs: list[_Run] = []
         for index, (port, slot) in enumerate(zip(layout.ports, layout.slots, strict=True)):
             last = runs[-1] if runs and format_of(runs[-1].port) == format_of(port) else None
-            if last and last.count == 1 and slot.lsb >= last.lsb:
-                runs[-1] = last._replace(count=2, step=slot.lsb - last.lsb)
-            elif last and slot.lsb == last.lsb + last.count * last.step:
-                runs[-1] = last._replace(count=last.count + 1)
+            if last and last.size == 1 and slot.lsb >= last.lsb:
+                runs[-1] = last._replace(size=2, step=slot.lsb - last.lsb)
+            elif last and slot.lsb == last.lsb + last.size * last.step:
+                runs[-1] = last._replace(size=last.size + 1)
             else:
                 runs.append(_Run(port, slot.width, 1, index, 1, slot.lsb, 0))
         return cls(len(layout.ports), layout.byte_count, layout.beat_bits, runs)
@@ -100,11 +100,11 @@ def _scrambled(count: int) -> Array:
 def _frame_checksum(frames: FrameDesign, bus: BusLayout, x: _Side, y: _Side) -> int:
     """That of the result for a frame of scrambled bytes. Neither frame would fit in a header."""
     x_type, y_type = (np.dtype(f"<{'i' if each.signed else 'u'}{each.bits // 8}") for each in (bus.x, bus.y))
-    sample = (_scrambled(x.byte_count) >> 24).astype(np.uint8).view(x_type)[bus.x.lsbs(x.count) // bus.x.bits]
+    sample = (_scrambled(x.byte_count) >> 24).astype(np.uint8).view(x_type)[bus.x.lsbs(x.size) // bus.x.bits]
     low, high = (end[:, None, None] for end in port_range(frames.inputs))
     codes = frames.x.as_rows(np.clip(frames.x.as_maps(sample.astype(np.int64)), low, high))
     result = np.zeros(y.byte_count // y_type.itemsize, y_type)
-    result[bus.y.lsbs(y.count) // bus.y.bits] = frames.run(codes[None])[0]
+    result[bus.y.lsbs(y.size) // bus.y.bits] = frames.run(codes[None])[0]
     return int((result.view(np.uint8) * (_scrambled(y.byte_count) | 1)).sum(dtype=np.uint32))
 
 

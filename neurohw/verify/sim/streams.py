@@ -54,7 +54,8 @@ def run_streams(
     `linger` cycles of the last. With `cycles`, the run is cut short after that many.
     """
     lanes, beats, _ = x.shape
-    bus = bus or Bus(*(Framing((), machine.logic.widths.get(name, 1)) for name in "xy"))
+    widths = machine.logic.widths
+    bus = bus or Bus(Framing((), widths.get("x", 1)), Framing((), widths.get("y", 1)))
     shape = lanes, beats // bus.x.beats * bus.y.beats if results is None else results
     x_rows = np.concatenate(list(map(machine.input_rows, bus.x.ports("x"))))
     y_rows = machine.rows_of(bus.y.ports("y"))
