@@ -53,15 +53,15 @@ class Tally:
 
 
 class Commented(Elaboratable):
-    """A module under a comment. The Verilog takes the `comment` of any elaboratable that has one."""
+    """A module, or another elaboratable, under a comment. The Verilog takes the `comment` of any that has one."""
 
     _MustUse__silence = True
 
-    def __init__(self, module: Module, comment: str) -> None:
+    def __init__(self, module: Any, comment: str) -> None:
         self.module = module
         self.comment = comment
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: Any) -> Any:
         return self.module
 
 

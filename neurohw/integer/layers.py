@@ -180,7 +180,7 @@ def _joined_tables(netlist: Netlist, cell: Cell) -> Iterator[Cell]:
 
 def _preparing_cells(netlist: Netlist) -> set[str]:
     """The cells that pick and trim finished values as the operands of a later layer."""
-    found = set()
+    found: set[str] = set()
     for cell in netlist.order:
         sources = [netlist.drivers[net] for net in cell.inputs]
         reads_finished = all(isinstance(source, (Input, Constant, *_FINISHING)) for source in sources)

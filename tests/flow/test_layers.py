@@ -97,5 +97,5 @@ def test_the_summary_keeps_the_layers_that_weigh_most():
     layers = [LayerFigures(name=f"layer{place}", cycles=place) for place in range(20)]
     layers[0] = layers[0].replace(error_share=0.9)
     lines = layer_facts(layers)["layers"].split("\n")
-    assert [line.split()[0] for line in lines[1:3]] == ["layer0", "layer9"]
-    assert lines[-1] == "and 8 more in report.html"
+    assert [line.split()[0] for line in lines[1:3]] == ["layer0", "layer5"]
+    assert lines[-1] == "and 4 more in report.html"

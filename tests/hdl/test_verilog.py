@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from neurohw.errors import InputError
+from neurohw.flow.digital.bitstream import link_verilog
+from neurohw.hdl.boards.device import Device
 from neurohw.hdl.dataflow import DataflowCore
 from neurohw.hdl.families import FAMILY_NAMES, find_family
 from neurohw.hdl.folded import FoldedCore
@@ -152,6 +154,7 @@ def test_cores_of_every_form_fit_one_design_and_need_no_waiver(need_tool, tmp_pa
         "net_sequencer": DataflowCore(design, 20),
     }
     texts = {name: emit_verilog(core, name) for name, core in cores.items()}
+    texts["link"] = link_verilog(Device(FoldedCore(design)))
     whole = "".join(texts.values())
     modules = re.findall(r"(?m)^module (\w+)", whole)
     assert len(modules) == len(set(modules)) > 3 * len(cores)
@@ -160,5 +163,5 @@ def test_cores_of_every_form_fit_one_design_and_need_no_waiver(need_tool, tmp_pa
     assert not re.findall(r"(?m)^(?!//).*\nmodule (\w+__\w+) \(", whole), "these modules have no comment"
     for name, text in texts.items():
         (tmp_path / f"{name}.v").write_text(text)
-    command = ["verilator", "--lint-only", "-Wall", "-Wno-MULTITOP", *(f"{name}.v" for name in cores)]
+    command = ["verilator", "--lint-only", "-Wall", "-Wno-MULTITOP", *(f"{name}.v" for name in texts)]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""

@@ -13,6 +13,7 @@ from neurohw.hdl.boards.protocol import CRC_BYTES, END, ESCAPE, IDENTITY_BYTES, 
 from neurohw.hdl.datapath import Datapath
 from neurohw.hdl.loader import ImagePort
 from neurohw.hdl.rtl_builder import Delayed, RtlBuilder, Write, resized
+from neurohw.hdl.scope import Commented
 
 
 class Link(wiring.Component):
@@ -32,7 +33,8 @@ class Link(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         device = self.device
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
+        crc = CRC32_ISO_HDLC(data_width=8).create()
+        m.submodules.crc = Commented(crc, "The CRC-32 of a frame, a byte in each cycle.")
         received = _buffered(m, self.x) if device.buffered else self.x
         request = _Receiver(m, device, self.layout, received, crc)
         reply = Module()
@@ -44,8 +46,8 @@ class Link(wiring.Component):
         halts = Signal(init=1)
         m.d.comb += request.has_weights.eq(1 if loader is None else loader.loaded)
         m.d.sync += halts.eq(restart | ~request.has_weights)
-        m.submodules.datapath = ResetInserter(halts)(inside)
-        m.submodules.reply = reply
+        m.submodules.datapath = Commented(ResetInserter(halts)(inside), "The core, which the host can reset alone.")
+        m.submodules.reply = Commented(reply, "Sends the frame that answers a request, a byte at a time.")
         answer = _Responder(reply, device, self.layout, self.y, crc, datapath, request)
 
         # Requests and replies take turns, so they share the CRC unit.

@@ -60,7 +60,7 @@ class Operations:
         if left is not None and right is not None:
             return literal(_ARITHMETIC[symbol](left, right), width)
         if left is not None and symbol != "-":
-            fixed = left
+            fixed: int | None = left
             other = b
         else:
             fixed = right
@@ -82,8 +82,8 @@ class Operations:
             is_settled = holds(a_low, b_high) == holds(a_high, b_low)
         if is_settled:
             return literal(holds(a_low, b_high), 1)
-        if is_equality and width_of(a) == 1 and constant_of(b) is not None:
-            return a if holds(1, constant_of(b)) else inverted(a)
+        if is_equality and width_of(a) == 1 and b_low == b_high:
+            return a if holds(1, abs(b_low)) else inverted(a)
         return self.make(symbol, [a, b], 1, signed and not is_equality)
 
     def reduce(self, symbol: str, word: Word) -> Word:

@@ -101,7 +101,7 @@ class Design:
         """By the `id` of a signal that is written as its expression, that expression."""
         self.top = Unit(name, None, "")
         _UnitReader(self, self.top, fragment).read()
-        clocking = [self._outer_domain.clk, self._outer_domain.rst] if self._outer_domain else []
+        clocking: list[Signal] = [self._outer_domain.clk, self._outer_domain.rst] if self._outer_domain else []
         self.ports = [self.net(signal) for signal in (*clocking, *ports.values())]
 
     def _survey(self, fragment: Any) -> None:
@@ -126,8 +126,9 @@ class Design:
         aliases = {}
         for statement in (each for fragment in _fragments(top) for each in fragment.statements.get("comb", ())):
             target = getattr(statement, "lhs", None)
-            is_whole = isinstance(target, Signal) and self.assignment_counts[id(target)] == 1
-            if is_whole and id(target) not in ports and (id(target) in memory_inputs or target.name in _NAMELESS):
+            if not isinstance(target, Signal) or self.assignment_counts[id(target)] > 1 or id(target) in ports:
+                continue
+            if id(target) in memory_inputs or target.name in _NAMELESS:
                 aliases[id(target)] = statement.rhs
         return aliases
 
@@ -354,7 +355,7 @@ class _UnitReader:
         return timed
 
     def _inner_unit(self, fragment: Any, name: str | None) -> list[Any]:
-        origins = fragment.origins or ()
+        origins: Sequence[Any] = fragment.origins or [fragment]
         comments = (each.comment for each in origins if not isinstance(each, Module) and hasattr(each, "comment"))
         unit = Unit(name or type(origins[0]).__name__.lower(), self.unit, next(comments, ""))
         self._newest = max(self._newest, _UnitReader(self.design, unit, fragment).read())

@@ -23,7 +23,7 @@ _FEWEST_ROWS = 8
 _MOST_VALUES = 4_000_000
 """That the float model computes in all its passes."""
 _LEAST_SHARE_OF_A_UNIT = 0.02
-_MOST_LINES = 12
+_MOST_LINES = 16
 _REST = "other"
 
 
@@ -109,7 +109,7 @@ def _clipping(fidelity: Fidelity, layers: Layers, goal: Goal) -> dict[str, float
 
 def _weight_format(layer: Layer) -> str:
     weights = [cell.weights for cell in layer.cells if isinstance(cell, Mac) and cell.weights.shape[1]]
-    if not weights:
+    if not weights or layer.name == INPUTS:
         return ""
     low = min(0, *(int(each.min()) for each in weights))
     high = max(0, *(int(each.max()) for each in weights))

@@ -29,7 +29,7 @@ def layers_section(page: Page, report: BuildReport, design: IntegerNetlist, goal
         "A layer's share of the error is how far the outputs move when it too takes the hardware's values."
     )
     header, *lines = layer_table(report.layers)
-    page.table([*header, "job"], [[*line, layer.job] for line, layer in zip(lines, report.layers, strict=True)])
+    page.table(header, lines)
     traces = [] if rows is None else trace_layers(design, goal, some_rows(rows, goal, _MOST_ROWS))
     plotted = [each for each in traces if each.float[:, each.is_used].any()][:_MOST_LAYERS_PLOTTED]
     if plotted:
