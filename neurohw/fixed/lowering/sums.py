@@ -1,6 +1,7 @@
 """Lowering the sums that have no weights to learn: of nets, and along an axis."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,7 @@ def lower_reduce(context: Context, cell: Reduce) -> Coded:
     if np.ptp(x.scale[members], axis=1).any():
         total = lower_mac(context, as_mac.replace(name=cell.name, bias=0), keeps_ratios=True)
         return total.scaled(1, per_unit(cell.bias, prod(context.netlist.shapes[cell.name])))
-    layout = {"input_shape": cell.input_shape, "axis": cell.axis, "window": cell.window}
+    layout: dict[str, Any] = {"input_shape": cell.input_shape, "axis": cell.axis, "window": cell.window}
     padding = padding_code(as_mac, x) or 0
     net = context.circuit.add(Reduce, x.net, name=cell.name, padding=padding, **layout)
     scale = x.scale[members[:, 0]] / (cell.fan_in if cell.mean else 1)

@@ -101,7 +101,7 @@ def _empty_rows(weights: Signal) -> Any:
     rows = weights.indices // span
     constants = tracer.constant_values(mask)
     if constants is not None:
-        return ~(constants.reshape(-1, span) > 0).any(axis=1)[rows]
+        return constants.reshape(-1, span).max(axis=1)[rows] <= 0
     # Most rows of a mask repeat another, as all the heads do.
     source, units = tracer.behind_views(mask)
     distinct, row_of = np.unique(units.reshape(-1, span), axis=0, return_inverse=True)
