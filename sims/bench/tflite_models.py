@@ -1,6 +1,8 @@
 """The MLPerf Tiny models: the bit-exact simulator against LiteRT, in speed on one thread and in its results.
 
-Run as `python sims/bench/tflite_models.py FOLDER`, where the folder has the four .tflite files. A model's rows are in
+python sims/bench/tflite_models.py FOLDER
+
+The folder has the four .tflite files. A model's rows are in
 NAME_rows.npy beside it; without that file they are random.
 """
 
