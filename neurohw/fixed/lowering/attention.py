@@ -7,7 +7,7 @@ import numpy as np
 from neurohw.fixed.lowering.circuit import Coded
 from neurohw.fixed.lowering.context import Context
 from neurohw.fixed.lowering.grids import integers, power_of_two
-from neurohw.fixed.lowering.regrid import aligned, full_limits, onto, trimmed, without_offset
+from neurohw.fixed.lowering.regrid import aligned, full_limits, onto, operand, without_offset
 from neurohw.fixed.lowering.tables import Curve, tabulate
 from neurohw.integer.cells import Exponentials, Lookup
 from neurohw.integer.ranges import Range
@@ -17,12 +17,16 @@ from neurohw.netlist.values import per_unit
 _MOST_ENTRIES = 1024
 """A longer table of exponentials gives way to line segments."""
 _FEWEST_BITS = 3
+_MOST_EXACT_BITS = 24
+"""A wider factor is rounded even if it is exact, since a sum of such products would not fit."""
 
 
 def _in_one_format(context: Context, net: str) -> Coded:
     """The net's value with one positive scale and no offset. Most come so from the cell that makes them."""
     circuit = context.circuit
-    x = trimmed(context, net)
+    x = context.values[net]
+    if not x.exact or circuit.range(x).widths().max() > _MOST_EXACT_BITS:
+        x = operand(context, net)
     if x.exact:
         return aligned(circuit, without_offset(circuit, x, net), 1, net)
     if not np.ptp(x.scale) and x.scale[0] > 0 and not x.offset.any():
