@@ -19,10 +19,12 @@ _MADE_UP = re.compile(r"node_.*|n\d+|.*__\d+|[A-Z][a-z][A-Za-z]*_?\d*|ReLU\d+|\w
 
 def layer_path(node: onnx.NodeProto) -> str | None:
     """The module or the layer that a node came from, with dots between its levels, if the file says."""
+    if not isinstance(node.name, str):
+        return None  # Protocol Buffers gives a name as bytes where it is not UTF-8.
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":
             # The last is the node's own name.
-            return _usable("".join(re.findall(r"'([^']*)'", entry.value)[-2:-1]))
+            return _usable("".join(re.findall(r"'([^']*)'", str(entry.value))[-2:-1]))
     if node.name.startswith("/"):
         return _usable(_torch_path(node.name.split("/")[1:-1]))
     weights = [name.removesuffix(".weight") for name in node.input[1:2] if name.endswith(".weight")]

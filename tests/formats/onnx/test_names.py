@@ -68,6 +68,13 @@ def test_cells_have_the_model_s_names_and_answer_to_their_numbered_ones(tmp_path
         design("fc3", "act")
 
 
+def test_a_node_s_name_that_is_not_utf_8_is_passed_over(tmp_path):
+    named_model(tmp_path, "/fc1/MatMul", "/fc2/MatMul")
+    path = tmp_path / "m.onnx"
+    path.write_bytes(path.read_bytes().replace(b"fc1", b"f\xff1"))
+    assert list(neurohw.read_model(path).drivers) == ["x", "dense1", "relu1", "fc2"]
+
+
 def test_a_numbered_name_keeps_its_meaning_where_the_model_gives_it_to_another_layer(tmp_path):
     netlist = named_model(tmp_path, "/dense0/MatMul", "/dense1/MatMul")
     assert list(netlist.drivers) == ["x", "dense0", "relu1", "model.dense1"]
