@@ -32,8 +32,10 @@ from neurohw.netlist import Add, Cell, Format, Iterate, Mac, Netlist
 from neurohw.netlist.number_format import width_of
 
 _WIDTHS = (8, 10, 12, 14, 16, 20, 24)
-_SHARE_OF_FIRST_MODEL = 0.5
+_FIRST_SHARE = 0.5
 """The first model may use only so much of the budget, since later ones must meet it in the same formats."""
+_FIRST_SHARE_FOR_VALUES = 0.25
+"""An error counts against the range of its output, which may well be half as wide in the next model."""
 _HEADROOMS = (1.1, 1.5, 2.5)
 """How far beyond the samples the values of a net may reach. Each is tried if an input is found that needs more."""
 _LOOP_HEADROOMS = (2, 4, 16)
@@ -103,6 +105,8 @@ class _Fitter:
             problem.policy = replace(problem.policy, set_formats=tuple(self.ports.inputs))
         self.task = problem.task(problem.goal)
         self.netlist, self.output_formats = without_output_formats(problem.prepared)
+        self._headrooms = _LOOP_HEADROOMS if self.netlist.looped else _HEADROOMS
+        self._first_share = _FIRST_SHARE_FOR_VALUES if len(problem.goal.value_columns) else _FIRST_SHARE
         self.extents = Extents(self.netlist)
         self._widen_extents()
         if problem.goal.limits.span_ports:
@@ -124,7 +128,7 @@ class _Fitter:
     def _best(self, formats: LoadableFormats, ports: PortFormats | None, most_share: float = 1) -> Candidate:
         """One that is confirmed within that share of the budget, or else the one that came closest."""
         missed: list[Candidate] = []
-        for headroom in _LOOP_HEADROOMS if self.netlist.looped else _HEADROOMS:
+        for headroom in self._headrooms:
             candidate = self.task.screened(self._lowered(formats, headroom, ports))
             if candidate.verdict.share > most_share:
                 return min([*missed, candidate], key=lambda each: each.verdict.share)
@@ -140,12 +144,28 @@ class _Fitter:
 
     def narrowest(self, widths: tuple[int, ...]) -> Quantised:
         for bits in widths:
-            most_share = 1 if bits == widths[-1] else _SHARE_OF_FIRST_MODEL
+            most_share = 1 if bits == widths[-1] else self._first_share
             best = self._best(LoadableFormats(weight_bits=bits, value_bits=bits), None, most_share)
             if self._is_confirmed(best):
-                return reported(self.problem, self.task.judge, best)
+                return reported(self.problem, self.task.judge, self._trimmed(best) if len(widths) > 1 else best)
         remedy = "Give a larger --precision" if len(widths) == 1 else "Name a looser budget"
         raise BudgetError(f"no reloadable core meets the budget: with {bits} bits, {_worst(best)}. {remedy}.")
+
+    def _trimmed(self, confirmed: Candidate) -> Candidate:
+        """The same with any bits less, of the values and then of the weights, that leave the budget its room."""
+        formats = confirmed.lowered.design.loadable
+        assert formats is not None
+        narrower = formats
+        for part in ("value_bits", "weight_bits"):
+            for bits in reversed(range(min(_WIDTHS), getattr(formats, part))):
+                tried = narrower.replace(**{part: bits})
+                if self.task.screened(self._lowered(tried, self._headrooms[0], None)).verdict.share > self._first_share:
+                    break
+                narrower = tried
+        if narrower == formats:
+            return confirmed
+        trimmed = self._best(narrower, None, self._first_share)
+        return trimmed if self._is_confirmed(trimmed) else confirmed
 
     def into_earlier(self, earlier: IntegerNetlist) -> Quantised:
         formats = earlier.loadable
@@ -162,7 +182,7 @@ class _Fitter:
         layer = roughest_layer(closest.lowered, self.problem.goal.netlist, self.netlist, self.task.judge.data.runs)
         cause = f"The layer {layer!r} loses most to {formats}."
         inputs = self.ports.inputs if self.ports else ()
-        for bits in (bits for bits in _WIDTHS if bits > formats.value_bits):
+        for bits in (bits for bits in _WIDTHS if bits > max(formats.value_bits, formats.weight_bits)):
             finer = [_with_more_bits(each, bits - formats.value_bits) for each in inputs]
             if self._is_confirmed(
                 self._best(LoadableFormats(weight_bits=bits, value_bits=bits), PortFormats(finer, ()))

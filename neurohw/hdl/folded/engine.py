@@ -54,7 +54,7 @@ class Engine:
         with circuit.scope("operands") as scope:
             operands = self._stores.fetch(self._sequencer)
         scope.comment = (
-            f"Holds two samples and {program.scratch_words} activations in {program.scratch_banks} bank(s), and reads "
+            f"Holds two samples and {program.scratch_words} activations (banks: {program.scratch_banks}), and reads "
             f"each tap's operand, or the padding. Latency: {operands.time} cycles from the tap."
         )
         raw, time = self._compute(operands)
@@ -81,7 +81,7 @@ class Engine:
         for number, (each, count) in enumerate(zip(self._passes, cycles, strict=True)):
             is_reset = number < self._program.entry
             job = "initial state" if is_reset else each.cell or "outputs and state"
-            lines.append(f"Pass {number}: {job}, {each.operation.name} on {each.lanes} lane(s), {count} cycles.")
+            lines.append(f"Pass {number}: {job}, {each.operation.name}. Lanes: {each.lanes}. Cycles: {count}.")
             if each.cell and not is_reset:
                 weights = 0 if each.weights is None else each.weights.size * each.weight_bits
                 self._circuit.charge(each.cell, cycles=count, memory_bits=weights)
@@ -114,7 +114,7 @@ class Engine:
             settings = self._sequencer.settings.at(operands.time)
             lanes = MacLanes(settings, self._passes, self._multipliers, operands.values, word, factors)
         self._lane_scope.comment = (
-            f"{program.lanes} multiply-accumulate lane(s). Their sums are captured together, and leave one a cycle. "
+            f"Multiply-accumulate lanes: {program.lanes}. Their sums are captured together, and leave one a cycle. "
             f"Latency: {lanes.latency + _ACCUMULATE + _CAPTURE} cycles from the last operand to the first sum."
         )
         return lanes

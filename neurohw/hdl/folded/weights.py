@@ -22,6 +22,8 @@ from neurohw.netlist.values import Array
 _MOST_WORDS_IN_LOGIC = 32
 _BLOCK_BITS = 16
 """The width of a block of RAM or ROM is taken to be a multiple of this."""
+_MOST_LOADED_BITS = 32
+"""The loader gathers each word in flip-flops, so it fills a wide memory column by column."""
 _COLUMN_PRICE = 512
 """In bits: what a further column must save, where it saves no block."""
 
@@ -72,9 +74,12 @@ class WeightLayout:
     def _cheapest_columns(self) -> list[Column]:
         rounded_up = {min(width + -width % _BLOCK_BITS, self.width) for width in self._depths}
         best: dict[int, tuple[list[int], list[Column]]] = {0: ([0, 0], [])}
-        for high in sorted({*self._depths, *rounded_up}):
+        widest = self.width if self._loader is None else _MOST_LOADED_BITS
+        for high in sorted({*self._depths, *rounded_up, *range(widest, self.width, widest)}):
             choices = []
             for low, (price, columns) in best.items():
+                if high - low > widest:
+                    continue
                 column = Column(low, high, max(depth for width, depth in self._depths.items() if width > low))
                 choices.append(((price + self._price(column)).tolist(), [*columns, column]))
             best[high] = min(choices)
