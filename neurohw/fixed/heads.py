@@ -21,6 +21,7 @@ from neurohw.netlist import (
     Join,
     Mac,
     Netlist,
+    Quantise,
     Scale,
     Softmax,
     pick_class,
@@ -205,8 +206,14 @@ def find_roles(netlist: Netlist, *, keeps_probabilities: bool) -> list[Role]:
 
 
 def before_squashing(netlist: Netlist, net: str) -> str:
-    """The logits of `net`, if it holds probabilities."""
-    cell = netlist.drivers[net]
+    """The logits of `net`, if it holds probabilities, or a quantised model's codes of them."""
+    last = netlist.drivers[net]
+    cell = last
+    is_rounded = False
+    while isinstance(cell, Quantise) or (isinstance(cell, Scale) and cell.gain.min() > 0):
+        is_rounded |= isinstance(cell, Quantise)
+        cell = netlist.drivers[cell.inputs[0]]
+    cell = cell if is_rounded and is_sigmoid(cell) else last
     return cell.inputs[0] if _gives_shares(cell) or is_sigmoid(cell) else net
 
 

@@ -33,6 +33,7 @@ def table(rng):
     return frame, np.where(frame["flow rate"] + frame.rpm / 50 > 0.3, "worn", "sound")
 
 
+@pytest.mark.slow
 def test_a_pipeline_keeps_its_labels_and_finds_its_columns_by_name(table, tmp_path):
     frame, labels = table
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(frame, labels)

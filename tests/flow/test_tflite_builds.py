@@ -60,6 +60,7 @@ def test_a_model_of_one_byte_becomes_a_table(tmp_path):
     assert (neurohw.run(built, codes, engine="verilog").values == litert_outputs(path.read_bytes(), codes)).all()
 
 
+@pytest.mark.slow
 def test_a_misread_operator_fails_the_build(tmp_path, monkeypatch):
     w = Writer()
     path = w.save(tmp_path / "m.tflite", residual_network(w))
@@ -68,11 +69,26 @@ def test_a_misread_operator_fails_the_build(tmp_path, monkeypatch):
         neurohw.build(path, tmp_path / "out", data=w.rows(100), arch="folded")
 
 
+@pytest.mark.slow
 def test_scores_are_compared_before_the_softmax(tmp_path):
     w = Writer()
     path = w.save(tmp_path / "m.tflite", w.op("SOFTMAX", w.dense(w.input(1, 3), 3), beta=1.0))
     built = neurohw.build(path, tmp_path / "out", data=w.rows(50), output="scores", arch="folded")
     assert [(each.kind, each.error) for each in built.report.runtime.outputs] == [("class", 0), ("values", 0)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "output", "units"), [("uint8", "class", 1), ("float32", "labels", 2)])
+def test_a_quantised_probability_says_yes_above_one_half(dtype, output, units, tmp_path):
+    w = Writer()
+    shares = w.op("LOGISTIC", w.dense(w.input(1, 3), units))
+    grid = (1 / 256, 0) if dtype == "uint8" else None
+    path = w.save(tmp_path / "m.tflite", w.op("QUANTIZE" if grid else "DEQUANTIZE", shares, dtype=dtype, grid=grid))
+    rows = w.rows(100)
+    result = neurohw.run(neurohw.build(path, tmp_path / "out", data=rows, output=output, arch="folded"), rows)
+    wanted = litert_outputs(path.read_bytes(), rows) > (128 if grid else 0.5)
+    assert 0.1 < wanted.mean() < 0.9
+    assert ((result.classes if output == "class" else result.values).reshape(wanted.shape) == wanted).all()
 
 
 def test_without_litert_the_summary_says_what_was_not_checked(tmp_path, monkeypatch):

@@ -237,6 +237,8 @@ def ways_to_read(
     is_ranked = pair.is_index or output.made_by in ("Softmax", "LogSoftmax")
     if group.kind == "labels" and is_ranked:
         yield [Reading(pair, "labels", name) for name in sources]
+    elif group.kind != "values" and output.is_rounded_sigmoid and sources:
+        yield [Reading(pair, group.kind, name) for name in sources]
     else:
         has_labels = output.made_by not in (*_INDEXERS, "Concat")
         yield [Reading(pair, group.kind, classes=classes if has_labels else None)]

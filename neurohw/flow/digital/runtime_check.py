@@ -214,6 +214,8 @@ class _Comparison:
 
     def _run_reference(self, nudge: int) -> dict[str, Array]:
         with_sources = any(group.gives_scores or group.kind == "labels" for group in self._groups)
+        if any(group.kind == "class" for group in self._groups):
+            with_sources |= any(output.is_rounded_sigmoid for output in self._reference.outputs)
         return self._reference.run(self._runs, is_signal=self._is_signal, with_sources=with_sources, nudge=nudge)
 
     def _as_table(self, results: Array) -> Array:

@@ -53,6 +53,8 @@ class Output:
     """The last operator that does more than reshape it."""
     sources: tuple[str, ...]
     """The tensors that may hold its scores: it and those before it, from any arg max back to the last weighted sum."""
+    is_rounded_sigmoid: bool = False
+    """Whether it is a quantised probability, whose decision is then in the sign of a source."""
 
 
 class RuntimeReference:
@@ -320,7 +322,9 @@ def _describe(graph: onnx.GraphProto, name: str, varying: set[str]) -> Output:
         elif operator != "QuantizeLinear" or tensor == name:
             # Codes narrower than a byte cannot be fetched.
             sources.append(tensor)
-    return Output(name, made_by, tuple(sources))
+    operators = [operator for _, operator in lineage if operator not in _RESHAPES]
+    before_rounding = next((operator for operator in operators if not operator.endswith("uantizeLinear")), "")
+    return Output(name, made_by, tuple(sources), before_rounding == "Sigmoid" and made_by != "Sigmoid")
 
 
 def _varying(graph: onnx.GraphProto) -> set[str]:

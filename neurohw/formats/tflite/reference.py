@@ -50,11 +50,12 @@ class LiteRtReference:
         lineage = list(_lineage(self._graph, place))
         made_by = next((kind for _, kind in lineage if kind not in _RESHAPES), "")
         is_rounded = any(self._graph.tensors[each].is_quantised for each, _ in lineage[:2])
+        is_rounded_sigmoid = is_rounded and made_by == "LOGISTIC"
         if is_rounded and made_by not in ("ARG_MAX", "ARG_MIN"):
             made_by = "QuantizeLinear"
         sources = {f"{self._graph.tensors[each].name or each}, as real numbers": each for each, _ in lineage}
         self._sources |= sources
-        return Output(name, _AS_IN_ONNX.get(made_by, made_by), (name, *sources))
+        return Output(name, _AS_IN_ONNX.get(made_by, made_by), (name, *sources), is_rounded_sigmoid)
 
     def held_steady(self, runs: Array) -> Array:
         return runs

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from neurohw import run
+from neurohw import build, run
 from neurohw.errors import InputError
 from neurohw.formats.onnx import convert_onnx, read_onnx
 from neurohw.formats.table import read_data
@@ -171,3 +171,13 @@ def test_an_int8_convolution_is_one_mac_on_its_own_codes_and_one_multiplier(rng)
 def test_real_numbers_are_not_taken_for_the_codes_of_an_int8_input(rng):
     with pytest.raises(InputError, match=r"takes whole codes from -128 to 127.*x / 0.03\d+ - 17"):
         run(convert_onnx(int8_convolution(rng)), rng.normal(size=(3, 10)))
+
+
+@pytest.mark.slow
+def test_a_quantised_sigmoid_says_yes_above_one_half(tmp_path, rng):
+    nodes = "m = MatMul(x, w)  p = Sigmoid(m)  q = QuantizeLinear(p, s, z)  y = DequantizeLinear(q, s, z)"
+    model = graph("float[N, 3] x", nodes, w=(3, 1), s=1 / 256, z=np.uint8(0))
+    onnx.save(model, tmp_path / "m.onnx")
+    rows = rng.normal(size=(200, 3)).astype(np.float32)
+    built = build(tmp_path / "m.onnx", tmp_path / "out", data=rows, output="class", arch="folded")
+    assert np.mean(run(built, rows).classes == (runtime_outputs(model, rows)[0].ravel() > 0.5)) > 0.97
