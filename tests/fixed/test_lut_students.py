@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import neurohw
 from neurohw.errors import BudgetError, CheckError, InputError
 from neurohw.fixed.budget import Budget
+from neurohw.fixed.luts.sums import TableStudent
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.hdl.families import find_family
@@ -82,7 +83,9 @@ def test_a_rare_class_is_kept_in_a_few_luts(rng):
 
 
 @pytest.mark.parametrize("ports", [Ports(), Ports(output_format="s12.8"), Ports(input_format="free")])
-def test_tables_meet_a_budget_on_values(ports, rng):
+def test_tables_meet_a_budget_on_values(ports, rng, monkeypatch):
+    # With free ports the network itself is as small, and might win.
+    monkeypatch.setattr("neurohw.fixed.search.methods.METHODS", (TableStudent,))
     rows, unseen = rng.integers(256, size=(2, 1000, 2))
     found = quantise(curve(), rows, cost=XILINX, budget=Budget(error=0.02), ports=ports)
     wanted = neurohw.simulate(curve(), unseen)
