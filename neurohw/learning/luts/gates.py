@@ -152,7 +152,9 @@ class GateNetwork(Ballot):
             gates = self.gates[wiring.depths[wiring.first + self.gates] == depth]
             true_row = (~pins[gates, 0] & 1) + 2 * (~pins[gates, 1] & 1)
             tables = np.eye(4, dtype=np.uint8)[true_row]
-            layer = add(TruthTable, bits, name=f"gates{depth}", pins=unit_of[pins[gates] >> 1], table=tables)
+            # The first cell gives the whole layer its name.
+            name = "gates" if depth == 1 else f"gates{depth}"
+            layer = add(TruthTable, bits, name=name, pins=unit_of[pins[gates] >> 1], table=tables)
             unit_of[wiring.first + gates] = bits.size + np.arange(len(gates))
             bits = add(Join, bits, layer, name=f"signals{depth}")
         literals = pins[self.votes, 0]
