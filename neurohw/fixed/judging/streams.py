@@ -25,6 +25,8 @@ _MOST_VALUES = 4e8
 _SHORT_STEPS = 1024, 8192
 _JUMPING_STEPS = 512
 _MOST_JUMPING_RUNS = 16
+_STEPS_FOR_CLASSES = 4000
+_NOISE = 0.1
 _FADED = 1e-3
 _FADED_ACROSS_PORTS = 1e-5
 _RUNAWAY = 100
@@ -57,8 +59,20 @@ class StreamEvidence(Evidence):
         """Those on which a design has failed."""
         return []
 
+    @cached_property
+    def _noisy_copies(self) -> list[SampleSet]:
+        """The classes of a short signal may all agree by luck, so copies of it with a little noise add steps."""
+        copies = _STEPS_FOR_CLASSES // len(self.data.rows)
+        if not copies or not self.goal.decisions or self.goal.limits.span_ports:
+            return []
+        sampler = self.sampler
+        rows = np.tile(self.data.rows, (copies, 1))
+        rows += _NOISE * sampler.spread * self.rng.standard_normal(rows.shape)
+        runs = sampler.as_given(rows.clip(sampler.low, sampler.high)).reshape(-1, *self.data.runs.shape[1:])
+        return [replace(each, place="near the data") for each in self._followed(runs, _MOST_GAIN)]
+
     def screening(self) -> Examination[SampleSet]:
-        harder = [self._unfitted, *self.short_stress, *self._screened_across, *self._hard_runs]
+        harder = [self._unfitted, *self._noisy_copies, *self.short_stress, *self._screened_across, *self._hard_runs]
         return Examination(self.typical, self.typical, [self.typical], harder)
 
     def confirming(self, *, is_thorough: bool) -> Examination[SampleSet]:
