@@ -28,733 +28,413 @@
 // y[6:6]       "y6"             unsigned scale 2.0, offset -1.0
 // y[7:7]       "y7"             unsigned scale 2.0, offset -1.0
 // y[8:8]       "settled"        unsigned scale 1.0, offset 0.0
+module hopfield (
+  input wire clk,
+  input wire rst,
+  input wire [7:0] x,
+  input wire x_valid,
+  output wire x_ready,
+  output wire [8:0] y,
+  output wire y_valid,
+  input wire y_ready
+);
+  // All stages move on together, unless a result waits.
+  reg valid_stage2 = 1'b0;
+  wire settle_is_running;
+  wire advance = (~valid_stage2 | y_ready) & ~settle_is_running;
+  reg valid_stage1 = 1'b0;
+  wire valid_stage0 = x_valid & ~valid_stage1;
+  assign x_ready = advance & ~valid_stage1;
+  assign y_valid = valid_stage2;
+  always @(posedge clk) begin
+    if (advance) begin
+      valid_stage1 <= valid_stage0;
+      valid_stage2 <= valid_stage1;
+    end
+    if (rst) begin
+      valid_stage1 <= 1'b0;
+      valid_stage2 <= 1'b0;
+    end
+  end
 
-/* verilator lint_off WIDTH */
-/* verilator lint_off UNUSED */
-/* verilator lint_off DECLFILENAME */
-module hopfield(clk, rst, x, x_valid, x_ready, y, y_valid, y_ready);
-  input rst;
-  wire rst;
-  input [7:0] x;
-  wire [7:0] x;
-  input x_valid;
-  wire x_valid;
-  input y_ready;
-  wire y_ready;
-  output x_ready;
-  wire x_ready;
-  output [8:0] y;
-  reg [8:0] y = 9'h000;
-  output y_valid;
-  reg y_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire _000_;
-  wire _001_;
-  wire _002_;
-  wire _003_;
-  wire _004_;
-  wire _005_;
-  wire _006_;
-  wire _007_;
-  wire _008_;
-  wire _009_;
-  wire _010_;
-  wire _011_;
-  wire _012_;
-  wire _013_;
-  wire _014_;
-  wire _015_;
-  wire _016_;
-  wire _017_;
-  wire [15:0] _018_;
-  wire _019_;
-  wire [11:0] _020_;
-  wire _021_;
-  wire _022_;
-  wire _023_;
-  wire _024_;
-  wire _025_;
-  wire _026_;
-  wire _027_;
-  wire _028_;
-  wire _029_;
-  wire [7:0] _030_;
-  wire _031_;
-  wire [8:0] _032_;
-  wire _033_;
-  wire _034_;
-  wire _035_;
-  wire _036_;
-  wire _037_;
-  wire _038_;
-  wire _039_;
-  wire _040_;
-  wire _041_;
-  wire _042_;
-  wire _043_;
-  wire _044_;
-  wire _045_;
-  wire _046_;
-  wire _047_;
-  wire _048_;
-  wire _049_;
-  wire _050_;
-  wire _051_;
-  wire _052_;
-  wire _053_;
-  wire _054_;
-  wire _055_;
-  wire _056_;
-  wire _057_;
-  wire _058_;
-  wire _059_;
-  wire _060_;
-  wire [7:0] _061_;
-  wire [7:0] _062_;
-  wire _063_;
-  wire _064_;
-  wire _065_;
-  wire _066_;
-  wire _067_;
-  wire _068_;
-  wire _069_;
-  wire _070_;
-  wire _071_;
-  wire _072_;
-  wire _073_;
-  wire _074_;
-  wire _075_;
-  wire _076_;
-  wire _077_;
-  wire _078_;
-  wire _079_;
-  wire _080_;
-  wire _081_;
-  wire _082_;
-  wire _083_;
-  wire _084_;
-  wire _085_;
-  wire _086_;
-  wire _087_;
-  wire [8:0] _088_;
-  wire _089_;
-  wire _090_;
-  wire _091_;
-  wire _092_;
-  wire _093_;
-  wire _094_;
-  wire [6:0] _095_;
-  wire _096_;
-  wire _097_;
-  wire _098_;
-  wire _099_;
-  wire _100_;
-  wire _101_;
-  wire _102_;
-  wire _103_;
-  wire _104_;
-  wire _105_;
-  wire _106_;
-  wire [6:0] _107_;
-  wire _108_;
-  wire _109_;
-  wire _110_;
-  wire _111_;
-  wire advance;
-  (* init = 1'h0 *)
-  wire settle_0;
-  (* init = 1'h0 *)
-  wire settle_1;
-  (* init = 1'h0 *)
-  wire settle_16;
-  (* init = 1'h0 *)
-  wire settle_2;
-  (* init = 1'h0 *)
-  wire settle_3;
-  (* init = 1'h0 *)
-  wire settle_4;
-  (* init = 1'h0 *)
-  wire settle_5;
-  (* init = 1'h0 *)
-  wire settle_6;
-  (* init = 1'h0 *)
-  wire settle_7;
-  wire settle_advance;
-  reg settle_busy = 1'h0;
-  wire settle_changes_0_logic1;
-  wire settle_changes_10_logic1;
-  wire settle_changes_11_logic1;
-  reg settle_changes_11_stage1 = 1'h0;
-  wire settle_changes_12_logic1;
-  wire settle_changes_13_logic1;
-  reg settle_changes_13_stage1 = 1'h0;
-  wire settle_changes_14_logic1;
-  wire settle_changes_15_logic1;
-  reg settle_changes_15_stage1 = 1'h0;
-  wire settle_changes_1_logic1;
-  reg settle_changes_1_stage1 = 1'h0;
-  wire settle_changes_2_logic1;
-  wire settle_changes_3_logic1;
-  reg settle_changes_3_stage1 = 1'h0;
-  wire settle_changes_4_logic1;
-  wire settle_changes_5_logic1;
-  reg settle_changes_5_stage1 = 1'h0;
-  wire settle_changes_6_logic1;
-  wire settle_changes_7_logic1;
-  reg settle_changes_7_stage1 = 1'h0;
-  wire settle_changes_8_logic1;
-  wire settle_changes_9_logic1;
-  reg settle_changes_9_stage1 = 1'h0;
-  wire settle_done;
-  wire settle_flip_0_logic1;
-  reg settle_flip_0_stage3 = 1'h0;
-  wire settle_flip_1_logic1;
-  reg settle_flip_1_stage3 = 1'h0;
-  wire settle_flip_2_logic1;
-  reg settle_flip_2_stage3 = 1'h0;
-  wire settle_flip_3_logic1;
-  reg settle_flip_3_stage3 = 1'h0;
-  wire settle_flip_4_logic1;
-  reg settle_flip_4_stage3 = 1'h0;
-  wire settle_flip_5_logic1;
-  reg settle_flip_5_stage3 = 1'h0;
-  wire settle_flip_6_logic1;
-  reg settle_flip_6_stage3 = 1'h0;
-  wire settle_flip_7_logic1;
-  reg settle_flip_7_stage3 = 1'h0;
-  wire settle_flip_condition_1_logic1;
-  wire settle_flip_condition_2_logic1;
-  wire settle_flip_condition_3_logic1;
-  wire settle_flip_condition_4_logic1;
-  wire settle_flip_condition_5_logic1;
-  wire settle_flip_condition_6_logic1;
-  wire settle_later_1_logic1;
-  reg settle_later_1_stage3 = 1'h0;
-  wire settle_later_2_logic1;
-  reg settle_later_2_stage3 = 1'h0;
-  wire settle_later_3_logic1;
-  reg settle_later_3_stage3 = 1'h0;
-  wire settle_later_5_logic1;
-  reg settle_later_5_stage3 = 1'h0;
-  wire settle_later_6_logic1;
-  reg settle_later_6_stage3 = 1'h0;
-  wire settle_later_7_logic1;
-  reg settle_later_7_stage3 = 1'h0;
-  wire settle_neurons_0_logic1;
-  reg settle_neurons_0_stage1 = 1'h0;
-  reg settle_neurons_0_stage2 = 1'h0;
-  wire settle_neurons_1_logic1;
-  reg settle_neurons_1_stage1 = 1'h0;
-  reg settle_neurons_1_stage2 = 1'h0;
-  wire settle_neurons_2_logic1;
-  reg settle_neurons_2_stage1 = 1'h0;
-  reg settle_neurons_2_stage2 = 1'h0;
-  wire settle_neurons_3_logic1;
-  reg settle_neurons_3_stage1 = 1'h0;
-  reg settle_neurons_3_stage2 = 1'h0;
-  wire settle_neurons_4_logic1;
-  reg settle_neurons_4_stage1 = 1'h0;
-  reg settle_neurons_4_stage2 = 1'h0;
-  wire settle_neurons_5_logic1;
-  reg settle_neurons_5_stage1 = 1'h0;
-  reg settle_neurons_5_stage2 = 1'h0;
-  wire settle_neurons_6_logic1;
-  reg settle_neurons_6_stage1 = 1'h0;
-  reg settle_neurons_6_stage2 = 1'h0;
-  wire settle_neurons_7_logic1;
-  reg settle_neurons_7_stage1 = 1'h0;
-  reg settle_neurons_7_stage2 = 1'h0;
-  reg [6:0] settle_passes = 7'h00;
-  wire [16:0] settle_result1;
-  (* init = 9'h000 *)
-  wire [8:0] settle_stage2;
-  wire settle_start_scaled_0;
-  wire settle_start_scaled_1;
-  wire settle_start_scaled_2;
-  wire settle_start_scaled_3;
-  wire settle_start_scaled_4;
-  wire settle_start_scaled_5;
-  wire settle_start_scaled_6;
-  wire settle_start_scaled_7;
-  wire [15:0] settle_state_next;
-  reg [15:0] settle_state_stage1 = 16'h0000;
-  reg [7:0] settle_state_stage2 = 8'h00;
-  wire settle_stop_0_logic1;
-  wire settle_stop_0_logic2;
-  wire settle_stop_0_logic3;
-  wire settle_stop_0_logic4;
-  wire settle_stop_0_logic5;
-  reg settle_stop_0_stage1 = 1'h0;
-  reg settle_stop_0_stage2 = 1'h0;
-  reg settle_stop_0_stage3 = 1'h0;
-  wire settle_turn_0_logic1;
-  wire settle_turn_0_logic10;
-  wire settle_turn_0_logic11;
-  wire settle_turn_0_logic12;
-  wire settle_turn_0_logic13;
-  wire settle_turn_0_logic14;
-  wire settle_turn_0_logic15;
-  wire settle_turn_0_logic16;
-  wire settle_turn_0_logic17;
-  wire settle_turn_0_logic18;
-  wire settle_turn_0_logic19;
-  wire settle_turn_0_logic2;
-  wire settle_turn_0_logic20;
-  wire settle_turn_0_logic21;
-  wire settle_turn_0_logic22;
-  wire settle_turn_0_logic23;
-  wire settle_turn_0_logic24;
-  wire settle_turn_0_logic25;
-  wire settle_turn_0_logic26;
-  wire settle_turn_0_logic27;
-  wire settle_turn_0_logic28;
-  wire settle_turn_0_logic29;
-  wire settle_turn_0_logic3;
-  wire settle_turn_0_logic30;
-  wire settle_turn_0_logic31;
-  wire settle_turn_0_logic32;
-  wire settle_turn_0_logic33;
-  wire settle_turn_0_logic34;
-  wire settle_turn_0_logic35;
-  wire settle_turn_0_logic36;
-  wire settle_turn_0_logic37;
-  wire settle_turn_0_logic38;
-  wire settle_turn_0_logic39;
-  wire settle_turn_0_logic4;
-  wire settle_turn_0_logic40;
-  wire settle_turn_0_logic41;
-  wire settle_turn_0_logic42;
-  wire settle_turn_0_logic43;
-  wire settle_turn_0_logic44;
-  wire settle_turn_0_logic45;
-  wire settle_turn_0_logic46;
-  wire settle_turn_0_logic47;
-  wire settle_turn_0_logic48;
-  wire settle_turn_0_logic49;
-  wire settle_turn_0_logic5;
-  wire settle_turn_0_logic50;
-  wire settle_turn_0_logic51;
-  wire settle_turn_0_logic52;
-  wire settle_turn_0_logic53;
-  wire settle_turn_0_logic54;
-  wire settle_turn_0_logic55;
-  wire settle_turn_0_logic6;
-  wire settle_turn_0_logic7;
-  wire settle_turn_0_logic8;
-  wire settle_turn_0_logic9;
-  reg [11:0] settle_turn_0_stage1 = 12'h000;
-  reg [8:0] settle_turn_0_stage2 = 9'h000;
-  reg settle_turn_0_stage3 = 1'h0;
-  wire settle_valid_stage0;
-  reg settle_valid_stage1 = 1'h0;
-  reg settle_valid_stage2 = 1'h0;
-  reg settle_valid_stage3 = 1'h0;
-  wire settle_x_ready;
-  wire settle_x_valid;
-  wire settle_y_ready;
-  (* init = 1'h0 *)
-  wire settle_y_valid;
-  wire valid_stage0;
-  reg valid_stage1 = 1'h0;
-  (* init = 1'h0 *)
-  wire valid_stage2;
-  wire x_0;
-  reg x_0_stage1 = 1'h0;
-  wire x_1;
-  reg x_1_stage1 = 1'h0;
-  wire x_2;
-  reg x_2_stage1 = 1'h0;
-  wire x_3;
-  reg x_3_stage1 = 1'h0;
-  wire x_4;
-  reg x_4_stage1 = 1'h0;
-  wire x_5;
-  reg x_5_stage1 = 1'h0;
-  wire x_6;
-  reg x_6_stage1 = 1'h0;
-  wire x_7;
-  reg x_7_stage1 = 1'h0;
-  assign _011_ = advance ? x[1] : x_1_stage1;
-  assign _022_ = advance ? x[2] : x_2_stage1;
-  assign _033_ = advance ? x[3] : x_3_stage1;
-  assign _044_ = advance ? x[4] : x_4_stage1;
-  assign _055_ = advance ? x[5] : x_5_stage1;
-  assign _066_ = advance ? x[6] : x_6_stage1;
-  assign _077_ = advance ? x[7] : x_7_stage1;
-  assign _088_ = advance ? { settle_stop_0_stage3, settle_flip_7_stage3, settle_flip_6_stage3, settle_flip_5_stage3, settle_flip_4_stage3, settle_flip_3_stage3, settle_flip_2_stage3, settle_flip_1_stage3, settle_flip_0_stage3 } : y;
-  assign _001_ = settle_advance ? settle_changes_1_logic1 : settle_changes_1_stage1;
-  assign _002_ = settle_advance ? settle_changes_11_logic1 : settle_changes_11_stage1;
-  assign _003_ = settle_advance ? settle_changes_13_logic1 : settle_changes_13_stage1;
-  assign _004_ = settle_advance ? settle_changes_15_logic1 : settle_changes_15_stage1;
-  assign _005_ = settle_advance ? settle_changes_3_logic1 : settle_changes_3_stage1;
-  assign _006_ = settle_advance ? settle_changes_5_logic1 : settle_changes_5_stage1;
-  assign _007_ = settle_advance ? settle_changes_7_logic1 : settle_changes_7_stage1;
-  assign _008_ = settle_advance ? settle_changes_9_logic1 : settle_changes_9_stage1;
-  assign _009_ = settle_advance ? settle_neurons_0_logic1 : settle_neurons_0_stage1;
-  assign _010_ = settle_advance ? settle_neurons_1_logic1 : settle_neurons_1_stage1;
-  assign _012_ = settle_advance ? settle_neurons_2_logic1 : settle_neurons_2_stage1;
-  assign _013_ = settle_advance ? settle_neurons_3_logic1 : settle_neurons_3_stage1;
-  assign _014_ = settle_advance ? settle_neurons_4_logic1 : settle_neurons_4_stage1;
-  assign _015_ = settle_advance ? settle_neurons_5_logic1 : settle_neurons_5_stage1;
-  assign _016_ = settle_advance ? settle_neurons_6_logic1 : settle_neurons_6_stage1;
-  assign _017_ = settle_advance ? settle_neurons_7_logic1 : settle_neurons_7_stage1;
-  assign _018_ = settle_advance ? settle_state_next : settle_state_stage1;
-  assign _019_ = settle_advance ? settle_stop_0_logic5 : settle_stop_0_stage1;
-  assign _020_ = settle_advance ? { settle_turn_0_logic37, settle_turn_0_logic30, settle_turn_0_logic23, settle_turn_0_logic16, settle_turn_0_logic11, settle_turn_0_logic10, settle_turn_0_logic8, settle_turn_0_logic7, settle_turn_0_logic5, settle_turn_0_logic4, settle_turn_0_logic2, settle_turn_0_logic1 } : settle_turn_0_stage1;
-  assign _021_ = settle_advance ? settle_neurons_0_stage1 : settle_neurons_0_stage2;
-  assign _023_ = settle_advance ? settle_neurons_1_stage1 : settle_neurons_1_stage2;
-  assign _024_ = settle_advance ? settle_neurons_2_stage1 : settle_neurons_2_stage2;
-  assign _025_ = settle_advance ? settle_neurons_3_stage1 : settle_neurons_3_stage2;
-  assign _026_ = settle_advance ? settle_neurons_4_stage1 : settle_neurons_4_stage2;
-  assign _027_ = settle_advance ? settle_neurons_5_stage1 : settle_neurons_5_stage2;
-  assign _028_ = settle_advance ? settle_neurons_6_stage1 : settle_neurons_6_stage2;
-  assign _029_ = settle_advance ? settle_neurons_7_stage1 : settle_neurons_7_stage2;
-  assign _030_ = settle_advance ? settle_state_stage1[7:0] : settle_state_stage2;
-  assign _031_ = settle_advance ? settle_stop_0_stage1 : settle_stop_0_stage2;
-  assign _032_ = settle_advance ? { settle_turn_0_logic51, settle_turn_0_logic48, settle_turn_0_logic47, settle_turn_0_logic43, settle_turn_0_logic42, settle_turn_0_logic40, settle_turn_0_logic33, settle_turn_0_logic26, settle_turn_0_logic19 } : settle_turn_0_stage2;
-  assign _034_ = settle_advance ? settle_flip_0_logic1 : settle_flip_0_stage3;
-  assign _035_ = settle_advance ? settle_flip_1_logic1 : settle_flip_1_stage3;
-  assign _036_ = settle_advance ? settle_flip_2_logic1 : settle_flip_2_stage3;
-  assign _037_ = settle_advance ? settle_flip_3_logic1 : settle_flip_3_stage3;
-  assign _038_ = settle_advance ? settle_flip_4_logic1 : settle_flip_4_stage3;
-  assign _039_ = settle_advance ? settle_flip_5_logic1 : settle_flip_5_stage3;
-  assign _040_ = settle_advance ? settle_flip_6_logic1 : settle_flip_6_stage3;
-  assign _041_ = settle_advance ? settle_flip_7_logic1 : settle_flip_7_stage3;
-  assign _042_ = settle_advance ? settle_later_1_logic1 : settle_later_1_stage3;
-  assign _043_ = settle_advance ? settle_later_2_logic1 : settle_later_2_stage3;
-  assign _045_ = settle_advance ? settle_later_3_logic1 : settle_later_3_stage3;
-  assign _046_ = settle_advance ? settle_later_5_logic1 : settle_later_5_stage3;
-  assign _047_ = settle_advance ? settle_later_6_logic1 : settle_later_6_stage3;
-  assign _048_ = settle_advance ? settle_later_7_logic1 : settle_later_7_stage3;
-  assign _049_ = settle_advance ? settle_stop_0_stage2 : settle_stop_0_stage3;
-  assign _050_ = settle_advance ? settle_turn_0_logic54 : settle_turn_0_stage3;
-  assign _051_ = settle_advance ? settle_valid_stage0 : settle_valid_stage1;
-  assign _052_ = settle_advance ? settle_valid_stage1 : settle_valid_stage2;
-  assign _053_ = settle_advance ? settle_valid_stage2 : settle_valid_stage3;
-  assign _054_ = ~ advance;
-  assign _056_ = valid_stage1 & _054_;
-  assign _057_ = settle_passes == 7'h4f;
-  assign _058_ = settle_stop_0_stage3 | _057_;
-  assign _059_ = ~ _058_;
-  assign _060_ = settle_valid_stage3 & _059_;
-  assign _061_ = settle_passes + _060_;
-  assign _062_ = settle_busy ? _061_ : 8'h00;
-  assign _063_ = advance ? valid_stage0 : valid_stage1;
-  assign _064_ = advance ? valid_stage1 : y_valid;
-  assign settle_state_next = settle_busy ? { settle_later_7_stage3, settle_later_6_stage3, settle_later_5_stage3, settle_turn_0_stage3, settle_later_3_stage3, settle_later_2_stage3, settle_later_1_stage3, 1'h0, settle_flip_7_stage3, settle_flip_6_stage3, settle_flip_5_stage3, settle_flip_4_stage3, settle_flip_3_stage3, settle_flip_2_stage3, settle_flip_1_stage3, settle_flip_0_stage3 } : { 8'hff, x_7_stage1, x_6_stage1, x_5_stage1, x_4_stage1, x_3_stage1, x_2_stage1, x_1_stage1, x_0_stage1 };
-  assign settle_neurons_0_logic1 = 8'hd4 >> { settle_state_next[7], settle_state_next[5], settle_state_next[2] };
-  assign settle_neurons_1_logic1 = 8'hd4 >> { settle_state_next[6], settle_state_next[4:3] };
-  assign settle_neurons_2_logic1 = 8'hd4 >> { settle_state_next[7], settle_state_next[5], settle_state_next[0] };
-  assign settle_neurons_3_logic1 = 8'hd4 >> { settle_state_next[6], settle_state_next[4], settle_state_next[1] };
-  assign settle_neurons_4_logic1 = 8'h8e >> { settle_state_next[6], settle_state_next[3], settle_state_next[1] };
-  assign settle_neurons_5_logic1 = 8'h8e >> { settle_state_next[7], settle_state_next[2], settle_state_next[0] };
-  assign settle_neurons_6_logic1 = 8'h8e >> { settle_state_next[4:3], settle_state_next[1] };
-  assign settle_neurons_7_logic1 = 8'h8e >> { settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_0_logic1 = 16'hfbba >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_1_logic1 = 16'hfbba >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_2_logic1 = 16'hfddc >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_3_logic1 = 16'hfddc >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_4_logic1 = 16'hf8fe >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_5_logic1 = 16'hf8fe >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_6_logic1 = 16'hff8e >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_7_logic1 = 16'hff8e >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_8_logic1 = 16'ha220 >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_9_logic1 = 16'ha220 >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_10_logic1 = 16'hc440 >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_11_logic1 = 16'hc440 >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_12_logic1 = 16'h80e0 >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_13_logic1 = 16'h80e0 >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_changes_14_logic1 = 16'h8e00 >> { settle_state_next[6], settle_state_next[4:3], settle_state_next[1] };
-  assign settle_changes_15_logic1 = 16'h8e00 >> { settle_state_next[7], settle_state_next[5], settle_state_next[2], settle_state_next[0] };
-  assign settle_turn_0_logic17 = 8'hca >> { settle_turn_0_stage1[8], settle_state_stage1[9:8] };
-  assign settle_turn_0_logic18 = 16'h66f0 >> { settle_turn_0_stage1[8], settle_turn_0_stage1[0], settle_changes_9_stage1, settle_changes_1_stage1 };
-  assign settle_turn_0_logic19 = 16'h44f0 >> { settle_turn_0_stage1[8], settle_turn_0_stage1[1], settle_changes_9_stage1, settle_changes_1_stage1 };
-  assign settle_turn_0_logic24 = 8'hca >> { settle_turn_0_stage1[9], settle_state_stage1[11:10] };
-  assign settle_turn_0_logic25 = 16'h66f0 >> { settle_turn_0_stage1[9], settle_turn_0_stage1[2], settle_changes_11_stage1, settle_changes_3_stage1 };
-  assign settle_turn_0_logic26 = 16'h44f0 >> { settle_turn_0_stage1[9], settle_turn_0_stage1[3], settle_changes_11_stage1, settle_changes_3_stage1 };
-  assign settle_turn_0_logic31 = 8'hca >> { settle_turn_0_stage1[10], settle_state_stage1[13:12] };
-  assign settle_turn_0_logic32 = 16'h66f0 >> { settle_turn_0_stage1[10], settle_turn_0_stage1[4], settle_changes_13_stage1, settle_changes_5_stage1 };
-  assign settle_turn_0_logic33 = 16'h44f0 >> { settle_turn_0_stage1[10], settle_turn_0_stage1[5], settle_changes_13_stage1, settle_changes_5_stage1 };
-  assign settle_turn_0_logic38 = 8'hca >> { settle_turn_0_stage1[11], settle_state_stage1[15:14] };
-  assign settle_turn_0_logic39 = 16'h66f0 >> { settle_turn_0_stage1[11], settle_turn_0_stage1[6], settle_changes_15_stage1, settle_changes_7_stage1 };
-  assign settle_turn_0_logic40 = 16'h44f0 >> { settle_turn_0_stage1[11], settle_turn_0_stage1[7], settle_changes_15_stage1, settle_changes_7_stage1 };
-  assign settle_turn_0_logic52 = 8'h10 >> { settle_turn_0_stage2[8], settle_turn_0_stage2[1:0] };
-  assign settle_turn_0_logic53 = 8'h0e >> { settle_turn_0_stage2[8], settle_turn_0_stage2[1:0] };
-  assign settle_stop_0_logic1 = 16'h8000 >> { settle_changes_3_logic1, settle_changes_2_logic1, settle_changes_1_logic1, settle_changes_0_logic1 };
-  assign settle_stop_0_logic2 = 16'h8000 >> { settle_changes_7_logic1, settle_changes_6_logic1, settle_changes_5_logic1, settle_changes_4_logic1 };
-  assign settle_stop_0_logic3 = 16'hfffe >> { settle_changes_11_logic1, settle_changes_10_logic1, settle_changes_9_logic1, settle_changes_8_logic1 };
-  assign settle_stop_0_logic4 = 16'hfffe >> { settle_changes_15_logic1, settle_changes_14_logic1, settle_changes_13_logic1, settle_changes_12_logic1 };
-  assign settle_turn_0_logic1 = 4'h6 >> { settle_changes_8_logic1, settle_changes_0_logic1 };
-  assign settle_turn_0_logic2 = 4'h4 >> { settle_changes_8_logic1, settle_changes_0_logic1 };
-  assign settle_turn_0_logic3 = 4'h6 >> { settle_changes_9_logic1, settle_changes_1_logic1 };
-  assign settle_turn_0_logic4 = 4'h6 >> { settle_changes_10_logic1, settle_changes_2_logic1 };
-  assign settle_turn_0_logic5 = 4'h4 >> { settle_changes_10_logic1, settle_changes_2_logic1 };
-  assign settle_turn_0_logic6 = 4'h6 >> { settle_changes_11_logic1, settle_changes_3_logic1 };
-  assign settle_turn_0_logic7 = 4'h6 >> { settle_changes_12_logic1, settle_changes_4_logic1 };
-  assign settle_turn_0_logic8 = 4'h4 >> { settle_changes_12_logic1, settle_changes_4_logic1 };
-  assign settle_turn_0_logic9 = 4'h6 >> { settle_changes_13_logic1, settle_changes_5_logic1 };
-  assign settle_turn_0_logic10 = 4'h6 >> { settle_changes_14_logic1, settle_changes_6_logic1 };
-  assign settle_turn_0_logic11 = 4'h4 >> { settle_changes_14_logic1, settle_changes_6_logic1 };
-  assign settle_turn_0_logic12 = 4'h6 >> { settle_changes_15_logic1, settle_changes_7_logic1 };
-  assign settle_turn_0_logic41 = 16'h40dc >> { settle_turn_0_logic25, settle_turn_0_logic24, settle_turn_0_logic18, settle_turn_0_logic17 };
-  assign settle_turn_0_logic46 = 16'h40dc >> { settle_turn_0_logic39, settle_turn_0_logic38, settle_turn_0_logic32, settle_turn_0_logic31 };
-  assign settle_turn_0_logic54 = 16'hef01 >> { settle_turn_0_logic53, settle_turn_0_logic52, settle_turn_0_stage2[3:2] };
-  assign settle_stop_0_logic5 = 16'h0008 >> { settle_stop_0_logic4, settle_stop_0_logic3, settle_stop_0_logic2, settle_stop_0_logic1 };
-  assign settle_turn_0_logic13 = 16'h40f4 >> { settle_turn_0_logic3, settle_turn_0_logic1, settle_state_next[9:8] };
-  assign settle_turn_0_logic20 = 16'h40f4 >> { settle_turn_0_logic6, settle_turn_0_logic4, settle_state_next[11:10] };
-  assign settle_turn_0_logic27 = 16'h40f4 >> { settle_turn_0_logic9, settle_turn_0_logic7, settle_state_next[13:12] };
-  assign settle_turn_0_logic34 = 16'h40f4 >> { settle_turn_0_logic12, settle_turn_0_logic10, settle_state_next[15:14] };
-  assign settle_turn_0_logic42 = 8'hd4 >> { settle_turn_0_logic41, settle_turn_0_logic26, settle_turn_0_logic19 };
-  assign settle_turn_0_logic47 = 8'hd4 >> { settle_turn_0_logic46, settle_turn_0_logic40, settle_turn_0_logic33 };
-  assign settle_turn_0_logic55 = 8'hac >> { settle_turn_0_logic54, settle_turn_0_stage2[7], settle_turn_0_stage2[5] };
-  assign settle_later_2_logic1 = 4'h4 >> { settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_later_6_logic1 = 4'hd >> { settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_turn_0_logic14 = 8'hb0 >> { settle_turn_0_logic13, settle_changes_8_logic1, settle_changes_0_logic1 };
-  assign settle_turn_0_logic15 = 8'h04 >> { settle_turn_0_logic13, settle_changes_8_logic1, settle_changes_0_logic1 };
-  assign settle_turn_0_logic21 = 8'hb0 >> { settle_turn_0_logic20, settle_changes_10_logic1, settle_changes_2_logic1 };
-  assign settle_turn_0_logic22 = 8'h04 >> { settle_turn_0_logic20, settle_changes_10_logic1, settle_changes_2_logic1 };
-  assign settle_turn_0_logic28 = 8'hb0 >> { settle_turn_0_logic27, settle_changes_12_logic1, settle_changes_4_logic1 };
-  assign settle_turn_0_logic29 = 8'h04 >> { settle_turn_0_logic27, settle_changes_12_logic1, settle_changes_4_logic1 };
-  assign settle_turn_0_logic35 = 8'hb0 >> { settle_turn_0_logic34, settle_changes_14_logic1, settle_changes_6_logic1 };
-  assign settle_turn_0_logic36 = 8'h04 >> { settle_turn_0_logic34, settle_changes_14_logic1, settle_changes_6_logic1 };
-  assign settle_turn_0_logic43 = 8'hca >> { settle_turn_0_logic42, settle_turn_0_stage1[9:8] };
-  assign settle_turn_0_logic44 = 8'hca >> { settle_turn_0_logic42, settle_turn_0_logic24, settle_turn_0_logic17 };
-  assign settle_turn_0_logic45 = 8'hca >> { settle_turn_0_logic42, settle_turn_0_logic25, settle_turn_0_logic18 };
-  assign settle_turn_0_logic48 = 8'hca >> { settle_turn_0_logic47, settle_turn_0_stage1[11:10] };
-  assign settle_turn_0_logic49 = 8'hca >> { settle_turn_0_logic47, settle_turn_0_logic38, settle_turn_0_logic31 };
-  assign settle_turn_0_logic50 = 8'hca >> { settle_turn_0_logic47, settle_turn_0_logic39, settle_turn_0_logic32 };
-  assign settle_later_1_logic1 = 8'h04 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_later_3_logic1 = 8'h4c >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_later_5_logic1 = 8'hcd >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_later_7_logic1 = 8'hdf >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_flip_condition_1_logic1 = 8'h40 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_flip_condition_2_logic1 = 8'h08 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_flip_condition_3_logic1 = 8'h80 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[4] };
-  assign settle_flip_condition_4_logic1 = 8'h01 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_flip_condition_5_logic1 = 8'h10 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_flip_condition_6_logic1 = 8'h02 >> { settle_turn_0_logic55, settle_turn_0_logic54, settle_turn_0_stage2[6] };
-  assign settle_turn_0_logic16 = 16'hb0f4 >> { settle_turn_0_logic15, settle_turn_0_logic14, settle_changes_9_logic1, settle_changes_1_logic1 };
-  assign settle_turn_0_logic23 = 16'hb0f4 >> { settle_turn_0_logic22, settle_turn_0_logic21, settle_changes_11_logic1, settle_changes_3_logic1 };
-  assign settle_turn_0_logic30 = 16'hb0f4 >> { settle_turn_0_logic29, settle_turn_0_logic28, settle_changes_13_logic1, settle_changes_5_logic1 };
-  assign settle_turn_0_logic37 = 16'hb0f4 >> { settle_turn_0_logic36, settle_turn_0_logic35, settle_changes_15_logic1, settle_changes_7_logic1 };
-  assign settle_turn_0_logic51 = 16'h40dc >> { settle_turn_0_logic50, settle_turn_0_logic49, settle_turn_0_logic45, settle_turn_0_logic44 };
-  assign settle_flip_0_logic1 = 8'h3a >> { settle_later_1_logic1, settle_neurons_0_stage2, settle_state_stage2[0] };
-  assign settle_flip_1_logic1 = 8'h3a >> { settle_flip_condition_1_logic1, settle_neurons_1_stage2, settle_state_stage2[1] };
-  assign settle_flip_2_logic1 = 8'h3a >> { settle_flip_condition_2_logic1, settle_neurons_2_stage2, settle_state_stage2[2] };
-  assign settle_flip_3_logic1 = 8'h3a >> { settle_flip_condition_3_logic1, settle_neurons_3_stage2, settle_state_stage2[3] };
-  assign settle_flip_4_logic1 = 8'h3a >> { settle_flip_condition_4_logic1, settle_neurons_4_stage2, settle_state_stage2[4] };
-  assign settle_flip_5_logic1 = 8'h3a >> { settle_flip_condition_5_logic1, settle_neurons_5_stage2, settle_state_stage2[5] };
-  assign settle_flip_6_logic1 = 8'h3a >> { settle_flip_condition_6_logic1, settle_neurons_6_stage2, settle_state_stage2[6] };
-  assign settle_flip_7_logic1 = 8'ha3 >> { settle_later_7_logic1, settle_neurons_7_stage2, settle_state_stage2[7] };
-  assign _065_ = ~ settle_valid_stage3;
-  assign settle_advance = _065_ | settle_y_ready;
-  assign settle_valid_stage0 = settle_x_valid & 1'h1;
-  assign settle_x_ready = settle_advance & 1'h1;
-  assign _067_ = settle_passes == 7'h4f;
-  assign _068_ = settle_stop_0_stage3 | _067_;
-  assign settle_done = settle_valid_stage3 & _068_;
-  assign _069_ = ~ settle_busy;
-  assign _070_ = valid_stage1 & _069_;
-  assign _071_ = settle_passes == 7'h4f;
-  assign _072_ = settle_stop_0_stage3 | _071_;
-  assign _073_ = ~ _072_;
-  assign _074_ = settle_valid_stage3 & _073_;
-  assign settle_x_valid = _070_ | _074_;
-  assign _075_ = settle_passes == 7'h4f;
-  assign _076_ = settle_stop_0_stage3 | _075_;
-  assign _078_ = ~ _076_;
-  assign _079_ = settle_valid_stage3 & _078_;
-  assign settle_y_ready = _079_ | advance;
-  assign _080_ = ~ y_valid;
-  assign _081_ = _080_ | y_ready;
-  assign _082_ = ~ settle_done;
-  assign _083_ = valid_stage1 & _082_;
-  assign _084_ = | _083_;
-  assign _085_ = ~ _084_;
-  assign advance = _081_ & _085_;
-  assign _086_ = | valid_stage1;
-  assign _087_ = ~ _086_;
-  assign valid_stage0 = x_valid & _087_;
-  assign _089_ = | valid_stage1;
-  assign _090_ = ~ _089_;
-  assign x_ready = advance & _090_;
-  always @(posedge clk)
-    x_0_stage1 <= _000_;
-  always @(posedge clk)
-    x_1_stage1 <= _011_;
-  always @(posedge clk)
-    x_2_stage1 <= _022_;
-  always @(posedge clk)
-    x_3_stage1 <= _033_;
-  always @(posedge clk)
-    x_4_stage1 <= _044_;
-  always @(posedge clk)
-    x_5_stage1 <= _055_;
-  always @(posedge clk)
-    x_6_stage1 <= _066_;
-  always @(posedge clk)
-    x_7_stage1 <= _077_;
-  always @(posedge clk)
-    y <= _088_;
-  always @(posedge clk)
-    settle_changes_1_stage1 <= _001_;
-  always @(posedge clk)
-    settle_changes_11_stage1 <= _002_;
-  always @(posedge clk)
-    settle_changes_13_stage1 <= _003_;
-  always @(posedge clk)
-    settle_changes_15_stage1 <= _004_;
-  always @(posedge clk)
-    settle_changes_3_stage1 <= _005_;
-  always @(posedge clk)
-    settle_changes_5_stage1 <= _006_;
-  always @(posedge clk)
-    settle_changes_7_stage1 <= _007_;
-  always @(posedge clk)
-    settle_changes_9_stage1 <= _008_;
-  always @(posedge clk)
-    settle_neurons_0_stage1 <= _009_;
-  always @(posedge clk)
-    settle_neurons_1_stage1 <= _010_;
-  always @(posedge clk)
-    settle_neurons_2_stage1 <= _012_;
-  always @(posedge clk)
-    settle_neurons_3_stage1 <= _013_;
-  always @(posedge clk)
-    settle_neurons_4_stage1 <= _014_;
-  always @(posedge clk)
-    settle_neurons_5_stage1 <= _015_;
-  always @(posedge clk)
-    settle_neurons_6_stage1 <= _016_;
-  always @(posedge clk)
-    settle_neurons_7_stage1 <= _017_;
-  always @(posedge clk)
-    settle_state_stage1 <= _018_;
-  always @(posedge clk)
-    settle_stop_0_stage1 <= _019_;
-  always @(posedge clk)
-    settle_turn_0_stage1 <= _020_;
-  always @(posedge clk)
-    settle_neurons_0_stage2 <= _021_;
-  always @(posedge clk)
-    settle_neurons_1_stage2 <= _023_;
-  always @(posedge clk)
-    settle_neurons_2_stage2 <= _024_;
-  always @(posedge clk)
-    settle_neurons_3_stage2 <= _025_;
-  always @(posedge clk)
-    settle_neurons_4_stage2 <= _026_;
-  always @(posedge clk)
-    settle_neurons_5_stage2 <= _027_;
-  always @(posedge clk)
-    settle_neurons_6_stage2 <= _028_;
-  always @(posedge clk)
-    settle_neurons_7_stage2 <= _029_;
-  always @(posedge clk)
-    settle_state_stage2 <= _030_;
-  always @(posedge clk)
-    settle_stop_0_stage2 <= _031_;
-  always @(posedge clk)
-    settle_turn_0_stage2 <= _032_;
-  always @(posedge clk)
-    settle_flip_0_stage3 <= _034_;
-  always @(posedge clk)
-    settle_flip_1_stage3 <= _035_;
-  always @(posedge clk)
-    settle_flip_2_stage3 <= _036_;
-  always @(posedge clk)
-    settle_flip_3_stage3 <= _037_;
-  always @(posedge clk)
-    settle_flip_4_stage3 <= _038_;
-  always @(posedge clk)
-    settle_flip_5_stage3 <= _039_;
-  always @(posedge clk)
-    settle_flip_6_stage3 <= _040_;
-  always @(posedge clk)
-    settle_flip_7_stage3 <= _041_;
-  always @(posedge clk)
-    settle_later_1_stage3 <= _042_;
-  always @(posedge clk)
-    settle_later_2_stage3 <= _043_;
-  always @(posedge clk)
-    settle_later_3_stage3 <= _045_;
-  always @(posedge clk)
-    settle_later_5_stage3 <= _046_;
-  always @(posedge clk)
-    settle_later_6_stage3 <= _047_;
-  always @(posedge clk)
-    settle_later_7_stage3 <= _048_;
-  always @(posedge clk)
-    settle_stop_0_stage3 <= _049_;
-  always @(posedge clk)
-    settle_turn_0_stage3 <= _050_;
-  always @(posedge clk)
-    settle_valid_stage1 <= _091_;
-  always @(posedge clk)
-    settle_valid_stage2 <= _092_;
-  always @(posedge clk)
-    settle_valid_stage3 <= _093_;
-  always @(posedge clk)
-    settle_busy <= _094_;
-  always @(posedge clk)
-    settle_passes <= _095_;
-  always @(posedge clk)
-    valid_stage1 <= _096_;
-  always @(posedge clk)
-    y_valid <= _097_;
-  assign _000_ = advance ? x[0] : x_0_stage1;
-  assign _103_ = _104_ ? 1'h0 : _064_;
-  assign _099_ = _100_ ? 1'h0 : _052_;
-  assign _101_ = _102_ ? 1'h0 : _051_;
-  assign _105_ = _106_ ? 1'h0 : _063_;
-  assign _107_ = _108_ ? 7'h00 : _062_[6:0];
-  assign _109_ = _110_ ? 1'h0 : _056_;
-  assign _111_ = _098_ ? 1'h0 : _053_;
-  assign settle_stage2 = y;
-  assign settle_result1 = { settle_stop_0_stage3, settle_later_7_stage3, settle_later_6_stage3, settle_later_5_stage3, settle_turn_0_stage3, settle_later_3_stage3, settle_later_2_stage3, settle_later_1_stage3, 1'h0, settle_flip_7_stage3, settle_flip_6_stage3, settle_flip_5_stage3, settle_flip_4_stage3, settle_flip_3_stage3, settle_flip_2_stage3, settle_flip_1_stage3, settle_flip_0_stage3 };
-  assign settle_y_valid = settle_valid_stage3;
-  assign valid_stage2 = y_valid;
-  assign x_0 = x[0];
-  assign x_1 = x[1];
-  assign x_2 = x[2];
-  assign x_3 = x[3];
-  assign x_4 = x[4];
-  assign x_5 = x[5];
-  assign x_6 = x[6];
-  assign x_7 = x[7];
-  assign settle_start_scaled_0 = x[0];
-  assign settle_start_scaled_1 = x[1];
-  assign settle_start_scaled_2 = x[2];
-  assign settle_start_scaled_3 = x[3];
-  assign settle_start_scaled_4 = x[4];
-  assign settle_start_scaled_5 = x[5];
-  assign settle_start_scaled_6 = x[6];
-  assign settle_start_scaled_7 = x[7];
-  assign settle_0 = settle_flip_0_stage3;
-  assign settle_1 = settle_flip_1_stage3;
-  assign settle_2 = settle_flip_2_stage3;
-  assign settle_3 = settle_flip_3_stage3;
-  assign settle_4 = settle_flip_4_stage3;
-  assign settle_5 = settle_flip_5_stage3;
-  assign settle_6 = settle_flip_6_stage3;
-  assign settle_7 = settle_flip_7_stage3;
-  assign settle_16 = settle_stop_0_stage3;
-  assign _104_ = rst;
-  assign _097_ = _103_;
-  assign _106_ = rst;
-  assign _096_ = _105_;
-  assign _108_ = rst;
-  assign _095_ = _107_;
-  assign _110_ = rst;
-  assign _094_ = _109_;
-  assign _098_ = rst;
-  assign _093_ = _111_;
-  assign _100_ = rst;
-  assign _092_ = _099_;
-  assign _102_ = rst;
-  assign _091_ = _101_;
+  // Stage 0
+  wire x_0 = x[0];
+  wire x_1 = x[1];
+  wire x_2 = x[2];
+  wire x_3 = x[3];
+  wire x_4 = x[4];
+  wire x_5 = x[5];
+  wire x_6 = x[6];
+  wire x_7 = x[7];
+
+  wire settle_0_stage2;
+  wire settle_1_stage2;
+  wire settle_2_stage2;
+  wire settle_3_stage2;
+  wire settle_4_stage2;
+  wire settle_5_stage2;
+  wire settle_6_stage2;
+  wire settle_7_stage2;
+  wire settle_16_stage2;
+  hopfield__settle u_settle (
+    .clk(clk), .rst(rst), .advance(advance), .valid_stage1(valid_stage1), .x_0(x_0), .x_1(x_1), .x_2(x_2), .x_3(x_3),
+    .x_4(x_4), .x_5(x_5), .x_6(x_6), .x_7(x_7), .settle_is_running(settle_is_running),
+    .settle_0_stage2(settle_0_stage2), .settle_1_stage2(settle_1_stage2), .settle_2_stage2(settle_2_stage2),
+    .settle_3_stage2(settle_3_stage2), .settle_4_stage2(settle_4_stage2), .settle_5_stage2(settle_5_stage2),
+    .settle_6_stage2(settle_6_stage2), .settle_7_stage2(settle_7_stage2), .settle_16_stage2(settle_16_stage2)
+  );
+
+  assign y = {settle_16_stage2, settle_7_stage2, settle_6_stage2, settle_5_stage2, settle_4_stage2, settle_3_stage2, settle_2_stage2, settle_1_stage2, settle_0_stage2};
 endmodule
-/* verilator lint_on WIDTH */
-/* verilator lint_on UNUSED */
+
+// One file holds all the modules.
+/* verilator lint_off DECLFILENAME */
+
+// Layer settle: weighted sums, then an iteration.
+// Reads x, 8 x u1, with codes from 0 to 1 in steps of 2.
+// Gives settle, 17 x u1, with codes from 0 to 1 in steps of 1 to 2.
+// Cycles of latency: 241, in stage 1.
+module hopfield__settle (
+  input wire clk,
+  input wire rst,
+  input wire advance,
+  input wire valid_stage1,
+  input wire x_0,
+  input wire x_1,
+  input wire x_2,
+  input wire x_3,
+  input wire x_4,
+  input wire x_5,
+  input wire x_6,
+  input wire x_7,
+  output wire settle_is_running,
+  output reg settle_0_stage2 = 1'b0,
+  output reg settle_1_stage2 = 1'b0,
+  output reg settle_2_stage2 = 1'b0,
+  output reg settle_3_stage2 = 1'b0,
+  output reg settle_4_stage2 = 1'b0,
+  output reg settle_5_stage2 = 1'b0,
+  output reg settle_6_stage2 = 1'b0,
+  output reg settle_7_stage2 = 1'b0,
+  output reg settle_16_stage2 = 1'b0
+);
+  reg x_0_stage1 = 1'b0;
+  reg x_1_stage1 = 1'b0;
+  reg x_2_stage1 = 1'b0;
+  reg x_3_stage1 = 1'b0;
+  reg x_4_stage1 = 1'b0;
+  reg x_5_stage1 = 1'b0;
+  reg x_6_stage1 = 1'b0;
+  reg x_7_stage1 = 1'b0;
+  reg busy = 1'b0;
+  always @(posedge clk) begin
+    if (advance) begin
+      // Stage 0
+      x_0_stage1 <= x_0;
+      x_1_stage1 <= x_1;
+      x_2_stage1 <= x_2;
+      x_3_stage1 <= x_3;
+      x_4_stage1 <= x_4;
+      x_5_stage1 <= x_5;
+      x_6_stage1 <= x_6;
+      x_7_stage1 <= x_7;
+    end
+    busy <= valid_stage1 & ~advance;
+    if (rst) busy <= 1'b0;
+  end
+  wire [16:0] settle_result1;
+  wire [15:0] round_state = busy ? settle_result1[15:0]
+      : {8'd255, x_7_stage1, x_6_stage1, x_5_stage1, x_4_stage1, x_3_stage1, x_2_stage1, x_1_stage1, x_0_stage1};
+
+  wire round_x_valid;
+  wire round_y_ready;
+  wire round_y_valid;
+  wire [16:0] round_y;
+  hopfield__settle__settle_round u_settle_round (
+    .clk(clk), .rst(rst), .round_x_valid(round_x_valid), .round_y_ready(round_y_ready), .round_state(round_state),
+    .round_y_valid(round_y_valid), .round_y(round_y)
+  );
+
+  reg [6:0] passes = 7'd0;
+  wire is_last_round = settle_result1[16] | (passes == 7'd79);
+  wire goes_round = round_y_valid & ~is_last_round;
+
+  // Stage 1
+  assign settle_result1 = round_y;
+  assign round_x_valid = (valid_stage1 & ~busy) | goes_round;
+  assign round_y_ready = goes_round | advance;
+  assign settle_is_running = valid_stage1 & ~(round_y_valid & is_last_round);
+  wire settle_0 = settle_result1[0];
+  wire settle_1 = settle_result1[1];
+  wire settle_2 = settle_result1[2];
+  wire settle_3 = settle_result1[3];
+  wire settle_4 = settle_result1[4];
+  wire settle_5 = settle_result1[5];
+  wire settle_6 = settle_result1[6];
+  wire settle_7 = settle_result1[7];
+  wire settle_16 = settle_result1[16];
+  always @(posedge clk) begin
+    passes <= busy ? (passes + {6'd0, goes_round}) : 7'd0;
+    if (advance) begin
+      settle_0_stage2 <= settle_0;
+      settle_1_stage2 <= settle_1;
+      settle_2_stage2 <= settle_2;
+      settle_3_stage2 <= settle_3;
+      settle_4_stage2 <= settle_4;
+      settle_5_stage2 <= settle_5;
+      settle_6_stage2 <= settle_6;
+      settle_7_stage2 <= settle_7;
+      settle_16_stage2 <= settle_16;
+    end
+    if (rst) passes <= 7'd0;
+  end
+endmodule
+
+// One round of settle, of at most 80.
+// Latency: 3 cycles.
+module hopfield__settle__settle_round (
+  input wire clk,
+  input wire rst,
+  input wire round_x_valid,
+  input wire round_y_ready,
+  input wire [15:0] round_state,
+  output wire round_y_valid,
+  output wire [16:0] round_y
+);
+  // All stages move on together, unless a result waits.
+  reg valid_stage3 = 1'b0;
+  wire advance = ~valid_stage3 | round_y_ready;
+  wire valid_stage0 = round_x_valid;
+  wire round_x_ready = advance;
+  assign round_y_valid = valid_stage3;
+  reg valid_stage1 = 1'b0;
+  reg valid_stage2 = 1'b0;
+  always @(posedge clk) begin
+    if (advance) begin
+      valid_stage1 <= valid_stage0;
+      valid_stage2 <= valid_stage1;
+      valid_stage3 <= valid_stage2;
+    end
+    if (rst) begin
+      valid_stage1 <= 1'b0;
+      valid_stage2 <= 1'b0;
+      valid_stage3 <= 1'b0;
+    end
+  end
+
+  // Stage 0
+  wire neurons_0_logic1 = round_state[7] ? (round_state[5] | ~round_state[2]) : (round_state[5] & ~round_state[2]);
+  wire neurons_1_logic1 = round_state[6] ? (round_state[4] | ~round_state[3]) : (round_state[4] & ~round_state[3]);
+  wire neurons_2_logic1 = round_state[7] ? (round_state[5] | ~round_state[0]) : (round_state[5] & ~round_state[0]);
+  wire neurons_3_logic1 = round_state[6] ? (round_state[4] | ~round_state[1]) : (round_state[4] & ~round_state[1]);
+  wire neurons_4_logic1 = round_state[6] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]);
+  wire neurons_5_logic1 = round_state[7] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]);
+  wire neurons_6_logic1 = round_state[4] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]);
+  wire neurons_7_logic1 = round_state[5] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]);
+  wire changes_0_logic1 = round_state[0] | (round_state[7] ? (round_state[5] | ~round_state[2]) : (round_state[5] & ~round_state[2]));
+  wire changes_1_logic1 = round_state[1] | (round_state[6] ? (round_state[4] | ~round_state[3]) : (round_state[4] & ~round_state[3]));
+  wire changes_2_logic1 = round_state[2] | (round_state[7] ? (round_state[5] | ~round_state[0]) : (round_state[5] & ~round_state[0]));
+  wire changes_3_logic1 = round_state[3] | (round_state[6] ? (round_state[4] | ~round_state[1]) : (round_state[4] & ~round_state[1]));
+  wire changes_4_logic1 = round_state[4] | (round_state[6] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]));
+  wire changes_5_logic1 = round_state[5] | (round_state[7] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]));
+  wire changes_6_logic1 = round_state[6] | (round_state[4] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]));
+  wire changes_7_logic1 = round_state[7] | (round_state[5] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]));
+  wire changes_8_logic1 = round_state[0] & (round_state[7] ? (round_state[5] | ~round_state[2]) : (round_state[5] & ~round_state[2]));
+  wire changes_9_logic1 = round_state[1] & (round_state[6] ? (round_state[4] | ~round_state[3]) : (round_state[4] & ~round_state[3]));
+  wire changes_10_logic1 = round_state[2] & (round_state[7] ? (round_state[5] | ~round_state[0]) : (round_state[5] & ~round_state[0]));
+  wire changes_11_logic1 = round_state[3] & (round_state[6] ? (round_state[4] | ~round_state[1]) : (round_state[4] & ~round_state[1]));
+  wire changes_12_logic1 = round_state[4] & (round_state[6] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]));
+  wire changes_13_logic1 = round_state[5] & (round_state[7] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]));
+  wire changes_14_logic1 = round_state[6] & (round_state[4] ? (round_state[3] & round_state[1]) : (round_state[3] | round_state[1]));
+  wire changes_15_logic1 = round_state[7] & (round_state[5] ? (round_state[2] & round_state[0]) : (round_state[2] | round_state[0]));
+  wire [1:0] stop_0_logic1 = {changes_7_logic1, changes_3_logic1} & {changes_6_logic1, changes_2_logic1} & {changes_5_logic1, changes_1_logic1}
+      & {changes_4_logic1, changes_0_logic1};
+  wire [1:0] stop_0_logic2 = {changes_15_logic1, changes_11_logic1} | {changes_14_logic1, changes_10_logic1} | {changes_13_logic1, changes_9_logic1}
+      | {changes_12_logic1, changes_8_logic1};
+  wire stop_0_logic3 = ~stop_0_logic2[1] & ~stop_0_logic2[0] & stop_0_logic1[1] & stop_0_logic1[0];
+  wire turn_0_logic1 = changes_8_logic1 ^ changes_0_logic1;
+  wire turn_0_logic2 = changes_8_logic1 & ~changes_0_logic1;
+  wire [1:0] turn_0_logic3 = {changes_10_logic1, changes_9_logic1} ^ {changes_2_logic1, changes_1_logic1};
+  wire turn_0_logic4 = changes_10_logic1 & ~changes_2_logic1;
+  wire [1:0] turn_0_logic5 = {changes_12_logic1, changes_11_logic1} ^ {changes_4_logic1, changes_3_logic1};
+  wire turn_0_logic6 = changes_12_logic1 & ~changes_4_logic1;
+  wire [1:0] turn_0_logic7 = {changes_14_logic1, changes_13_logic1} ^ {changes_6_logic1, changes_5_logic1};
+  wire turn_0_logic8 = changes_14_logic1 & ~changes_6_logic1;
+  wire turn_0_logic9 = changes_15_logic1 ^ changes_7_logic1;
+  wire turn_0_logic10 = turn_0_logic3[0] ? (turn_0_logic1 & round_state[9] & ~round_state[8]) : (turn_0_logic1 | (round_state[9] & ~round_state[8]));
+  wire turn_0_logic11 = turn_0_logic10 & (~changes_8_logic1 | changes_0_logic1);
+  wire turn_0_logic12 = ~turn_0_logic10 & changes_8_logic1 & ~changes_0_logic1;
+  wire turn_0_logic13 = changes_9_logic1 ? (changes_1_logic1 ? turn_0_logic11 : ~turn_0_logic12) : turn_0_logic11;
+  wire turn_0_logic14 = turn_0_logic5[0] ? (turn_0_logic3[1] & round_state[11] & ~round_state[10]) : (turn_0_logic3[1] | (round_state[11] & ~round_state[10]));
+  wire turn_0_logic15 = turn_0_logic14 & (~changes_10_logic1 | changes_2_logic1);
+  wire turn_0_logic16 = ~turn_0_logic14 & changes_10_logic1 & ~changes_2_logic1;
+  wire turn_0_logic17 = changes_11_logic1 ? (changes_3_logic1 ? turn_0_logic15 : ~turn_0_logic16) : turn_0_logic15;
+  wire turn_0_logic18 = turn_0_logic7[0] ? (turn_0_logic5[1] & round_state[13] & ~round_state[12]) : (turn_0_logic5[1] | (round_state[13] & ~round_state[12]));
+  wire turn_0_logic19 = turn_0_logic18 & (~changes_12_logic1 | changes_4_logic1);
+  wire turn_0_logic20 = ~turn_0_logic18 & changes_12_logic1 & ~changes_4_logic1;
+  wire turn_0_logic21 = changes_13_logic1 ? (changes_5_logic1 ? turn_0_logic19 : ~turn_0_logic20) : turn_0_logic19;
+  wire turn_0_logic22 = turn_0_logic9 ? (turn_0_logic7[1] & round_state[15] & ~round_state[14]) : (turn_0_logic7[1] | (round_state[15] & ~round_state[14]));
+  wire turn_0_logic23 = turn_0_logic22 & (~changes_14_logic1 | changes_6_logic1);
+  wire turn_0_logic24 = ~turn_0_logic22 & changes_14_logic1 & ~changes_6_logic1;
+  wire turn_0_logic25 = changes_15_logic1 ? (changes_7_logic1 ? turn_0_logic23 : ~turn_0_logic24) : turn_0_logic23;
+  reg [15:0] state_stage1 = 16'd0;
+  reg neurons_0_partial_stage1 = 1'b0;
+  reg neurons_1_partial_stage1 = 1'b0;
+  reg neurons_2_partial_stage1 = 1'b0;
+  reg neurons_3_partial_stage1 = 1'b0;
+  reg neurons_4_partial_stage1 = 1'b0;
+  reg neurons_5_partial_stage1 = 1'b0;
+  reg neurons_6_partial_stage1 = 1'b0;
+  reg neurons_7_partial_stage1 = 1'b0;
+  reg changes_1_partial_stage1 = 1'b0;
+  reg changes_3_partial_stage1 = 1'b0;
+  reg changes_5_partial_stage1 = 1'b0;
+  reg changes_7_partial_stage1 = 1'b0;
+  reg changes_9_partial_stage1 = 1'b0;
+  reg changes_11_partial_stage1 = 1'b0;
+  reg changes_13_partial_stage1 = 1'b0;
+  reg changes_15_partial_stage1 = 1'b0;
+  reg stop_0_partial_stage1 = 1'b0;
+  reg [11:0] turn_0_partial_stage1 = 12'd0;
+  always @(posedge clk) begin
+    if (advance) begin
+      state_stage1 <= round_state;
+      neurons_0_partial_stage1 <= neurons_0_logic1;
+      neurons_1_partial_stage1 <= neurons_1_logic1;
+      neurons_2_partial_stage1 <= neurons_2_logic1;
+      neurons_3_partial_stage1 <= neurons_3_logic1;
+      neurons_4_partial_stage1 <= neurons_4_logic1;
+      neurons_5_partial_stage1 <= neurons_5_logic1;
+      neurons_6_partial_stage1 <= neurons_6_logic1;
+      neurons_7_partial_stage1 <= neurons_7_logic1;
+      changes_1_partial_stage1 <= changes_1_logic1;
+      changes_3_partial_stage1 <= changes_3_logic1;
+      changes_5_partial_stage1 <= changes_5_logic1;
+      changes_7_partial_stage1 <= changes_7_logic1;
+      changes_9_partial_stage1 <= changes_9_logic1;
+      changes_11_partial_stage1 <= changes_11_logic1;
+      changes_13_partial_stage1 <= changes_13_logic1;
+      changes_15_partial_stage1 <= changes_15_logic1;
+      stop_0_partial_stage1 <= stop_0_logic3;
+      turn_0_partial_stage1 <= {turn_0_logic25, turn_0_logic21, turn_0_logic17, turn_0_logic13, turn_0_logic8, turn_0_logic7[1], turn_0_logic6, turn_0_logic5[1], turn_0_logic4, turn_0_logic3[1], turn_0_logic2, turn_0_logic1};
+    end
+  end
+
+  // Stage 1
+  wire turn_0_logic26 = turn_0_partial_stage1[8] ? state_stage1[9] : state_stage1[8];
+  wire turn_0_logic27 = turn_0_partial_stage1[8] ? (changes_9_partial_stage1 ^ changes_1_partial_stage1) : turn_0_partial_stage1[0];
+  wire turn_0_logic28 = turn_0_partial_stage1[8] ? (changes_9_partial_stage1 & ~changes_1_partial_stage1) : turn_0_partial_stage1[1];
+  wire turn_0_logic29 = turn_0_partial_stage1[9] ? state_stage1[11] : state_stage1[10];
+  wire turn_0_logic30 = turn_0_partial_stage1[9] ? (changes_11_partial_stage1 ^ changes_3_partial_stage1) : turn_0_partial_stage1[2];
+  wire turn_0_logic31 = turn_0_partial_stage1[9] ? (changes_11_partial_stage1 & ~changes_3_partial_stage1) : turn_0_partial_stage1[3];
+  wire turn_0_logic32 = turn_0_partial_stage1[10] ? state_stage1[13] : state_stage1[12];
+  wire turn_0_logic33 = turn_0_partial_stage1[10] ? (changes_13_partial_stage1 ^ changes_5_partial_stage1) : turn_0_partial_stage1[4];
+  wire turn_0_logic34 = turn_0_partial_stage1[10] ? (changes_13_partial_stage1 & ~changes_5_partial_stage1) : turn_0_partial_stage1[5];
+  wire turn_0_logic35 = turn_0_partial_stage1[11] ? state_stage1[15] : state_stage1[14];
+  wire turn_0_logic36 = turn_0_partial_stage1[11] ? (changes_15_partial_stage1 ^ changes_7_partial_stage1) : turn_0_partial_stage1[6];
+  wire turn_0_logic37 = turn_0_partial_stage1[11] ? (changes_15_partial_stage1 & ~changes_7_partial_stage1) : turn_0_partial_stage1[7];
+  wire turn_0_logic38 = turn_0_logic30 ? (turn_0_logic29 & turn_0_logic27 & ~turn_0_logic26) : (turn_0_logic27 | (turn_0_logic29 & ~turn_0_logic26));
+  wire turn_0_logic39 = turn_0_logic38 ? (turn_0_logic31 | ~turn_0_logic28) : (turn_0_logic31 & ~turn_0_logic28);
+  wire [2:0] turn_0_logic40 = turn_0_logic39 ? {turn_0_logic30, turn_0_logic29, turn_0_partial_stage1[9]}
+      : {turn_0_logic27, turn_0_logic26, turn_0_partial_stage1[8]};
+  wire turn_0_logic41 = turn_0_logic36 ? (turn_0_logic35 & turn_0_logic33 & ~turn_0_logic32) : (turn_0_logic33 | (turn_0_logic35 & ~turn_0_logic32));
+  wire turn_0_logic42 = turn_0_logic41 ? (turn_0_logic37 | ~turn_0_logic34) : (turn_0_logic37 & ~turn_0_logic34);
+  wire [2:0] turn_0_logic43 = turn_0_logic42 ? {turn_0_logic36, turn_0_logic35, turn_0_partial_stage1[11]}
+      : {turn_0_logic33, turn_0_logic32, turn_0_partial_stage1[10]};
+  wire turn_0_logic44 = turn_0_logic43[2] ? (turn_0_logic43[1] & turn_0_logic40[2] & ~turn_0_logic40[1])
+      : (turn_0_logic40[2] | (turn_0_logic43[1] & ~turn_0_logic40[1]));
+  reg [7:0] state_stage2 = 8'd0;
+  reg neurons_0_partial_stage2 = 1'b0;
+  reg neurons_1_partial_stage2 = 1'b0;
+  reg neurons_2_partial_stage2 = 1'b0;
+  reg neurons_3_partial_stage2 = 1'b0;
+  reg neurons_4_partial_stage2 = 1'b0;
+  reg neurons_5_partial_stage2 = 1'b0;
+  reg neurons_6_partial_stage2 = 1'b0;
+  reg neurons_7_partial_stage2 = 1'b0;
+  reg stop_0_partial_stage2 = 1'b0;
+  reg [8:0] turn_0_partial_stage2 = 9'd0;
+  always @(posedge clk) begin
+    if (advance) begin
+      state_stage2 <= state_stage1[7:0];
+      neurons_0_partial_stage2 <= neurons_0_partial_stage1;
+      neurons_1_partial_stage2 <= neurons_1_partial_stage1;
+      neurons_2_partial_stage2 <= neurons_2_partial_stage1;
+      neurons_3_partial_stage2 <= neurons_3_partial_stage1;
+      neurons_4_partial_stage2 <= neurons_4_partial_stage1;
+      neurons_5_partial_stage2 <= neurons_5_partial_stage1;
+      neurons_6_partial_stage2 <= neurons_6_partial_stage1;
+      neurons_7_partial_stage2 <= neurons_7_partial_stage1;
+      stop_0_partial_stage2 <= stop_0_partial_stage1;
+      turn_0_partial_stage2 <= {turn_0_logic44, turn_0_logic43[0], turn_0_logic42, turn_0_logic40[0], turn_0_logic39, turn_0_logic37, turn_0_logic34, turn_0_logic31, turn_0_logic28};
+    end
+  end
+
+  // Stage 2
+  wire turn_0_logic45 = turn_0_partial_stage2[8] & ~turn_0_partial_stage2[1] & ~turn_0_partial_stage2[0];
+  wire turn_0_logic46 = ~turn_0_partial_stage2[8] & (turn_0_partial_stage2[1] | turn_0_partial_stage2[0]);
+  wire turn_0_logic47 = turn_0_partial_stage2[3] ? turn_0_logic46 : turn_0_partial_stage2[2] ? turn_0_logic46 : ~turn_0_logic45;
+  wire turn_0_logic48 = turn_0_logic47 ? turn_0_partial_stage2[5] : turn_0_partial_stage2[7];
+  wire later_1_logic1 = ~turn_0_logic48 & turn_0_logic47 & ~turn_0_partial_stage2[4];
+  wire later_2_logic1 = turn_0_logic47 & ~turn_0_partial_stage2[4];
+  wire later_3_logic1 = turn_0_logic47 & (~turn_0_logic48 | ~turn_0_partial_stage2[4]);
+  wire later_5_logic1 = turn_0_logic47 | (~turn_0_logic48 & ~turn_0_partial_stage2[6]);
+  wire later_6_logic1 = turn_0_logic47 | ~turn_0_partial_stage2[6];
+  wire later_7_logic1 = ~turn_0_logic48 | turn_0_logic47 | ~turn_0_partial_stage2[6];
+  wire flip_condition_1_logic1 = turn_0_logic48 & turn_0_logic47 & ~turn_0_partial_stage2[4];
+  wire flip_condition_2_logic1 = ~turn_0_logic48 & turn_0_logic47 & turn_0_partial_stage2[4];
+  wire flip_condition_3_logic1 = turn_0_logic48 & turn_0_logic47 & turn_0_partial_stage2[4];
+  wire flip_condition_4_logic1 = ~turn_0_logic48 & ~turn_0_logic47 & ~turn_0_partial_stage2[6];
+  wire flip_condition_5_logic1 = turn_0_logic48 & ~turn_0_logic47 & ~turn_0_partial_stage2[6];
+  wire flip_condition_6_logic1 = ~turn_0_logic48 & ~turn_0_logic47 & turn_0_partial_stage2[6];
+  wire flip_0_logic1 = later_1_logic1 ? ~neurons_0_partial_stage2 : state_stage2[0];
+  wire flip_1_logic1 = flip_condition_1_logic1 ? ~neurons_1_partial_stage2 : state_stage2[1];
+  wire flip_2_logic1 = flip_condition_2_logic1 ? ~neurons_2_partial_stage2 : state_stage2[2];
+  wire flip_3_logic1 = flip_condition_3_logic1 ? ~neurons_3_partial_stage2 : state_stage2[3];
+  wire flip_4_logic1 = flip_condition_4_logic1 ? ~neurons_4_partial_stage2 : state_stage2[4];
+  wire flip_5_logic1 = flip_condition_5_logic1 ? ~neurons_5_partial_stage2 : state_stage2[5];
+  wire flip_6_logic1 = flip_condition_6_logic1 ? ~neurons_6_partial_stage2 : state_stage2[6];
+  wire flip_7_logic1 = later_7_logic1 ? state_stage2[7] : ~neurons_7_partial_stage2;
+  reg stop_0_partial_stage3 = 1'b0;
+  reg turn_0_partial_stage3 = 1'b0;
+  reg later_1_partial_stage3 = 1'b0;
+  reg later_2_partial_stage3 = 1'b0;
+  reg later_3_partial_stage3 = 1'b0;
+  reg later_5_partial_stage3 = 1'b0;
+  reg later_6_partial_stage3 = 1'b0;
+  reg later_7_partial_stage3 = 1'b0;
+  reg flip_0_partial_stage3 = 1'b0;
+  reg flip_1_partial_stage3 = 1'b0;
+  reg flip_2_partial_stage3 = 1'b0;
+  reg flip_3_partial_stage3 = 1'b0;
+  reg flip_4_partial_stage3 = 1'b0;
+  reg flip_5_partial_stage3 = 1'b0;
+  reg flip_6_partial_stage3 = 1'b0;
+  reg flip_7_partial_stage3 = 1'b0;
+  always @(posedge clk) begin
+    if (advance) begin
+      stop_0_partial_stage3 <= stop_0_partial_stage2;
+      turn_0_partial_stage3 <= turn_0_logic47;
+      later_1_partial_stage3 <= later_1_logic1;
+      later_2_partial_stage3 <= later_2_logic1;
+      later_3_partial_stage3 <= later_3_logic1;
+      later_5_partial_stage3 <= later_5_logic1;
+      later_6_partial_stage3 <= later_6_logic1;
+      later_7_partial_stage3 <= later_7_logic1;
+      flip_0_partial_stage3 <= flip_0_logic1;
+      flip_1_partial_stage3 <= flip_1_logic1;
+      flip_2_partial_stage3 <= flip_2_logic1;
+      flip_3_partial_stage3 <= flip_3_logic1;
+      flip_4_partial_stage3 <= flip_4_logic1;
+      flip_5_partial_stage3 <= flip_5_logic1;
+      flip_6_partial_stage3 <= flip_6_logic1;
+      flip_7_partial_stage3 <= flip_7_logic1;
+    end
+  end
+  assign round_y = {stop_0_partial_stage3, later_7_partial_stage3, later_6_partial_stage3, later_5_partial_stage3, turn_0_partial_stage3, later_3_partial_stage3, later_2_partial_stage3, later_1_partial_stage3, 1'b0, flip_7_partial_stage3,
+      flip_6_partial_stage3, flip_5_partial_stage3, flip_4_partial_stage3, flip_3_partial_stage3, flip_2_partial_stage3, flip_1_partial_stage3, flip_0_partial_stage3};
+
+  // Nothing else reads these bits, and synthesis drops them.
+  wire unused = &{1'b0, round_x_ready};
+endmodule
 /* verilator lint_on DECLFILENAME */

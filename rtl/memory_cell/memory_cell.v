@@ -14,79 +14,71 @@
 // x[1:1]       "clear"          unsigned scale 1.0, offset 0.0
 //
 // y[0:0]       "held"           unsigned scale 1.0, offset 0.0
+module memory_cell (
+  input wire clk,
+  input wire rst,
+  input wire [1:0] x,
+  input wire x_valid,
+  output wire x_ready,
+  output wire y,
+  output wire y_valid,
+  input wire y_ready
+);
+  // All stages move on together, unless a result waits.
+  reg valid_stage1 = 1'b0;
+  wire advance = ~valid_stage1 | y_ready;
+  wire valid_stage0 = x_valid;
+  assign x_ready = advance;
+  assign y_valid = valid_stage1;
+  always @(posedge clk) begin
+    if (advance) valid_stage1 <= valid_stage0;
+    if (rst) valid_stage1 <= 1'b0;
+  end
 
-/* verilator lint_off WIDTH */
-/* verilator lint_off UNUSED */
-/* verilator lint_off DECLFILENAME */
-module memory_cell(clk, rst, x, x_valid, x_ready, y, y_valid, y_ready);
-  input rst;
-  wire rst;
-  input [1:0] x;
-  wire [1:0] x;
-  input x_valid;
-  wire x_valid;
-  input y_ready;
-  wire y_ready;
-  output x_ready;
-  wire x_ready;
-  output y;
-  reg y = 1'h0;
-  output y_valid;
-  reg y_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire _00_;
-  wire _01_;
-  wire _02_;
-  wire _03_;
-  wire _04_;
-  wire _05_;
-  wire _06_;
-  wire _07_;
-  wire _08_;
-  wire _09_;
-  wire advance;
-  wire clear_0;
-  wire gate_0;
-  wire gate_0_logic1;
-  (* init = 1'h0 *)
-  wire held_0;
-  (* init = 1'h0 *)
+  // Stage 0
+  wire set_0 = x[0];
+  wire clear_0 = x[1];
+
   wire held_0_stage1;
-  reg held_0_state1 = 1'h0;
-  wire leaves_stage0;
-  wire set_0;
-  wire valid_stage0;
-  (* init = 1'h0 *)
-  wire valid_stage1;
-  assign gate_0_logic1 = 8'hb2 >> { held_0_state1, x };
-  assign leaves_stage0 = advance & valid_stage0;
-  assign _03_ = ~ y_valid;
-  assign advance = _03_ | y_ready;
-  assign valid_stage0 = x_valid & 1'h1;
-  assign x_ready = advance & 1'h1;
-  always @(posedge clk)
-    y <= _00_;
-  always @(posedge clk)
-    held_0_state1 <= _04_;
-  always @(posedge clk)
-    y_valid <= _05_;
-  assign _00_ = advance ? held_0_state1 : y;
-  assign _01_ = leaves_stage0 ? gate_0_logic1 : held_0_state1;
-  assign _02_ = advance ? valid_stage0 : y_valid;
-  assign _06_ = _07_ ? 1'h0 : _02_;
-  assign _08_ = _09_ ? 1'h0 : _01_;
-  assign held_0_stage1 = y;
-  assign valid_stage1 = y_valid;
-  assign set_0 = x[0];
-  assign clear_0 = x[1];
-  assign held_0 = held_0_state1;
-  assign gate_0 = gate_0_logic1;
-  assign _07_ = rst;
-  assign _05_ = _06_;
-  assign _09_ = rst;
-  assign _04_ = _08_;
+  memory_cell__gate u_gate (
+    .clk(clk), .rst(rst), .advance(advance), .valid_stage0(valid_stage0), .set_0(set_0), .clear_0(clear_0),
+    .held_0_stage1(held_0_stage1)
+  );
+
+  assign y = held_0_stage1;
 endmodule
-/* verilator lint_on WIDTH */
-/* verilator lint_on UNUSED */
+
+// One file holds all the modules.
+/* verilator lint_off DECLFILENAME */
+
+// Layer gate: weighted sums, then thresholds.
+// Reads set, 1 x u1, with codes from 0 to 1.
+// Reads clear, 1 x u1, with codes from 0 to 1.
+// Gives held, 1 x u1, with codes from 0 to 1.
+// Cycles of latency: 1, in stage 0.
+module memory_cell__gate (
+  input wire clk,
+  input wire rst,
+  input wire advance,
+  input wire valid_stage0,
+  input wire set_0,
+  input wire clear_0,
+  output reg held_0_stage1 = 1'b0
+);
+  // Stage 0
+  reg held_0_state1 = 1'b0;
+  wire gate_0_logic1 = held_0_state1 ? (~clear_0 | set_0) : (~clear_0 & set_0);
+  always @(posedge clk) begin
+    if (advance & valid_stage0) held_0_state1 <= gate_0_logic1;
+    if (rst) held_0_state1 <= 1'b0;
+  end
+  wire held_0 = held_0_state1;
+  wire gate_0 = gate_0_logic1;
+  always @(posedge clk) begin
+    if (advance) held_0_stage1 <= held_0;
+  end
+
+  // Nothing else reads these bits, and synthesis drops them.
+  wire unused = &{1'b0, gate_0};
+endmodule
 /* verilator lint_on DECLFILENAME */

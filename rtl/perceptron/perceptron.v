@@ -8,73 +8,75 @@
 // x[7:4]       "b"              signed   scale 1.0, offset 0.0
 //
 // y[0:0]       "inside"         unsigned scale 1.0, offset 0.0
+module perceptron (
+  input wire [7:0] x,
+  output wire y
+);
+  wire [3:0] x_0 = {~x[3], x[2:0]};
+  wire [3:0] x_1 = {~x[7], x[6:4]};
 
-/* verilator lint_off WIDTH */
-/* verilator lint_off UNUSED */
-/* verilator lint_off DECLFILENAME */
-module perceptron(x, y);
-  output y;
-  wire y;
-  input [7:0] x;
-  wire [7:0] x;
-  wire [5:0] _00_;
-  wire [5:0] _01_;
-  wire inside_0;
-  wire inside_0_logic1;
-  wire [4:0] shared0_sum1;
-  wire [4:0] shared0_sum1_inverted;
-  wire [4:0] shared1_sum1;
-  wire [4:0] shared1_sum1_inverted;
   wire sides_0;
-  wire sides_0_logic1;
-  wire sides_0_logic2;
   wire sides_1;
-  wire sides_1_logic1;
   wire sides_2;
-  wire sides_2_logic1;
-  wire sides_2_logic2;
-  wire sides_2_logic2_inverted;
   wire sides_3;
-  wire sides_3_logic1;
-  wire sides_3_logic1_inverted;
-  wire [4:0] sides_sum_0;
-  wire [4:0] sides_sum_1;
-  wire [4:0] sides_sum_2;
-  wire [4:0] sides_sum_3;
-  wire [3:0] x_0;
-  wire [3:0] x_1;
-  wire [3:0] x_inverted1;
-  wire [3:0] x_inverted2;
-  assign sides_3_logic1 = 16'hf800 >> _00_[5:2];
-  assign sides_0_logic2 = 4'he >> { sides_0_logic1, _00_[5] };
-  assign sides_2_logic2 = 4'h8 >> { sides_2_logic1, _01_[5] };
-  assign y = 16'h0008 >> { sides_3_logic1, sides_2_logic2, sides_1_logic1, sides_0_logic2 };
-  assign shared1_sum1_inverted = ~ _01_[5:1];
-  assign shared0_sum1_inverted = ~ _00_[5:1];
-  assign sides_2_logic2_inverted = ~ sides_2_logic2;
-  assign sides_3_logic1_inverted = ~ sides_3_logic1;
-  assign x_inverted1 = ~ x[3:0];
-  assign x_inverted2 = ~ x[7:4];
-  assign _00_ = { x_inverted1[3], x[2:0], 1'h0 } + { x_inverted2[3], x[6:4], 1'h0 };
-  assign _01_ = { x_inverted1[3], x[2:0], 1'h0 } + { x[7], x_inverted2[2:0], 1'h0 };
-  assign sides_0_logic1 = 16'hf800 >> _00_[4:1];
-  assign sides_1_logic1 = 16'hffe0 >> _01_[5:2];
-  assign sides_2_logic1 = 16'hffe0 >> _01_[4:1];
-  assign shared0_sum1 = _00_[5:1];
-  assign shared1_sum1 = _01_[5:1];
-  assign inside_0_logic1 = y;
-  assign x_0 = { x_inverted1[3], x[2:0] };
-  assign x_1 = { x_inverted2[3], x[6:4] };
-  assign sides_sum_0 = _00_[5:1];
-  assign sides_sum_1 = _01_[5:1];
-  assign sides_sum_2 = shared1_sum1_inverted;
-  assign sides_sum_3 = shared0_sum1_inverted;
+  perceptron__sides u_sides (
+    .x_0(x_0), .x_1(x_1), .sides_0(sides_0), .sides_1(sides_1), .sides_2(sides_2), .sides_3(sides_3)
+  );
+
+  wire inside_0;
+  perceptron__inside u_inside (
+    .sides_0(sides_0), .sides_1(sides_1), .sides_2(sides_2), .sides_3(sides_3), .inside_0(inside_0)
+  );
+
+  assign y = inside_0;
+endmodule
+
+// One file holds all the modules.
+/* verilator lint_off DECLFILENAME */
+
+// Layer sides: weighted sums, then thresholds.
+// Reads x, 2 x s4, with codes from -8 to 7.
+// Gives sides, 4 x u1, with codes from 0 to 1.
+// Combinational.
+module perceptron__sides (
+  input wire [3:0] x_0,
+  input wire [3:0] x_1,
+  output wire sides_0,
+  output wire sides_1,
+  output wire sides_2,
+  output wire sides_3
+);
+  wire [5:0] shared0_sum1 = {1'b0, x_0, 1'b0} + {1'b0, x_1, 1'b0};
+  wire [5:0] shared1_sum1 = {1'b0, x_0, 1'b0} + {1'b0, ~x_1, 1'b0};
+  wire sides_0_logic1 = shared0_sum1[4] & (shared0_sum1[3] | (shared0_sum1[2] & shared0_sum1[1]));
+  wire sides_0_logic2 = sides_0_logic1 | shared0_sum1[5];
+  wire sides_1_logic1 = shared1_sum1[5] | (shared1_sum1[4] & (shared1_sum1[3] | shared1_sum1[2]));
+  wire sides_2_logic1 = shared1_sum1[4] | (shared1_sum1[3] & (shared1_sum1[2] | shared1_sum1[1]));
+  wire sides_2_logic2 = sides_2_logic1 & shared1_sum1[5];
+  wire sides_3_logic1 = shared0_sum1[5] & (shared0_sum1[4] | (shared0_sum1[3] & shared0_sum1[2]));
+  wire [4:0] sides_sum_0 = shared0_sum1[5:1];
+  wire [4:0] sides_sum_1 = shared1_sum1[5:1];
   assign sides_0 = sides_0_logic2;
   assign sides_1 = sides_1_logic1;
-  assign sides_2 = sides_2_logic2_inverted;
-  assign sides_3 = sides_3_logic1_inverted;
-  assign inside_0 = y;
+  assign sides_2 = ~sides_2_logic2;
+  assign sides_3 = ~sides_3_logic1;
+
+  // Nothing else reads these bits, and synthesis drops them.
+  wire unused = &{1'b0, shared0_sum1[0], shared1_sum1[0], sides_sum_0, sides_sum_1};
 endmodule
-/* verilator lint_on WIDTH */
-/* verilator lint_on UNUSED */
+
+// Layer inside: weighted sums, then thresholds.
+// Reads sides, 4 x u1, with codes from 0 to 1.
+// Gives inside, 1 x u1, with codes from 0 to 1.
+// Combinational.
+module perceptron__inside (
+  input wire sides_0,
+  input wire sides_1,
+  input wire sides_2,
+  input wire sides_3,
+  output wire inside_0
+);
+  wire inside_0_logic1 = sides_3 & sides_2 & sides_1 & sides_0;
+  assign inside_0 = inside_0_logic1;
+endmodule
 /* verilator lint_on DECLFILENAME */

@@ -50,7 +50,9 @@ module rbf_tb;
 
   localparam LATENCY = 2, INTERVAL = 1, PATIENCE = 100006;
 
+  localparam TIMED_BEAT = 0;  // The beat of a sample from which those two count.
   localparam LONG_STALL = 1100;
+  localparam PACKET = 1;  // The samples from one x_last to the next.
 
   reg clk = 0, rst = 0, x_valid = 0, x_last = 0, y_ready = 0;
   wire x_ready, y_valid, y_last, broken;
@@ -93,7 +95,7 @@ module rbf_tb;
       else if (was_taken && noise[7:4] == 0) pause = LATENCY + 2;
       if (was_taken || !x_valid) begin
         x_valid = sent < X_BEATS && !(is_rough && (noise[1:0] == 0 || pause != 0 && sent[0]));
-        if (x_valid) {x_last, x} = {sent % SAMPLE_BEATS == SAMPLE_BEATS - 1, samples[sent]};
+        if (x_valid) {x_last, x} = {(sent + 1) % (PACKET * SAMPLE_BEATS) == 0, samples[sent]};
         else if (was_taken) {x_last, x} = ~{x_last, x};
       end
       y_ready = !(is_rough && (noise[3:2] == 0 || pause != 0 && !sent[0]));
@@ -111,10 +113,10 @@ module rbf_tb;
       if (^{x_ready, y_valid} === 1'bx) fail("x_ready or y_valid is unknown");
       was_taken = x_valid && x_ready;
       if (was_taken) begin
-        taken_at[sent / SAMPLE_BEATS] = cycle;
+        if (sent % SAMPLE_BEATS <= TIMED_BEAT) taken_at[sent / SAMPLE_BEATS] = cycle;
+        if (!is_rough && sent % SAMPLE_BEATS == TIMED_BEAT && sent >= SAMPLE_BEATS)
+          if (cycle - taken_at[sent / SAMPLE_BEATS - 1] > INTERVAL) fail("longer than the stated interval");
         sent = sent + 1;
-        if (!is_rough && sent % SAMPLE_BEATS == 0 && sent > SAMPLE_BEATS)
-          if (cycle - taken_at[sent / SAMPLE_BEATS - 2] > INTERVAL) fail("longer than the stated interval");
       end
       if (y_valid) begin
         if (sent <= received / RESULT_BEATS * SAMPLE_BEATS) fail("y_valid is high with no result due");
