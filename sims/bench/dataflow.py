@@ -9,6 +9,7 @@ and their cycles are those that the build's check saw in the Verilog. Each takes
 import json
 import resource
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from timing import timed
 
 import neurohw
 from neurohw.hdl.families import find_family
+from neurohw.hdl.resources import Resources
 from neurohw.tools.run import work_folder
 from neurohw.tools.yosys import initial_values_as_attributes, move_tables_to_files, run_yosys
 
@@ -42,7 +44,17 @@ def synthesised(built, folder, top="top", more=""):
     return folder / "mapped.json"
 
 
-def denoiser(height, width, clock=None, speed="6"):
+def counted(built, netlist, top="top"):
+    cells = json.loads(netlist.read_text())["modules"][top]["cells"].values()
+    if built.interface.family == "xilinx":
+        return find_family("xilinx").count_cells(list(cells))
+    kinds = Counter(cell["type"] for cell in cells)
+    logic = kinds["LUT4"] + 2 * kinds["CCU2C"]
+    return Resources(logic=logic, registers=kinds["TRELLIS_FF"], block_ram=kinds["DP16KD"], dsp=kinds["MULT18X18D"])
+
+
+def denoiser(height, width, clock=None, speed=None):
+    """With a `speed` grade, it is also routed."""
     options = {"input_shape": (1, 1, height, width), "max_interval": round(1.02 * height * width), "clock": clock}
     model = SHARED / "models/denoiser.onnx"
     with work_folder() as folder:
@@ -51,25 +63,25 @@ def denoiser(height, width, clock=None, speed="6"):
         gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         bus = built.interface.bus
         netlist = synthesised(built, folder, "registered", REGISTERED.format(x=bus.x.pixel_bits, y=bus.y.pixel_bits))
+        used = counted(built, netlist, "registered")
+        line = (
+            f"{height} by {width}, {built.interface.interval:,} cycles: {used.logic:,} LUTs "
+            f"(estimate {built.report.size.logic_cells:,}), {used.registers:,} flip-flops, "
+            f"{used.block_ram} block RAMs, {used.dsp} DSP blocks; built in {seconds:.0f} s and {gigabytes:.2f} GB"
+        )
+        if speed is None:
+            return line
         family = find_family("ecp5")
         part = ["--25k", "--package", "CABGA381", "--speed", speed, "--lpf-allow-unconstrained"]
         routing = family.nextpnr.run(netlist, [*part, "--freq", str((clock or 74.25e6) / 1e6)])
-        used = family.used(routing)
-        return (
-            f"{height} by {width}, {built.interface.interval / height / width:.4f} cycles a pixel: {used.logic:,} LUTs "
-            f"(estimate {built.report.size.logic_cells:,}), {used.registers:,} flip-flops, "
-            f"{used.block_ram} block RAMs, {used.dsp} DSP blocks; "
-            f"{family.fmax(routing) / 1e6:.1f} MHz at speed grade {speed}; "
-            f"built in {seconds:.0f} s and {gigabytes:.2f} GB"
-        )
+        return f"{line}; routed in {family.used(routing).logic:,} LUTs, at {family.fmax(routing) / 1e6:.1f} MHz"
 
 
 def on_zynq(name, interval):
     with work_folder() as folder:
         options = {"arch": "dataflow", "family": "xilinx", "bus_width": 32, "max_dsp": ZYNQ_DSP_BLOCKS}
         built = neurohw.build(SHARED / f"public/tflite/{name}.tflite", folder / "out", max_interval=interval, **options)
-        cells = json.loads(synthesised(built, folder).read_text())["modules"]["top"]["cells"].values()
-        used = find_family("xilinx").count_cells(list(cells))
+        used = counted(built, synthesised(built, folder))
         (seen,) = built.report.verified
         return (
             f"{built.report.folding.lanes} lanes: {seen.latency:,} cycles from the first beat to the result, "
@@ -79,7 +91,7 @@ def on_zynq(name, interval):
 
 
 RUNS = {
-    "denoiser": partial(denoiser, 360, 640),
+    "denoiser": partial(denoiser, 360, 640, speed="6"),
     "denoiser-fast": partial(denoiser, 360, 640, 148.5e6, "8"),
     "denoiser-1080": partial(denoiser, 1080, 1920),
     "keywords": partial(on_zynq, "keywords", 4800),
