@@ -105,7 +105,7 @@ class Core(wiring.Component):
         """The signal behind each Verilog port but `clk` and `rst`."""
         if self.is_combinational:
             return {"x": self.x, "y": self.y}
-        ports = {}
+        ports: dict[str, Any] = {}
         for side in "xy":
             ports |= stream_ports(side, getattr(self, side))
             ports |= {f"{side}_{mark}": getattr(self, f"{side}_{mark}") for mark in self._marks}

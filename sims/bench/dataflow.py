@@ -1,8 +1,8 @@
 """What do dataflow cores take, for video on an ECP5 and for MLPerf Tiny's models on a Zynq-7020?
 
-python sims/bench/dataflow.py [denoiser] [denoiser-fast] [denoiser-1080] [keywords] [resnet8]
+python sims/bench/dataflow.py [denoiser] [denoiser-fast] [denoiser-360] [denoiser-1080] [keywords] [resnet8]
 
-The denoiser is built, synthesised and routed with a register on each port. The other two are built and synthesised,
+The denoiser has a register on each port, and its first two runs are routed. The others are built and synthesised,
 and their cycles are those that the build's check saw in the Verilog. Each takes a few minutes.
 """
 
@@ -93,6 +93,7 @@ def on_zynq(name, interval):
 RUNS = {
     "denoiser": partial(denoiser, 360, 640, speed="6"),
     "denoiser-fast": partial(denoiser, 360, 640, 148.5e6, "8"),
+    "denoiser-360": partial(denoiser, 360, 640),
     "denoiser-1080": partial(denoiser, 1080, 1920),
     "keywords": partial(on_zynq, "keywords", 4800),
     "resnet8": partial(on_zynq, "resnet8", 20_000),

@@ -123,7 +123,7 @@ def build(
         if frame is not None:
             hardware = hardware.for_frame(frame)
             footage = Footage.of(data, netlist, frame, has_targets=bool(target) or labels is not None)
-            data = footage and footage.patches(seed)
+            data = footage.patches(seed) if footage else None
             ports = alike_for_all_pixels(netlist, data, ports)
             notes += frame_notes(netlist, frame, footage)
         if hardware.arch == "dataflow":
@@ -172,7 +172,7 @@ def build(
                     choice.quantised,
                     choice.goal or goal,
                     FrameDesign(choice.core.design, frame),
-                    footage and footage.frames(),
+                    footage.frames() if footage else None,
                     input_shape=input_shape,
                     has_set_formats=has_set_formats,
                     seed=seed,
@@ -253,6 +253,7 @@ def _write_hardware(
     core = with_ports(choice.core, hardware.bus_width, packets=hardware.packets)
     design = core.design
     fidelity = choice.quantised.fidelity
+    codes: Array | None
     if hardware.frame is not None and frames is not None:
         codes = FrameDesign(design, hardware.frame).encode(frames)
     else:

@@ -19,7 +19,7 @@ from neurohw.formats.table.arrays import open_array
 from neurohw.hdl.dataflow import why_not
 from neurohw.hdl.dataflow.core import NO_IMAGE
 from neurohw.netlist import Format, Netlist
-from neurohw.netlist.pixels import Frame, PixelNetlist, Raster, Reorder, by_pixel
+from neurohw.netlist.pixels import Frame, PixelNetlist, Raster, Reorder, Taps, by_pixel
 from neurohw.netlist.pixels.patches import as_netlist, frame_netlist, patch_of, patch_raster, patches_in, reach_of
 from neurohw.netlist.values import Array
 
@@ -83,11 +83,11 @@ def _at_true_size(
     if stride % own_stride:
         return _at_true_size(model, input_shape, target, own_stride)
     whole = small.on((height, width))
-    return whole and (netlist, whole)
+    return None if whole is None else (netlist, whole)
 
 
 def _too_large(model: Model, pixels: PixelNetlist, count: int) -> InputError:
-    spanning = [taps for taps in pixels.windows if taps.sees_whole_map]
+    spanning: list[Taps | Reorder] = [taps for taps in pixels.windows if taps.sees_whole_map]
     spanning += [cell for cell in pixels.netlist.cells if isinstance(cell, Reorder)]
     layer = f" near {spanning[0].inputs[0]!r}" if spanning else ""
     return InputError(

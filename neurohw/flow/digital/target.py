@@ -189,7 +189,8 @@ class HardwareTarget:
         return has_stream and (self.arch == "dataflow" or is_left_open) and not (self.board or self.family.is_chip)
 
     def for_frame(self, frame: Frame) -> "HardwareTarget":
-        return _FrameTarget(**(vars(self) | {"arch": "dataflow"}), whole=frame)
+        fields: dict[str, Any] = vars(self) | {"arch": "dataflow"}
+        return _FrameTarget(**fields, whole=frame)
 
     @property
     def may_fold(self) -> bool:

@@ -300,8 +300,8 @@ class LaneLayer(Layer):
         loops = self._loops
         shape = loops["group"], groups, loops["row"], rows, len(sums.nets), loops["channel"], channels, -1
         in_time = (7, 0, 2, 5) if sums.sees_whole_map else (0, 2, 7, 5)
-        weights = sums.by_group().reshape(shape).transpose(*in_time, 1, 3, 4, 6)
-        weights = weights.reshape(-1, groups, rows, len(operands[0]))
+        in_order = sums.by_group().reshape(shape).transpose(*in_time, 1, 3, 4, 6)
+        weights = in_order.reshape(-1, groups, rows, len(operands[0]))
         address: Value = Const(0)
         if np.ptp(weights, axis=0).any():
             moves = running[_OPERAND_TIME + 1 - BLOCK_ROM_LATENCY]

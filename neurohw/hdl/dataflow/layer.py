@@ -43,7 +43,7 @@ class Scan:
                 waits |= self.line.within(0, 0) & self.column.within(0, 0)
             self.takes = circuit.wire("takes", all_of(self.steps, is_inside))
             self.gives = circuit.wire("gives", all_of(self.steps, is_giving))
-            to_take = []
+            to_take: list[Value] = []
             to_give: list[Value] = [output.has_room]
             for source, buffer in zip(layer.sources, buffers, strict=True):
                 (to_give if source.beside else to_take).append(buffer.has_pixel)

@@ -186,13 +186,14 @@ class DotProducts:
             return values
         starts = np.cumsum([0, *(shapes[place].width for place in varying)]).tolist()
         fields = list(zip(varying, starts, strict=False))
-        words = sum(weights[:, place].astype(object) % (1 << shapes[place].width) << start for place, start in fields)
+        parts = [weights[:, place].astype(object) % (1 << shapes[place].width) << start for place, start in fields]
+        words = np.sum(parts, axis=0).tolist()
         # A LUT holds one bit of so few words, which is less than they would take of a block RAM's width.
         is_shallow = len(weights) <= 2 << self._kind.family.lut_inputs
         circuit = self._circuit
         address = self._late_address if is_shallow else self._address
         latency = 1 if is_shallow else BLOCK_ROM_LATENCY
-        word = circuit.table("weights", list(words), address, Shape(starts[-1]), latency=latency)  # type: ignore[call-overload]
+        word = circuit.table("weights", words, address, Shape(starts[-1]), latency=latency)
         word = circuit.wire(f"{name}_weights", word)
         for place, start in fields:
             values[place] = resized(word[start:], shapes[place])

@@ -82,7 +82,7 @@ def as_netlist(pixels: PixelNetlist) -> Netlist:
     grids = dict(pixels.grids)
     for cell in reversed(netlist.order):
         grids |= {net: grids[cell.name] for net in cell.inputs if net not in grids}
-    shapes = {net: (netlist.size(net), *grids[net]) for net in netlist.drivers}
+    shapes: dict[str, Shape] = {net: (netlist.size(net), *grids[net]) for net in netlist.drivers}
     taken = set(netlist.drivers)
     cells = [each for cell in netlist.order for each in _on_maps(cell, netlist, shapes, taken)]
     return Netlist(name=netlist.name, cells=cells, outputs=netlist.outputs)
