@@ -6,7 +6,7 @@ python sims/bench/chips.py kept [CHECKOUT]         three kept networks at 50 MHz
 python sims/bench/chips.py estimates               estimated against mapped area, in two libraries
 python sims/bench/chips.py others                  students of gates against students of LUTs, on other data
 
-Accuracies are those of the Verilog on the test rows. Sizes are in gate equivalents.
+Accuracies are on the test rows, and for MNIST those of the Verilog. Sizes are in gate equivalents.
 """
 
 import gzip
