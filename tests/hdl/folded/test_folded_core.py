@@ -241,7 +241,8 @@ def test_amd_lanes_slice_an_operand_that_is_too_wide_for_a_dsp_block(text, bits,
     core = FoldedCore(design, Folding(3), family="xilinx")
     (tmp_path / "top.v").write_text(emit_verilog(core))
     check_verilog(design, tmp_path / "top.v", latency=core.latency, interval=core.interval, vectors=64)
-    assert core.resources.dsp == 3 * {8: 1, 30: 4}.get(bits, 2)
+    # A weight of 30 bits fits no block: two take the operand's low 16 bits, and logic takes the other 4.
+    assert core.resources.dsp == 3 * (1 if bits == 8 else 2)
 
 
 @pytest.mark.slow
