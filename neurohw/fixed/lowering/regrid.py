@@ -185,8 +185,8 @@ def _narrowed(context: Context, net: str, x: Coded) -> Coded:
     scale = np.abs(x.scale)
     span = scale * (codes.high - codes.low)
     low, high = context.bounds(net)
-    most_bits = context.settings.cost.max_operand_bits
     is_stored = not context.settings.cost.weights.pays_for_each_bit
+    most_bits = context.settings.cost.max_operand_bits + np.where(codes.low < 0, context.spare_sign_bit, 0)
     is_loose_product = circuit.is_wide(x.net) and (is_stored or (span > 8 * (high - low)).any())
     if circuit.is_sum(x.net) or is_loose_product:
         # The exact range of a sum or a product is far wider than the data's, so saturating it saves bits.
