@@ -2,8 +2,10 @@
 
 import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+import pytest
+
+schema = pytest.importorskip("ai_edge_litert.schema_py_generated", reason="LiteRT has no build for this platform")
+from ai_edge_litert.interpreter import Interpreter, OpResolverType  # noqa: E402
 
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 SAME, VALID = range(2)

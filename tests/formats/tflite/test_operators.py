@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from ai_edge_litert.schema_py_generated import TensorType
 
 from neurohw import read_model, simulate
 from neurohw.fixed.quantise import quantise
 from neurohw.integer.simulate import BitExact
 from tests.fixed.costs import STORED
-from tests.tflite_models import RELU, RELU6, RELU_N1_TO_1, VALID, Writer, litert_outputs
+from tests.tflite_models import RELU, RELU6, RELU_N1_TO_1, VALID, Writer, litert_outputs, schema
 
 
 def image(w, channels=4):
@@ -86,7 +85,7 @@ def four_bit_weights(w):
     codes = w.rng.integers(-7, 8, 28)
     packed = np.uint8(codes[::2] & 15 | (codes[1::2] & 15) << 4)
     weights = w.tensor((3, 9), "uint8", (0.05, 0), packed)
-    w.graph.tensors[weights].type = TensorType.INT4
+    w.graph.tensors[weights].type = schema.TensorType.INT4
     return w.op("FULLY_CONNECTED", x, weights, w.bias(x, weights, 3))
 
 
