@@ -70,8 +70,10 @@ def made_up_device(seed: int, board: Board) -> Device:
     design, has, family = made_up_network(kind, rng), board.part.resources, board.part.family
     if kind in ("unrolled", "neuron"):
         return Device(ParallelCore(design, family=family, joins=family.joins_chains and seed % 2 == 1))
-    folding = Folding(int(rng.choice([2, 8, 12, 16, 24])), 64 if has.spram else 128, int(rng.integers(3, 8)))
-    return Device(FoldedCore(design, folding), uses_spram=bool(has.spram and seed % 2 == 0))
+    lanes = int(rng.choice([2, 8, 12, 16, 24] if has.dsp else [1, 2, 4, 8]))
+    multipliers = min(int(rng.integers(3, 8)), has.dsp)
+    folding = Folding(lanes, 64 if has.spram else 128, multipliers)
+    return Device(FoldedCore(design, folding, family=family), uses_spram=bool(has.spram and seed % 2 == 0))
 
 
 def packed(device: Device, board: Board) -> Resources:

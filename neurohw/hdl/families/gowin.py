@@ -25,8 +25,8 @@ class Gowin(BoardFamily):
     pipelined_clock = 58e6
 
     prices = {
-        "link": 349, "flop": 0, "bare": 0.35, "add": 0.9, "compare": 1, "mux": 1.19, "gate": 0.36, "table": 0.38,
-        "bank": 1.66, "word": 2.07, "product": 2.05, "parallel": 1,
+        "link": 401, "flop": 0, "bare": 0.24, "add": 0.72, "compare": 1.53, "mux": 1.29, "gate": 0.13, "table": 0.43,
+        "bank": 2.82, "word": 1.86, "product": 2.05, "parallel": 1,
     }  # fmt: skip
 
     nextpnr = Nextpnr("himbaechel_gowin", "--write")
