@@ -76,12 +76,14 @@ class Rescale(ElementwiseCell):
 
     def window(self) -> tuple[Array, Array]:
         """For each row of a cell with one input, limits to which that input may be clamped with no change of result."""
-        gain = np.maximum(self.column("gain")[:, 0], 1)
-        bias, drop, shift, zero, low, high = map(self.column, _PER_ROW)
+        gain = np.maximum(self.column("gain")[:, 0], 1).astype(object)
+        # Limits that no input reaches may pass 64 bits once they are shifted, so these are Python's integers.
+        bias, drop, shift, zero, low, high = (self.column(name).astype(object) for name in _PER_ROW)
         least = (((low - zero) << shift) - bias) // gain
         most = -((bias - drop - ((high - zero) << shift)) // gain)
         is_read = self.column("gain")[:, 0] > 0
-        return least * is_read, most * is_read
+        ends = (np.stack([least, most]) * is_read).clip(-(1 << MAX_WIDTH), 1 << MAX_WIDTH).astype(np.int64)
+        return ends[0], ends[1]
 
     def expand(self, sizes: Sequence[int]) -> list[Cell]:
         bias, drop, shift, zero = map(self.column, ("bias", "drop", "shift", "zero"))

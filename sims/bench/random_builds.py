@@ -23,6 +23,8 @@ from pathlib import Path
 from timing import cpu_seconds
 
 import neurohw
+from neurohw.verify.diagnose.mismatch import Failure
+from neurohw.verify.sim.streams import HandshakeError
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from tests.random_builds.case import Case  # noqa: E402
@@ -50,7 +52,7 @@ def attempt(case, folder):
         if case.is_rightly_refused(error):
             return "unmeetable", error
         # A build that fails its own checks has made something wrong, though it did not hand it over.
-        is_caught = type(error) is neurohw.CheckError
+        is_caught = type(error) is neurohw.CheckError or isinstance(error, Failure | HandshakeError)
         return "WRONG" if is_caught else "REFUSED", error
     except Exception as error:
         (folder / "traceback.txt").write_text(traceback.format_exc(), encoding="utf-8")

@@ -58,3 +58,8 @@ def test_the_simulator_packs_short_operands_in_pairs(seed):
     codes = random_codes(design, 100)
     assert (Op.PAIRED_LAYER in simulator._program.banks[:, 0]) == (bits < 16 and simulator.dtype == np.int32)
     assert (simulator.run(codes) == design.reference(codes)).all()
+
+
+def test_a_long_shift_and_wide_limits_clamp_no_input_that_matters():
+    cell = Rescale(name="y", inputs=["x"], gain=[[2**52 // 100]], shift=[52], low=[-32768], high=[32767])
+    assert np.ravel(cell.window()) == pytest.approx([-3276800, 3276700], abs=1)
