@@ -28,6 +28,11 @@ _RETRY_SECONDS = 0.02
 _MOST_RETRIES = 1500
 
 
+def write_text(path: Path, text: str) -> None:
+    """As UTF-8, with the same line ends on every system."""
+    path.write_text(text, encoding="utf-8", newline="\n")
+
+
 def read_text(path: PathLike, *, most_megabytes: int = 1000) -> str:
     """The text of a UTF-8 file."""
     try:

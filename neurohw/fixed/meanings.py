@@ -9,7 +9,7 @@ from neurohw.fixed.lowering.design import Lowered
 from neurohw.integer.design import IntegerNetlist, Meaning
 from neurohw.netlist import Netlist
 from neurohw.netlist.layers import layer_names
-from neurohw.netlist.values import Array
+from neurohw.netlist.values import Array, run_length
 
 
 def with_meanings(lowered: Lowered, model: Netlist) -> IntegerNetlist:
@@ -40,5 +40,4 @@ def _starts(name: str) -> Iterator[str]:
 
 def _shortest(values: Array) -> Array:
     """One value for each run of equal length, as for each channel, where that says the same."""
-    changes = np.flatnonzero(np.diff(values)) + 1
-    return np.asarray(values[:: np.gcd.reduce(changes, initial=len(values))], float)
+    return np.asarray(values[:: run_length(values)], float)

@@ -32,6 +32,7 @@ from neurohw.fixed.search.task import Candidate, Task
 from neurohw.fixed.search.within_size import best_within
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Format, Netlist
+from neurohw.netlist.values import Array
 
 _COARSE_INPUTS = Limits(agreement=DEFAULT_AGREEMENT, rms=Tolerance(0.01))
 """With no budget named, an input format that costs more than this on the data is taken for a mistake."""
@@ -75,9 +76,7 @@ def quantise(
 
 def _quantise(request: Request) -> Quantised:
     goal = Goal.of(request.netlist, request.budget, request.ports)
-    truth = None if request.runs is None else goal.truth(request.labels, request.runs[..., 0].size)
-    if goal.budget.accuracy_drop is not None and truth is None:
-        raise InputError("--accuracy-drop needs data whose labels are the model's classes. Name them with --target.")
+    truth = truth_of(request, goal)
     if request.runs is None:
         return _without_data(Problem(request, goal, None))
 
@@ -93,6 +92,14 @@ def _quantise(request: Request) -> Quantised:
         task = problem.task(goal)
         return reported(problem, task.judge, _search(task))
     return _in_set_formats(problem)
+
+
+def truth_of(request: Request, goal: Goal) -> Array | None:
+    """As `Goal.truth`, for the request's rows. A budget in accuracy cannot do without it."""
+    truth = None if request.runs is None else goal.truth(request.labels, request.runs[..., 0].size)
+    if goal.budget.accuracy_drop is not None and truth is None:
+        raise InputError("--accuracy-drop needs data whose labels are the model's classes. Name them with --target.")
+    return truth
 
 
 def _too_few_rows(data: Dataset) -> str | None:

@@ -82,6 +82,12 @@ def dense(matrix: Any) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
+def run_length(values: Array) -> int:
+    """The greatest length of equal runs within each of which all the rows are the same."""
+    changes = np.flatnonzero(np.diff(values.reshape(len(values), -1), axis=0).any(axis=1)) + 1
+    return int(np.gcd.reduce(changes, initial=len(values)))
+
+
 def per_unit(parameter: Array, size: int) -> Array:
     """Repeat a parameter given once, once per channel or once per unit, to one row for each unit."""
     return parameter if len(parameter) == size else np.repeat(parameter, size // len(parameter), axis=0)

@@ -13,7 +13,7 @@ from neurohw.integer.ranges import Range
 from neurohw.integer.rescale import Rescale
 from neurohw.netlist import Add, Net, Quantise, Rounding
 from neurohw.netlist.number_format import has_true_ties
-from neurohw.netlist.values import Array, Shape, per_unit
+from neurohw.netlist.values import Array, Shape, per_unit, run_length
 
 _MOST_LEVELS = 1023
 """With more, the steps are not looked at one by one."""
@@ -165,8 +165,7 @@ def _as_lines(circuit: IntegerBuilder, x: Net, line: Clamp, quantiser: Quantise)
 def _by_row(parameters: list[Array], shape: Shape) -> list[Array]:
     """Parameters of each unit, for as few rows as all of them allow."""
     table = np.column_stack(parameters)
-    changes = np.flatnonzero(np.diff(table, axis=0).any(axis=1)) + 1
-    run = np.gcd.reduce(changes, initial=len(table))
+    run = run_length(table)
     channel = len(table) // shape[0]
     if len(shape) > 1 and run < len(table) and run % channel == 0:
         run = channel

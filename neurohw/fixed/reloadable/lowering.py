@@ -38,7 +38,7 @@ from neurohw.netlist import (
     Softmax,
 )
 from neurohw.netlist.netlist import readers_of
-from neurohw.netlist.values import Array, Shape, dense, per_unit
+from neurohw.netlist.values import Array, Shape, dense, per_unit, run_length
 
 _TINY = 1e-30
 _CURVE_POINTS = 4096
@@ -96,8 +96,7 @@ def _is_clamp(cell: Cell) -> bool:
 
 def _runs_of(values: Array) -> int:
     """The fewest runs of equal length within each of which the rows are equal."""
-    changes = np.flatnonzero(np.diff(values.reshape(len(values), -1), axis=0).any(axis=1)) + 1
-    return len(values) // int(np.gcd.reduce(changes, initial=len(values)))
+    return len(values) // run_length(values)
 
 
 class Lowering:

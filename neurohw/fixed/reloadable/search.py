@@ -18,7 +18,7 @@ from neurohw.fixed.lowering.design import Lowered
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.prepare import without_output_formats
 from neurohw.fixed.problem import Problem
-from neurohw.fixed.quantise import Quantised, quantise, reported
+from neurohw.fixed.quantise import Quantised, quantise, reported, truth_of
 from neurohw.fixed.reloadable.design import PortFormats, input_formats, lower
 from neurohw.fixed.reloadable.extents import Extents
 from neurohw.fixed.reloadable.misfit import beyond_the_ports, roughest_layer
@@ -71,9 +71,7 @@ def quantise_reloadable(
         exact = quantise(netlist, data, cost=cost, budget=budget, ports=ports, labels=labels, seed=seed)
         own = earlier.loadable if earlier else _own_formats(exact.design.netlist)
         return replace(exact, design=exact.design.model_copy(update={"loadable": own}))
-    truth = goal.truth(labels, runs[..., 0].size)
-    if budget.accuracy_drop is not None and truth is None:
-        raise InputError("--accuracy-drop needs data whose labels are the model's classes. Name them with --target.")
+    truth = truth_of(request, goal)
     with threadpool_limits(1):
         fitter = _Fitter(Problem(request, goal, Dataset(goal, runs, truth, np.random.default_rng(seed))), earlier)
         if earlier is not None:

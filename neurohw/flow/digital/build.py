@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurohw.files import PathLike, output_folder, read_text
+from neurohw.files import PathLike, output_folder, read_text, write_text
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.goal import Goal
 from neurohw.fixed.hand_formats import Formats
@@ -281,10 +281,6 @@ def _write_hardware(
     }
 
 
-def _write_text(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8", newline="\n")
-
-
 def clocked_form(netlist: Netlist, stages: int | None) -> tuple[Netlist, list[str]]:
     """The netlist that the core is to follow, and a note on each change."""
     notes = []
@@ -353,7 +349,7 @@ def _write_core(
     interface.save(folder / INTERFACE)
     design.save(folder / INTEGER_NETLIST)
     written = Build(folder, interface)
-    _write_text(written.verilog, verilog)
+    write_text(written.verilog, verilog)
     if image:
         written.weights.write_bytes(image)
     return written

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neurohw.errors import CheckError, InputError
-from neurohw.files import read_text
+from neurohw.files import read_text, write_text
 from neurohw.flow.digital.architecture import CoreChoice
 from neurohw.flow.digital.energy import measure_energy
 from neurohw.flow.digital.folder import Build
@@ -47,7 +47,7 @@ def finish_chip(
     name = build.interface.name
     clock = target.clock or family.pipelined_clock
     constraints = _constraints(build, family, clock)
-    _write(build.folder / f"{name}.sdc", constraints)
+    write_text(build.folder / f"{name}.sdc", constraints)
     reason = _why_not_map(target, choice)
     if reason:
         _write_configuration(build, family, clock, build.verilog)
@@ -63,8 +63,8 @@ def finish_chip(
         )
     netlist = mapped.netlist
     cells, models = build.cell_files
-    _write(cells, netlist.verilog())
-    _write(models, mapped.models)
+    write_text(cells, netlist.verilog())
+    write_text(models, mapped.models)
     _write_configuration(build, family, clock, cells)
     circuit, checked = check_cells(build, codes, seed)
 
@@ -158,13 +158,9 @@ def _write_configuration(build: Build, family: Asic, clock: float, source: Path)
     }
     if family.library.name.startswith(SKY130):
         configuration |= {"PDK": "sky130A", "STD_CELL_LIBRARY": SKY130}
-    _write(build.folder / f"{name}_librelane.json", json.dumps(configuration, indent=2) + "\n")
+    write_text(build.folder / f"{name}_librelane.json", json.dumps(configuration, indent=2) + "\n")
 
 
 def _random_rows(build: Build, seed: int) -> Array:
     low, high = port_range(build.design.inputs)
     return np.random.default_rng(seed).integers(low, high, (_RANDOM_ROWS, len(low)), endpoint=True)
-
-
-def _write(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8", newline="\n")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from neurohw.files import write_text
 from neurohw.flow.digital.c_header import c_header
 from neurohw.flow.digital.folder import Build
 from neurohw.hdl.core import Core
@@ -22,19 +23,15 @@ def write_integration(
     name = build.interface.name
     sources = [build.verilog]
     fields = {}
-    _write(build.c_header, c_header(core.design, build.interface, codes, seed, gives_scores=gives_scores))
+    write_text(build.c_header, c_header(core.design, build.interface, codes, seed, gives_scores=gives_scores))
     if axi:
         sources.append(build.folder / f"{name}_axis.v")
-        _write(sources[-1], emit_axi_wrapper(core, name))
+        write_text(sources[-1], emit_axi_wrapper(core, name))
     if build.interface.peripheral is not None:
         sources.append(build.peripheral_verilog)
         fields["peripheral"] = _write_peripheral(build, core, codes, seed)
-    _write(build.folder / f"{name}.core", _fusesoc_core(build, sources))
+    write_text(build.folder / f"{name}.core", _fusesoc_core(build, sources))
     return fields
-
-
-def _write(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8", newline="\n")
 
 
 def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int) -> PeripheralFigures:
@@ -47,7 +44,7 @@ def _write_peripheral(build: Build, core: Core, codes: Array | None, seed: int) 
         layout=core.bus,
         is_reloadable=core.is_reloadable,
     )
-    _write(build.peripheral_verilog, peripheral.verilog(for_chip=core.family.is_chip))
+    write_text(build.peripheral_verilog, peripheral.verilog(for_chip=core.family.is_chip))
     return PeripheralFigures(
         title=peripheral.bus.title,
         file=build.peripheral_verilog.name,

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from neurohw.files import read_text
+from neurohw.files import read_text, write_text
 from neurohw.flow.digital.architecture import CoreChoice
 from neurohw.flow.digital.folder import Build
 from neurohw.flow.digital.tile_fit import too_large
@@ -50,7 +50,7 @@ def write_submission(build: Build, tiles: str, choice: CoreChoice, figures: Chip
     for path, text in files.items():
         file = build.folder / BOARD_NAME / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8", newline="\n")
+        write_text(file, text)
     return TileFigures(tiles=size.name, capacity=size.capacity, module=module, folder=BOARD_NAME, to_do=tuple(to_do))
 
 

@@ -30,7 +30,7 @@ from neurohw.netlist import (
 from neurohw.netlist.cell import ElementwiseCell
 from neurohw.netlist.functions import FUNCTIONS
 from neurohw.netlist.tensors import picking
-from neurohw.netlist.values import Array, Shape, per_unit
+from neurohw.netlist.values import Array, Shape, per_unit, run_length
 
 ZERO = -1
 """An index that stands for the value zero."""
@@ -40,8 +40,7 @@ FAINTEST_MASK = 5e3
 
 def per_channel(values: Array) -> Array:
     """The shortest parameter that `per_unit` turns back into `values`."""
-    changes = np.flatnonzero(np.diff(values)) + 1
-    return values[:: np.gcd.reduce(changes, initial=len(values))]
+    return values[:: run_length(values)]
 
 
 def compose(first: Scale, gain: Array, offset: Array) -> tuple[Array, Array]:
