@@ -29,5 +29,9 @@ def runtime_errors(model, built, codes):
     """The hardware's distance from onnxruntime, with its fused integer kernels and without."""
     ports = built.design.inputs
     x = (codes * [port.scale for port in ports] + [port.offset for port in ports]).astype(np.float32)
-    outputs = onnxruntime.InferenceSession(model).run(None, {"x": x})[0], runtime_outputs(onnx.load(model), x)[0]
+    options = onnxruntime.SessionOptions()
+    # On x86 without VNNI, the default kernels saturate the sum of each two products at 16 bits.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    fused = onnxruntime.InferenceSession(model, options).run(None, {"x": x})[0]
+    outputs = [fused, runtime_outputs(onnx.load(model), x)[0]]
     return np.abs(built.design.decode(built.design.reference(codes)) - outputs).max(axis=(0, 1))
