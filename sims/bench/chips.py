@@ -139,7 +139,8 @@ def estimates(folder):
         cores["digits, gates, on a bus"] = cores["digits, gates"].on_bus(8)
         cores["wine, folded"] = FoldedCore(folded, Folding(2, multipliers=0), family=family, bus_width=8)
         for name, core in cores.items():
-            mapped = family.library.in_gates(map_to_cells(emit_verilog(core), "top", family).netlist.area)
+            cells = map_to_cells(emit_verilog(core), "top", family, core.architecture).netlist
+            mapped = family.library.in_gates(cells.area)
             estimate = core.resources.logic
             print(f"{family.title}, {name}: {estimate} for {mapped:.0f}, {estimate / mapped - 1:+.1%}", flush=True)
 
@@ -151,7 +152,7 @@ def student(model, data, family, size):
     design = quantise(model, rows, cost=cost, budget=Budget(max_logic=int(size)), labels=labels).design
     picks = np.array(design.classes)[BitExact(design).run(design.encode(test_rows))[:, 0]]
     chip = find_family("asic")
-    mapped = map_to_cells(emit_verilog(ParallelCore(design, 0, family=chip)), "top", chip)
+    mapped = map_to_cells(emit_verilog(ParallelCore(design, 0, family=chip)), "top", chip, "parallel")
     return chip.library.in_gates(mapped.netlist.area), np.mean(picks == test_labels)
 
 

@@ -114,7 +114,7 @@ def test_a_folded_core_s_cells_start_from_unknown_bits_without_a_full_adder(need
     (tmp_path / "cells.lib").write_text(LIBRARY.read_text().replace("cell (FAX1) {", "cell (FAX1) { dont_use : true;"))
     family = Asic(read_library(tmp_path / "cells.lib"))
     core = FoldedCore(perceptron(6, 3, 2), Folding(lanes=2), family=family)
-    mapped = map_to_cells(emit_verilog(core), "top", family)
+    mapped = map_to_cells(emit_verilog(core), "top", family, core.architecture)
     (tmp_path / "top.v").write_text(mapped.netlist.verilog() + mapped.models)
     timing = {"latency": core.latency, "interval": core.interval}
     assert check_verilog(core.design, tmp_path / "top.v", simulator="icarus", vectors=4, **timing).vectors == 4

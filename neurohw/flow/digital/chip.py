@@ -55,7 +55,7 @@ def finish_chip(
         untimed = UntimedClock(frequency=clock, is_in_reach=in_reach, script=f"LibreLane, with {name}_librelane.json,")
         return {"clock": untimed, "unchecked": f"nothing was mapped to cells, {reason}. LibreLane was not run"}
 
-    mapped, slack = _map_in_time(build, family, constraints)
+    mapped, slack = _map_in_time(build, family, choice.core.architecture, constraints)
     if slack is not None and slack < 0 and (target.clock or target.tiles):
         remedies = ", or ".join(["Use a slower --clock", *choice.core.clock_remedies])
         raise CheckError(
@@ -112,12 +112,12 @@ def _why_not_map(target: HardwareTarget, choice: CoreChoice) -> str | None:
     return None
 
 
-def _map_in_time(build: Build, family: Asic, constraints: str) -> tuple[Mapped, float | None]:
+def _map_in_time(build: Build, family: Asic, architecture: str, constraints: str) -> tuple[Mapped, float | None]:
     """The smallest mapping, or a faster one if that misses the clock; and its slack, if OpenSTA is installed."""
     name = build.interface.name
     attempts = []
     for for_speed in False, True:
-        mapped = map_to_cells(read_text(build.verilog), name, family, for_speed=for_speed)
+        mapped = map_to_cells(read_text(build.verilog), name, family, architecture, for_speed=for_speed)
         if not has_opensta():
             return mapped, None
         files = {LIBERTY: family.library.text, "cells.v": mapped.netlist.verilog(), "core.sdc": constraints}

@@ -17,8 +17,16 @@ LIBERTY = "cells.lib"
 CONTROL = "control"
 """The part that stands for the top module's own logic."""
 
-_FOR_AREA = "strash; dc2; dch; amap -m -F 20 -C 5000; topo\n"
-_FOR_SPEED = "strash; dc2; &get -n; &dch; &nf; &put; topo\n"
+_FOR_AREA = {
+    "rewrite.abc": "strash; dc2; dch; amap -m -F 20 -C 5000; topo\n",
+    "cover.abc": "strash; amap -m -F 20 -C 5000; topo\n",
+}
+_FOR_SPEED = {
+    "rewrite.abc": "strash; dc2; &get -n; &dch; &nf; &put; topo\n",
+    "cover.abc": "strash; &get -n; &nf; &put; topo\n",
+}
+_ARITHMETIC = "t:$macc* t:$alu t:$mul t:$lcu t:$eq t:$ne"
+"""In Verilog one unknown bit makes these unknown, so no rewriting of their gates can make them less known."""
 _RIPPLE_CARRY = """\
 (* techmap_celltype = "$lcu" *)
 module _10_ripple (P, G, CI, CO);
@@ -45,25 +53,42 @@ class Mapped(NamedTuple):
     areas: dict[str, float]
 
 
-def map_to_cells(verilog: str, name: str, family: Asic, *, for_speed: bool = False) -> Mapped:
-    """Map the module `name` for the least area, or else `for_speed`."""
+def map_to_cells(verilog: str, name: str, family: Asic, architecture: str, *, for_speed: bool = False) -> Mapped:
+    """Map the module `name` for the least area, or else `for_speed`.
+
+    Folded and dataflow cores have counters and sums with no reset, which a multiplexer loads. ABC may rewrite that
+    into gates that never lose an unknown value in a simulator. So only their arithmetic is rewritten.
+    """
     library = family.library
-    files = {"core.v": verilog, LIBERTY: library.text, "map.abc": _FOR_SPEED if for_speed else _FOR_AREA}
-    files |= {"adder.v": _adder_map(name, library), "ripple.v": _RIPPLE_CARRY}
-    without_adder = f" -dont_use {library.full_adder.name}" if library.full_adder else ""
+    files = {"core.v": verilog, LIBERTY: library.text, "adder.v": _adder_map(name, library), "ripple.v": _RIPPLE_CARRY}
+    files |= _FOR_SPEED if for_speed else _FOR_AREA
+    to_gates = "techmap" if for_speed else "techmap -map ripple.v -map +/techmap.v"
+    abc = f"abc -liberty {LIBERTY}"
+    if library.full_adder:
+        abc += f" -dont_use {library.full_adder.name}"
+    marking = []
+    mapping = [f"{abc} -script rewrite.abc"]
+    if architecture != "parallel":
+        marking = [
+            f"select -set others {_ARITHMETIC} %% %n",
+            f"{to_gates} @others %n",
+            "setattr -set arithmetic 1 t:$_*",
+        ]
+        mapping = [f"{abc} -script rewrite.abc a:arithmetic", f"{abc} -script cover.abc"]
     commands = [
         f"read_liberty -lib {LIBERTY}",
         "read_verilog core.v",
         *(["techmap -map adder.v"] if library.full_adder else []),
         *family.synthesis(name),
-        "techmap" if for_speed else "techmap -map ripple.v -map +/techmap.v",
+        *marking,
+        to_gates,
         # Only now, so that the name of each gate tells its module.
         "flatten -noscopeinfo",
         "setundef -zero -undriven",
         "opt -fine -mux_bool -purge",
         *(f"select -write gates{weight}.txt {kinds}" for kinds, weight in _GATE_WEIGHTS.items()),
         f"dfflibmap -liberty {LIBERTY}",
-        f"abc -liberty {LIBERTY} -script map.abc{without_adder}",
+        *mapping,
         "opt_clean -purge",
         "select -assert-none t:$*",
         f"json -o cells.json {name}",

@@ -89,9 +89,11 @@ def _loop_area(plan: Plan, node: LoopNode) -> float:
     prices = cell_prices(plan)
     body = plan.bodies[node]
     counter = (node.limit - 1).bit_length()
-    muxes = len(body.graph.outputs) + 2 * node.queued_bits + 2 * counter
-    own = (node.queued_bits + counter + 1) * prices.flip_flop + muxes * prices.mux + _LOOP_CONTROL_GATES * prices.gate
-    return own + _whole(body).logic
+    flip_flops = node.queued_bits + counter + 1
+    muxes = 2 * node.queued_bits + 2 * counter
+    # The way round is one more input of the multiplexer that enables a register, and so costs a single gate.
+    gates = len(body.graph.outputs) + _LOOP_CONTROL_GATES
+    return flip_flops * prices.flip_flop + muxes * prices.mux + gates * prices.gate + _whole(body).logic
 
 
 def _own_registers(plan: Plan) -> Iterator[tuple[LogicNode, int]]:
