@@ -36,19 +36,17 @@ SWITCHES = {
     "plateau": ("lowering.design._lift_on_plateau", lambda scores, *_: np.zeros(scores.shape[1])),
     "levelled": ("lowering.macs._levelled", lambda context, cell, x: x),
     "equal votes": ("lowering.macs._lower_votes", macs._lower_rounded),
-    "pairs": ("lowering.macs._lower_pairs", macs._lower_rounded),
     "idle neurons": ("lowering.macs.without_idle_neurons", lambda block, *_: block),
     "one scale": ("lowering.exact_functions._on_one_scale", lambda circuit, x: x),
     "pieces": ("lowering.functions.tabulate_in_pieces", tables.tabulate),
     "box corners": ("calibration.Calibration.widen_to_box", lambda *_: None),
     "near boundaries": ("judging.rows.closeness_ranks", lambda goal, scores: np.zeros(len(scores))),
     "whole table": ("search.driver.as_one_function", lambda *_, **__: []),
-    "fine-tuning start": ("distil.search.AdderStudent._resists_pruning", lambda *_: False),
     "worst inputs": ("distil.search.AdderStudent._learn_from_worst_inputs", lambda student: None),
     "whole windows": ("distil.search.fix_windows", lambda *a, **k: fix_windows(*a, **k | {"covers_whole": False})),
 }
 """The function that is each path, and what stands in for it when it is off."""
-STUDENT_SWITCHES = "fine-tuning start", "worst inputs", "whole windows"
+STUDENT_SWITCHES = "worst inputs", "whole windows"
 
 
 def dense(builder, x, size, rng):
@@ -87,9 +85,16 @@ def deep(rng):
 
 def forest(rng):
     rows = rng.normal(size=(800, 5))
-    return trained(RandomForestClassifier(8, random_state=0), rows[:150], np.digitize(rows[:150, 0], [-0.5, 0.5]))[
-        0
-    ], rows
+    labels = np.digitize(rows[:150, 0], [-0.5, 0.5])
+    model, _ = trained(RandomForestClassifier(8, random_state=0), rows[:150], labels)
+    return model, rows
+
+
+def mixed_forest(rng):
+    """Some of its leaves hold several classes, so its votes are not all whole."""
+    rows = rng.normal(size=(1000, 5))
+    labels = np.digitize(rows[:, 0] + rows[:, 1] * rows[:, 2], [-0.5, 0.5])
+    return trained(RandomForestClassifier(8, max_depth=6, random_state=0), rows, labels)
 
 
 def no_biases(rng):
@@ -157,6 +162,7 @@ TASKS = {
     "digits, pruned": (small_digits, PARALLEL_COST, KEPT),
     "forest": (forest, PARALLEL_COST, {}),
     "forest, pruned": (forest, PARALLEL_COST, KEPT),
+    "mixed forest": (mixed_forest, PARALLEL_COST, {}),
     "no biases": (no_biases, PARALLEL_COST, {}),
     "pole": (pole, PARALLEL_COST, {}),
     "thermistor": (thermistor, PARALLEL_COST, {}),

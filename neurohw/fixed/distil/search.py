@@ -7,7 +7,7 @@ allowed.
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -191,14 +191,8 @@ class AdderStudent(Method):
 
     def _prune_further(self) -> None:
         """Two more rounds, whose regularisation aims at a float share that leaves room for cutting."""
-        best = self._best_pruned()
-        if self._resists_pruning(best):
-            again = self._pruning(best.start, self._next_regularisation(best.start, tuning.FLOAT_SHARE_AIMS[0]))
-            slow = self._pruning(self._add_fine_tuning_start(), tuning.FINE_TUNING_REGULARISATION)
-            self._pruned += _run([again, slow])
-        else:
-            self._learn_from_worst_inputs()
-            self._prune_again((0, len(self._starts) - 1))
+        self._learn_from_worst_inputs()
+        self._prune_again((0, len(self._starts) - 1))
         best = self._best_pruned()
         # A small student is quick to train and varies much by chance, so it gets the last round even if it is good.
         is_good_enough = self._is_good(best) and best.edges > tuning.FEW_EDGES
@@ -206,24 +200,9 @@ class AdderStudent(Method):
             self._learn_from_worst_inputs()
             self._prune_again((best.start, best.start))
 
-    def _resists_pruning(self, best: _Pruned) -> bool:
-        """Whether so much of a large model is left that the high learning rate may have done more harm than good."""
-        assert self._copy is not None
-        usual_edges = tuning.STUBBORN_SHARE * np.count_nonzero(self._copy.weights)
-        is_large_model = usual_edges > tuning.FEW_EDGES
-        return bool(is_large_model and best.edges > usual_edges)
-
     def _is_good(self, pruned: _Pruned) -> bool:
         least, most = tuning.GOOD_FLOAT_SHARES
         return least < pruned.share / self._limit < most
-
-    def _add_fine_tuning_start(self) -> int:
-        """A student that keeps to the model's own connections and learns slowly, so that it stays near the model."""
-        student = self._starts[-1].fork()
-        student.keep_edges(student.net.weights != 0)
-        student.samples = replace(student.samples, rate_factor=tuning.FINE_TUNING_RATE * student.samples.rate_factor)
-        self._starts.append(student)
-        return len(self._starts) - 1
 
     def _pruning(self, start: int, regularisation: float) -> Callable[[], _Pruned]:
         """More regularisation means a higher price and learning rate."""

@@ -67,10 +67,6 @@ HOPELESS_SHARE = 1.5
 FAR_OFF_SHARE = 4
 LOG_SHARE_PER_REGULARISATION = 0.5
 FEW_EDGES = 300
-STUBBORN_SHARE = 0.35
-"""If pruning leaves more edges than this share of the model's weights, a high learning rate may do harm."""
-FINE_TUNING_REGULARISATION = 0.7
-FINE_TUNING_RATE = 0.15
 FIRST_NOISE = 0.8
 """The share that cutting usually adds at the distillation set's first guess of the loss."""
 CUTTING_ROUNDS = 3
