@@ -114,6 +114,17 @@ class Mac(LinearCell):
         return np.dtype(np.float64) if reach < 2**53 else None
 
     @property
+    def only_adds(self) -> bool:
+        """Whether it is a plain sum or an average, and so no layer. Stored netlists may hold those as weights."""
+        values = sparse.csr_array(self.weights).data
+        values = values[values != 0]
+        if self.window is not None:
+            return len(np.unique(values)) <= 1
+        rows, columns = self.weights.shape
+        is_sparse = values.size <= max(2 * rows, columns)
+        return is_sparse and len(np.unique(np.abs(values))) <= 1
+
+    @property
     def has_gradient(self) -> bool:
         """Training leaves convolutions alone."""
         return self.window is None

@@ -63,7 +63,7 @@ def _total(counts: list[_Count]) -> _Count:
 
 def _layers(netlist: Netlist) -> dict[str, Mac]:
     """Sums with no weights of their own, such as residual additions, are no layers."""
-    return {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and _has_weights(cell)}
+    return {cell.name: cell for cell in netlist.cells if isinstance(cell, Mac) and not cell.only_adds}
 
 
 def _inner_layers(netlist: Netlist, among: Container[str] | None = None) -> dict[str, Mac]:
@@ -71,11 +71,6 @@ def _inner_layers(netlist: Netlist, among: Container[str] | None = None) -> dict
     loops = [cell for cell in netlist.cells if isinstance(cell, Iterate)]
     found = {f"{loop.name}/{name}": cell for loop in loops for name, cell in _layers(loop.body).items()}
     return {path: cell for path, cell in found.items() if among is None or path in among}
-
-
-def _has_weights(cell: Mac) -> bool:
-    sizes = abs(cell.weights)
-    return bool(sizes.max() != 1 or sizes.sum() != (cell.weights != 0).sum())
 
 
 def _by_source(cell: Any, netlist: Netlist) -> Any:

@@ -54,15 +54,15 @@ class Site:
 
     @property
     def is_mapped(self) -> bool:
-        return isinstance(self.cell, Mac) and not _is_adder(self.cell)
+        return isinstance(self.cell, Mac) and not self.cell.only_adds
 
     @property
     def products(self) -> int:
         """Those by weights and those of two values, in one sample."""
         cell = self.cell
         if isinstance(cell, Mac):
-            only_adds = not self.is_mapped and abs(cell.weights).max() == 1
-            return 0 if only_adds else self.passes * cell.products
+            is_plain_sum = cell.only_adds and abs(cell.weights).max() == 1
+            return 0 if is_plain_sum else self.passes * cell.products
         if isinstance(cell, MatMul):
             return self.passes * cell.products
         if isinstance(cell, Reduce):
@@ -72,15 +72,6 @@ class Site:
         if isinstance(cell, Distance):
             return self.passes * math.prod(cell.centres.shape)
         return self.passes * self.size if isinstance(cell, Product) else 0
-
-
-def _is_adder(cell: Mac) -> bool:
-    """A sum of nets or an average, as glue between layers is: no trained weights."""
-    values = cell.weights.data if hasattr(cell.weights, "nnz") else cell.weights[cell.weights != 0]
-    if cell.window is not None:
-        return len(np.unique(values)) <= 1
-    is_sparse = values.size <= max(2 * cell.weights.shape[0], cell.weights.shape[1])
-    return is_sparse and len(np.unique(np.abs(values))) <= 1
 
 
 def _sites(netlist: Netlist, loops: Path = (), passes: int = 1) -> Iterator[Site]:
