@@ -95,7 +95,7 @@ def test_a_clock_sets_the_pipeline_without_a_board():
 
 
 def test_the_advice_on_a_budget_fits_whether_one_was_named():
-    with pytest.raises(FitError, match="or name a budget, such as"):
+    with pytest.raises(FitError, match="or name a budget: --agreement"):
         chosen(perceptron(20, 12, 4), Budget(), board="icebreaker", arch="parallel")
 
 

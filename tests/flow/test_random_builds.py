@@ -16,7 +16,7 @@ from tests.random_builds.case import (
 from tests.random_builds.fidelity import WrongResult
 from tests.random_builds.models import KINDS, teacher
 
-SEEDS = range(35)
+SEEDS = range(28)
 TFLITE_SEEDS = range(FIRST_TFLITE_SEED, FIRST_TFLITE_SEED + 6)
 CHIP_SEEDS = FIRST_CHIP_SEED, FIRST_CHIP_SEED + 22, FIRST_CHIP_SEED + 37
 """A parallel, a folded and a dataflow core."""

@@ -102,7 +102,7 @@ def _choose(goal: Goal, quantise: Quantiser, target: HardwareTarget, margin: flo
     board = target.board
     expected = expected_cells(goal)
     most = MOST_UNROLLED_CELLS if board is None else _MOST_OVERESTIMATE * board.part.resources.logic
-    advice = "loosen the budget" if goal.budget.is_named else "name a budget, such as --agreement 0.99 or --error 0.01"
+    advice = "loosen the budget" if goal.budget.is_named else "name a budget: --agreement, --error or --accuracy-drop"
     if board is not None and not target.may_fold and expected > _MOST_OVERESTIMATE * most:
         raise FitError(
             f"the design does not fit {board.name}: a parallel core needs some {expected:,.0f} logic cells, and the "

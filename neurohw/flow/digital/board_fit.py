@@ -128,17 +128,20 @@ def fold_for(
 ) -> tuple[Device, Resources]:
     """The fastest folded design that fits `board`, with at most `lanes`, and what it needs."""
     graph = graph or graph_of(design)
+    fill = board.part.fill
+    # Whoever names the lanes wants them fed, and would rather wait longer for the router.
+    preferred_share = (fill.comfortable + fill.routable) / 2 if lanes else fill.comfortable
     options: list[tuple[Device, Resources]] = []
     quickest = inf
     for folding in _foldings(design, graph, board, lanes):
         own = list(_devices(design, graph, board, folding))
         options += own
         interval = own[0][0].core.interval
-        if any(fits_board(needs, board, board.part.fill.comfortable) for _, needs in own):
+        if any(fits_board(needs, board, preferred_share) for _, needs in own):
             quickest = min(quickest, interval)
         if interval > _AS_FAST * quickest:
             break
-    for share in board.part.fill:
+    for share in preferred_share, fill.routable:
         fitting = [(device, needs) for device, needs in options if fits_board(needs, board, share)]
         if fitting:
             shortest = min(device.core.interval for device, _ in fitting)
@@ -153,7 +156,7 @@ def fold_for(
     remedies = [advice] if larger is None else [f"use --board {larger.name}", advice]
     if lanes:
         remedies.append("use fewer --lanes")
-    raise FitError(f"{shortfall(smallest, board, board.part.fill.routable)} To make it fit, {', or '.join(remedies)}.")
+    raise FitError(f"{shortfall(smallest, board, fill.routable)} To make it fit, {', or '.join(remedies)}.")
 
 
 def _drawbacks(option: tuple[Device, Resources]) -> tuple[bool, bool, int]:
