@@ -75,6 +75,7 @@ def _causes(judge: Judge, request: Request) -> Iterator[_Remedy]:
         finer = _finer_format(judge)
         if finer is not None:
             yield _Remedy(f"use --input-format {finer}", replace(request, ports=replace(ports, input_format=finer)))
+    if ports.inputs is not None:
         yield _Remedy("leave out --input-format", replace(request, ports=replace(ports, input_format=None)))
     if isinstance(ports.outputs, Format):
         yield _Remedy("leave out --output-format", replace(request, ports=replace(ports, output_format=None)))

@@ -223,3 +223,17 @@ def test_scores_that_fade_to_a_tie_far_from_the_data_refuse_no_stream(rng):
     model = builder.build(builder.softmax(builder.mac(gate * following, [[1, 1], [-1, 0.9], [0, -1]])))
     design = quantise(model, signal, cost=FOLDED_COST).design
     assert np.mean(run(design, signal)[:, 0] == neurohw.classify(model, signal)) >= 0.99
+
+
+@both_back_ends
+@pytest.mark.parametrize("rounding", ["floor", "toward_zero"])
+def test_a_model_that_casts_its_fractions_to_integers_gets_short_ports(rng, cost, rounding):
+    builder = neurohw.Builder()
+    whole = builder.quantise(builder.input("x", 3), neurohw.Format.fixed(32, rounding=rounding))
+    hidden = builder.activation(builder.mac(whole, rng.normal(size=(6, 3))), "tanh")
+    model = builder.build(builder.mac(hidden, rng.normal(size=(1, 6))))
+    rows, fresh = rng.uniform(-3, 3, (2, 500, 3))
+    design = quantise(model, rows, cost=cost).design
+    expected = simulate(model, fresh)
+    assert max(port.width for port in design.inputs) <= 5
+    assert np.abs(run(design, fresh) - expected).max() < 0.01 * np.ptp(expected)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from functools import partialmethod
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ import pytest
 
 import neurohw
 from neurohw.errors import CheckError, InputError
+from neurohw.formats.onnx.reference import RuntimeReference
 from neurohw.hdl.verilog import emit_verilog
 from tests.onnx_graphs import graph, runtime_outputs
 
@@ -168,3 +170,21 @@ def test_a_rate_that_the_bus_cannot_carry(options, message, tmp_path):
     model = saved(tmp_path, graph("float[N, 3, 6, 6] x", "y = Conv(x, A)", A=np.ones((1, 3, 3, 3), np.float32)))
     with pytest.raises(neurohw.NeurohwError, match=message):
         neurohw.build(model, tmp_path / "out", arch="dataflow", input_format="u8", **options)
+
+
+@pytest.mark.slow
+def test_a_nan_from_the_runtime_hides_no_difference(tmp_path, frames, monkeypatch):
+    honest = RuntimeReference.run
+
+    def with_a_nan(*arguments, factor, **options):
+        results = {name: factor * values for name, values in honest(*arguments, **options).items()}
+        results["y"].flat[0] = np.nan
+        return results
+
+    options = {"data": frames[:2], "input_shape": (1, 2, HEIGHT, WIDTH), "precision": 10, "video": True}
+    model = saved(tmp_path, filter_model())
+    monkeypatch.setattr(RuntimeReference, "run", partialmethod(with_a_nan, factor=1))
+    assert "NaN or infinity for 2 values" in neurohw.build(model, tmp_path / "right", **options).summary
+    monkeypatch.setattr(RuntimeReference, "run", partialmethod(with_a_nan, factor=2))
+    with pytest.raises(CheckError, match="is not this model"):
+        neurohw.build(model, tmp_path / "wrong", **options)

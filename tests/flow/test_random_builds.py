@@ -22,7 +22,8 @@ CHIP_SEEDS = FIRST_CHIP_SEED, FIRST_CHIP_SEED + 22, FIRST_CHIP_SEED + 37
 """A parallel, a folded and a dataflow core."""
 UPDATE_SEEDS = range(FIRST_UPDATE_SEED, FIRST_UPDATE_SEED + 2)
 IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
-TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 7
+TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 1000
+"""The last has few distinct inputs, and one of its classes lies near no boundary."""
 OVERFLOWING_SEEDS = 11613, 11650
 """A student whose terms diverge, and a product too wide for its multiplier."""
 

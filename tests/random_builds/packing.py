@@ -2,6 +2,13 @@
 
 import math
 
+_ROUNDINGS = {
+    "floor": math.floor,
+    "toward_zero": math.trunc,
+    "half_even": round,
+    "half_up": lambda x: math.floor(x + 0.5),
+}
+
 
 def _code_range(width, signed):
     low = -(1 << width >> 1) if signed else 0
@@ -10,7 +17,7 @@ def _code_range(width, signed):
 
 def _encode(value, port):
     steps = (float(value) - port["offset"]) / port["scale"]
-    rounding = {"floor": math.floor, "half_even": round, "half_up": lambda x: math.floor(x + 0.5)}[port["rounding"]]
+    rounding = _ROUNDINGS[port["rounding"]]
     low, high = _code_range(port["width"], port["signed"])
     return min(max(rounding(steps), low), high)
 

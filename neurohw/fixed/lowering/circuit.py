@@ -31,9 +31,9 @@ class Coded:
     def scaled(self, gain: Array | float, offset: Array | float = 0.0) -> "Coded":
         return replace(self, scale=self.scale * gain, offset=self.offset * gain + offset)
 
-    def nearest_codes(self, values: Array, codes: Range) -> Array:
+    def nearest_codes(self, values: Array, codes: Range, rounding: Rounding = Rounding.HALF_EVEN) -> Array:
         steps = np.divide(values - self.offset, self.scale, out=np.zeros(values.shape), where=self.scale != 0)
-        return np.clip(np.rint(steps), *codes).astype(np.int64)
+        return np.clip(rounding.round(steps), *codes).astype(np.int64)
 
 
 class HeldValue(NamedTuple):

@@ -30,6 +30,7 @@ from neurohw.netlist import (
     Product,
     Quantise,
     Reduce,
+    Rounding,
     Select,
     Softmax,
 )
@@ -198,10 +199,11 @@ class Context:
                 pending += [source for source in cell.inputs if source not in found]
         return found
 
-    def record(self, net: str, value: Coded) -> None:
+    def record(self, net: str, value: Coded, rounding: Rounding = Rounding.HALF_EVEN) -> None:
         """Give sample codes to a value that cannot be evaluated row by row, by rounding the float netlist's."""
         if self.settings.calibration is not None:
-            self.circuit.samples[value.net.name] = value.nearest_codes(self.samples(net), self.circuit.range(value))
+            codes = value.nearest_codes(self.samples(net), self.circuit.range(value), rounding)
+            self.circuit.samples[value.net.name] = codes
 
     def allowance(self, net: str) -> Array:
         """The error variance in each unit that is worth one unit of cost."""

@@ -44,7 +44,7 @@ def lower(netlist: Netlist, settings: Settings, policy: InputPolicy) -> Lowered:
     for cell in netlist.inputs:
         chosen, exact = input_formats(context, cell, policy, len(formats) + np.arange(netlist.size(cell.name)))
         context.values[cell.name] = _add_input(context.circuit, cell, chosen, exact)
-        context.record(cell.name, context.values[cell.name])
+        context.record(cell.name, context.values[cell.name], chosen[0].rounding)
         formats += chosen
     context.input_formats = formats
     lower_cells(context)

@@ -13,10 +13,11 @@ from neurohw.fixed.lowering.grids import power_of_two
 from neurohw.fixed.ports import PortFormat, Ports
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Format, Input, Mac, Netlist, Scale, Scan, Select
-from neurohw.netlist.number_format import MAX_FORMAT_WIDTH
+from neurohw.netlist.number_format import MAX_FORMAT_WIDTH, code_range, width_of
 from neurohw.netlist.values import Array
 
 _MOST_WHOLE = 2.0**31
+_CAST_WIDTH = 32
 _FEWEST_PIXELS = 16
 _OFFSETS_PER_SPAN = 16
 _MOST_UNLIKE = 256
@@ -171,7 +172,8 @@ def input_formats(context: Context, cell: Input, policy: InputPolicy, columns: A
         return [policy.plain_format(column, 1.0) for column in columns], True
     own = _own_format(context, cell)
     if own is not None:
-        return own, True
+        low, high = (end[columns] for end in policy.reach)
+        return list(map(_cut_to_range, own, low, high)), True
 
     low = policy.low[columns]
     high = policy.high[columns]
@@ -230,6 +232,15 @@ def _free_formats(context: Context, low: Array, high: Array, steps: Array) -> li
     return [
         Format(low=0, high=top, scale=scale, offset=start) for top, scale, start in zip(tops, scales, low, strict=True)
     ]
+
+
+def _cut_to_range(format: Format, low: float, high: float) -> Format:
+    """A cast to an integer type sets a grid, but says nothing of the range, which the data then gives."""
+    if format.width < _CAST_WIDTH or np.isnan(low):
+        return format
+    first, last = format.encode(np.array([low, high])).tolist()
+    first, last = code_range(max(width_of(first, last), 1), first < 0)
+    return format.replace(low=first, high=last)
 
 
 def _own_format(context: Context, cell: Input) -> list[Format] | None:

@@ -98,14 +98,16 @@ class RoundedNetwork(Method):
                 self._price = max(tried)
                 self.task.judge.seek(best.lowered.design)
             if (is_widest or not is_slow) and refits <= _REFITS:
-                calibration = self._calibration()
+                calibration = self._calibration(is_refit=refits > 0)
         self._last = passing or self._last
         return passing
 
-    def _calibration(self) -> Calibration:
+    def _calibration(self, *, is_refit: bool = False) -> Calibration:
         """From fresh samples, which include the hard inputs that the judge has found so far."""
         judge = self.task.judge
-        return judge.evidence.calibrate(self.netlist, judge.harm, only_ranks=self.task.settings.saturates)
+        # Samples near the boundaries may have left out a whole class, as they do where inputs take few values.
+        only_ranks = self.task.settings.saturates and not is_refit
+        return judge.evidence.calibrate(self.netlist, judge.harm, only_ranks=only_ranks)
 
     def _try_prices(self, calibration: Calibration, aim: float, size_to_beat: float) -> dict[float, Candidate] | None:
         """Designs by their price, closing in on the aim. None if no design can be smaller than `size_to_beat`."""

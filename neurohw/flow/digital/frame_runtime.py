@@ -15,7 +15,7 @@ from neurohw.integer.frames import FrameDesign
 from neurohw.netlist.values import Array
 from neurohw.progress import task
 from neurohw.report.digital.runtime import OutputFigures, RuntimeFigures
-from neurohw.report.text import percent
+from neurohw.report.text import counted, percent
 
 
 class _Differences:
@@ -23,11 +23,19 @@ class _Differences:
 
     def __init__(self) -> None:
         self._totals: list[Array] = []
+        self.unknown = 0
+        """The values for which the runtime gives NaN or infinity, which are left out."""
 
     def add(self, expected: Array, given: Array) -> None:
         """Both have the shape (channel, line, column)."""
         expected = expected.reshape(len(expected), -1).astype(float)
-        errors = np.abs(given.reshape(expected.shape) - expected)
+        given = given.reshape(expected.shape)
+        is_known = np.isfinite(expected) & np.isfinite(given)
+        self.unknown += int((~is_known).sum())
+        errors = np.where(is_known, np.abs(given - expected), 0)
+        # Each stands in as its channel's mean, which lies within the channel's range.
+        centres = np.where(is_known, expected, 0).sum(axis=1) / is_known.sum(axis=1).clip(1)
+        expected = np.where(is_known, expected, centres[:, None])
         sizes = np.abs(expected)
         relative = errors / np.maximum(sizes, np.where(sizes > 0, sizes, np.inf).min(axis=1, keepdims=True))
         means = [np.mean(errors**2, axis=1), np.mean(errors > 0, axis=1)]
@@ -92,6 +100,9 @@ def check_frames_against_runtime(
     if goal.gives_scores and goal.heads[0].kind == "labels":
         notes.append("the file gives labels and the core their scores, which were not compared")
         return RuntimeFigures(runtime=reference.runtime, rows=count, data="frames", outputs=(), notes=notes)
+    if hardware.unknown:
+        values = counted(hardware.unknown, "value")
+        notes.append(f"the runtime gives NaN or infinity for {values}, where the hardware gives a number")
     if allowed.excess(found) > 0:
         noise = rounding.figures(found.name, goal)
         if allowed.excess(less_rounding(found, noise)) > 0:
