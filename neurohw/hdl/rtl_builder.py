@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib.memory import Memory
@@ -69,6 +69,13 @@ class RtlBuilder(Tally):
         self._scopes = [self.current]
         self._booked = Tally()
         self._note = ""
+
+    @classmethod
+    def counting(cls, build: Callable[[Self], object]) -> Self:
+        """The count of what `build` makes, with no module."""
+        circuit = cls(None)
+        build(circuit)
+        return circuit
 
     @property
     def module(self) -> Module | None:

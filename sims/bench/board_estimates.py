@@ -9,11 +9,13 @@ import json
 import sys
 
 import numpy as np
+from review import synthesised_logic
 from scipy.optimize import lsq_linear
 
 from neurohw.flow.digital.bitstream import LINK_FILE, link_verilog, place, synthesise
 from neurohw.hdl.boards.catalogue import Board, find_board
 from neurohw.hdl.boards.device import Device
+from neurohw.hdl.dataflow import DataflowCore
 from neurohw.hdl.estimate import count_parts
 from neurohw.hdl.families.xilinx import FAMILY as XILINX
 from neurohw.hdl.folded import FoldedCore, Folding
@@ -28,6 +30,8 @@ from neurohw.tools.yosys import move_tables_to_files, run_yosys
 
 KINDS = ("dense", "binary", "convolution", "ternary", "kernel", "unrolled")
 DESIGNS = (*KINDS, *KINDS, *KINDS[:2], *["unrolled"] * 4, *["neuron"] * 3)
+DATAFLOW_DESIGNS = 10
+BARE_CORES = 16
 PRIOR_WEIGHT = 0.015
 """Holds a price near its present value where the designs say little about it."""
 
@@ -76,6 +80,30 @@ def made_up_device(seed: int, board: Board) -> Device:
     return Device(FoldedCore(design, folding, family=family), uses_spram=bool(has.spram and seed % 2 == 0))
 
 
+def made_up_dataflow(seed: int, board: Board) -> Device:
+    rng = np.random.default_rng(100 + seed)
+    kind = KINDS[seed % 5]
+    interval = int(rng.choice([400, 1000, 3000])) * (4 if kind == "convolution" else 1)
+    multipliers = min(int(rng.choice([4, 8])), board.part.resources.dsp)
+    return Device(DataflowCore(made_up_network(kind, rng), interval, multipliers, family=board.part.family))
+
+
+def made_up_core(seed: int) -> DataflowCore | FoldedCore:
+    """An iCE40 core with no link, whose ports are packed or a bus."""
+    rng = np.random.default_rng(200 + seed)
+    kind = KINDS[seed % 5]
+    design = made_up_network(kind, rng)
+    bus_width = None if seed % 3 == 0 else 32
+    if seed % 2:
+        return FoldedCore(design, Folding(int(rng.choice([2, 4, 8]))), bus_width=bus_width)
+    interval = int(rng.choice([400, 1000, 3000])) * (4 if kind == "convolution" else 1)
+    return DataflowCore(design, interval, bus_width=bus_width)
+
+
+def parts_of(core: DataflowCore | FoldedCore) -> dict[str, int]:
+    return {**count_parts(core.counted, core.family)[0], "parallel": core.attached_resources.logic}
+
+
 def packed(device: Device, board: Board) -> Resources:
     with work_folder({LINK_FILE: link_verilog(device)}) as folder:
         synthesise(board, None, folder)
@@ -118,8 +146,13 @@ def main(boards: list[str]) -> None:
         fit_xilinx()
     for board in (find_board(name) for name in boards if name != "xilinx"):
         devices = [made_up_device(seed, board) for seed in range(len(DESIGNS))]
+        devices += [made_up_dataflow(seed, board) for seed in range(DATAFLOW_DESIGNS)]
         counts = [dict(device.count_parts(board.part)[0]) for device in devices]
         logic = [packed(device, board).logic for device in devices]
+        if board.part.family.name == "ice40":
+            cores = [made_up_core(seed) for seed in range(BARE_CORES)]
+            counts += map(parts_of, cores)
+            logic += [synthesised_logic(emit_verilog(core), "ice40") for core in cores]
         print(board.part.family, fit(dict(board.part.family.prices), counts, logic))
 
 

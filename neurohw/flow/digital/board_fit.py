@@ -130,7 +130,7 @@ def fold_for(
     graph = graph or graph_of(design)
     fill = board.part.fill
     # Whoever names the lanes wants them fed, and would rather wait longer for the router.
-    preferred_share = (fill.comfortable + fill.routable) / 2 if lanes else fill.comfortable
+    preferred_share = fill.routable if lanes else fill.comfortable
     options: list[tuple[Device, Resources]] = []
     quickest = inf
     for folding in _foldings(design, graph, board, lanes):

@@ -150,10 +150,8 @@ class DataflowCore(Core):
         return DataflowCore(self.design, *limits, bus_width=width, video=video, planner=self._planner)
 
     @cached_property
-    def _counted(self) -> RtlBuilder:
-        circuit = RtlBuilder(None)
-        self._build(circuit)
-        return circuit
+    def counted(self) -> RtlBuilder:
+        return RtlBuilder.counting(self._build)
 
     @property
     def _graphs(self) -> list[GraphLayer]:
@@ -161,7 +159,7 @@ class DataflowCore(Core):
 
     @cached_property
     def resources(self) -> Resources:
-        return priced(*count_parts(self._counted, self.family), self.family) + self.attached_resources
+        return priced(*count_parts(self.counted, self.family), self.family) + self.attached_resources
 
     @property
     def attached_resources(self) -> Resources:
@@ -169,7 +167,7 @@ class DataflowCore(Core):
 
     @property
     def part_costs(self) -> list[PartCost]:
-        costs = scope_costs(self._counted, self.family)
+        costs = scope_costs(self.counted, self.family)
         for layer in self._graphs:
             parts = layer.core.part_costs
             costs += [part._replace(cell=self.streams.own_cell(part.cell or layer.head), cycles=0) for part in parts]
@@ -177,7 +175,7 @@ class DataflowCore(Core):
 
     @property
     def memory_bits(self) -> dict[str, int]:
-        counts = self._counted.memory_bits
+        counts = self.counted.memory_bits
         named = {name: counts[name] for name in ("weights", "activations")}
         in_graphs = sum(sum(layer.core.memory_bits.values()) for layer in self._graphs)
         return named | {"tables": counts.total() - sum(named.values()) + in_graphs}
@@ -197,7 +195,7 @@ class DataflowCore(Core):
         return {
             "lanes": self.lanes,
             "passes": len(self.layers),
-            "weight_bits": self._counted.memory_bits["weights"],
+            "weight_bits": self.counted.memory_bits["weights"],
             "utilisation": useful / (max(self.lanes, 1) * self.interval),
             "layers": [
                 (streams.layer_name(layer.head), layer.lanes, values + layer.values_in_lines)

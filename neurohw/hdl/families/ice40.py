@@ -32,8 +32,8 @@ class Ice40(BoardFamily):
     dsp_widths = (16, 16)
     least_dsp_product = 11
     prices = {
-        "link": 550, "flop": 0.56, "bare": 0.29, "add": 0.53, "compare": 0.8, "mux": 0.54, "gate": 0, "table": 0.86,
-        "bank": 0.62, "word": 1.29, "product": 2.5, "parallel": 1.05,
+        "link": 544, "flop": 0, "bare": 1.29, "add": 0.71, "compare": 0, "mux": 0.91, "gate": 0.33, "table": 0.66,
+        "bank": 0.88, "word": 3.73, "product": 2.5, "parallel": 0.97,
     }  # fmt: skip
 
     nextpnr = Nextpnr("ice40", "--asc", writes_delays=True)

@@ -51,18 +51,16 @@ class WrappedCore(Core):
         return self.core.on_bus(width)
 
     @cached_property
-    def _counted(self) -> RtlBuilder:
-        circuit = RtlBuilder(None)
-        self._build(circuit)
-        return circuit
+    def counted(self) -> RtlBuilder:
+        return RtlBuilder.counting(self._build)
 
     @cached_property
     def resources(self) -> Resources:
-        return self.core.resources + priced(*count_parts(self._counted, self.family), self.family)
+        return self.core.resources + priced(*count_parts(self.counted, self.family), self.family)
 
     @property
     def part_costs(self) -> list[PartCost]:
-        return [*self.core.part_costs, *scope_costs(self._counted, self.family)]
+        return [*self.core.part_costs, *scope_costs(self.counted, self.family)]
 
     @property
     def memory_bits(self) -> dict[str, int]:
