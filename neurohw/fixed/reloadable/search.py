@@ -141,12 +141,18 @@ class _Fitter:
         return candidate.verdict.passes and candidate.verdict.outcomes is not None
 
     def narrowest(self, widths: tuple[int, ...]) -> Quantised:
+        """The first width that leaves later models room, or else the one that comes closest to that."""
+        missed: dict[int, Candidate] = {}
         for bits in widths:
-            most_share = 1 if bits == widths[-1] else self._first_share
-            best = self._best(LoadableFormats(weight_bits=bits, value_bits=bits), None, most_share)
+            best = self._best(LoadableFormats(weight_bits=bits, value_bits=bits), None, self._first_share)
             if self._is_confirmed(best):
                 return reported(self.problem, self.task.judge, self._trimmed(best) if len(widths) > 1 else best)
-        remedy = "Give a larger --precision" if len(widths) == 1 else "Name a looser budget"
+            missed[bits] = best
+        bits = min(missed, key=lambda each: missed[each].verdict.share)
+        best = self._best(LoadableFormats(weight_bits=bits, value_bits=bits), None)
+        if self._is_confirmed(best):
+            return reported(self.problem, self.task.judge, best)
+        remedy = "Give a larger --precision" if len(widths) == 1 else "Name a budget that allows that"
         raise BudgetError(f"no reloadable core meets the budget: with {bits} bits, {_worst(best)}. {remedy}.")
 
     def _trimmed(self, confirmed: Candidate) -> Candidate:

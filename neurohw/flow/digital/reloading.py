@@ -80,6 +80,12 @@ def core_as_built(earlier: Build, quantise: Callable[[CostModel], Quantised]) ->
             raise InputError(
                 f"the port {own.name!r} needs {own.width} bits, where the core has {port.width}. {_SAME_SHAPE}"
             )
+        if (own.scale, own.offset) != (port.scale, port.offset):
+            raise InputError(
+                f"the port {own.name!r} has the scale {own.scale:g} and the offset {own.offset:g}, where the core has "
+                f"{port.scale:g} and {port.offset:g}. Quantise the model with the first one's ranges at its ports, "
+                "or build a new core from it."
+            )
     try:
         core = FoldedCore.restore(design, built.family, dict(earlier.interface))
     except FormatError as error:

@@ -202,7 +202,9 @@ class ReloadableGraph(FoldedGraph):
                 return before.plus(nudges)
             case "narrow":
                 result = made.spans[stage]
-                spare_bits = max(before.bits - result.bits, 1) + self.formats.value_bits - self.formats.table_bits
+                # A port that is wider than a value has more bits at either end, so its shift may be as long.
+                kept_bits = min(result.bits, self.formats.value_bits)
+                spare_bits = max(before.bits - kept_bits, 1) + self.formats.value_bits - self.formats.table_bits
                 formats[f"{prefix}shift"] = Span(0, (1 << spare_bits.bit_length()) - 1)
                 formats[f"{prefix}low"] = formats[f"{prefix}high"] = result
                 if is_int8 and not prefix:
