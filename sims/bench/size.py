@@ -3,8 +3,8 @@
 python sims/bench/size.py shared [NAME ...]     the networks of ../shared/bench, against their recorded peers
 python sims/bench/size.py kept [NAME ...]       the same with --keep-network
 python sims/bench/size.py default [NAME ...]    the same with no options but --stages 0
-python sims/bench/size.py unseen [NAME ...]     networks trained here, against a peer front measured in this run
-python sims/bench/size.py unseen-kept [NAME]    the same with --keep-network
+python sims/bench/size.py unseen [NAME ...]     networks trained here, against a peer front measured in this run,
+                                                retrained and then with --keep-network
 python sims/bench/size.py accuracy              digits with --accuracy-drop
 
 Agreement is measured by running the written Verilog on blends of test rows.
@@ -28,7 +28,7 @@ from neurohw.netlist import pick_class
 
 TRADED = [{"agreement": 0.97}, {"agreement": 0.99}]
 KEPT = [each | {"keep_network": True} for each in TRADED]
-BUDGETS = {"shared": TRADED, "kept": KEPT, "default": [{}], "unseen": TRADED, "unseen-kept": KEPT}
+BUDGETS = {"shared": TRADED, "kept": KEPT, "default": [{}], "unseen": TRADED + KEPT}
 SHARED_NETWORKS = "wine", "cancer", "digits"
 
 
@@ -78,7 +78,8 @@ def compare(name, model, rows, test_rows, probe, peer_at, budgets=TRADED):
         )
         peer = peer_at(on_probe)
         print(
-            f"{name:10} {budget.get('agreement', 'none'):5} {on_probe:7.4f} {on_noisy:7.4f}",
+            f"{name:10} {budget.get('agreement', 'none'):5} {'kept' * ('keep_network' in budget):4}",
+            f"{on_probe:7.4f} {on_noisy:7.4f}",
             f"{cells:7,} {peer:7,.0f} {peer / cells:6.1f}x {seconds:5.0f} s",
             flush=True,
         )
@@ -139,12 +140,17 @@ def main(kind="shared", *names):
     if kind == "accuracy":
         accuracy()
         return
-    is_unseen = kind.startswith("unseen")
+    is_unseen = kind == "unseen"
     run = partial(unseen if is_unseen else shared, budgets=BUDGETS[kind])
     every = NETWORKS if is_unseen else SHARED_NETWORKS
-    print(f"{'network':10} asked   probe   noisy   cells    peer    gain   build")
-    gains = [gain for name in names or every for _, _, gain in run(name)]
-    print(f"geometric mean: {geometric_mean(gains):.1f}x; least: {min(gains):.1f}x")
+    print(f"{'network':10} asked        probe   noisy   cells    peer    gain   build")
+    gains = {"kept": [], "retrained": []}
+    for name in names or every:
+        for budget, (_, _, gain) in zip(BUDGETS[kind], run(name), strict=True):
+            gains["retrained" if budget in TRADED else "kept"].append(gain)
+    for fate, own in gains.items():
+        if own:
+            print(f"{fate}, geometric mean: {geometric_mean(own):.1f}x; least: {min(own):.1f}x")
 
 
 if __name__ == "__main__":

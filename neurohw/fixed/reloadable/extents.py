@@ -33,6 +33,9 @@ class Extents:
         return rows
 
     def _note(self, cell: Cell, values: Array) -> None:
+        # The cells in a scan's body are shown too, and have names of their own.
+        if self.netlist.drivers.get(cell.name) is not cell:
+            return
         self.means.setdefault(cell.name, values.mean(axis=0))
         low, high = self.ends.get(cell.name, (np.inf, -np.inf))
         self.ends[cell.name] = np.stack([np.minimum(low, values.min(axis=0)), np.maximum(high, values.max(axis=0))])
