@@ -5,8 +5,8 @@ from pydantic import Field
 from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Value
 
-_USUAL_TABLE_BITS = 12
-_MOST_TABLE_BITS = 14
+_MOST_TABLE_BITS = 12
+_MOST_PLAIN_BITS = 14
 
 
 class LoadableFormats(Value):
@@ -22,8 +22,13 @@ class LoadableFormats(Value):
 
     @property
     def table_bits(self) -> int:
-        """Those of a value that address an activation's table. Only values of over 16 bits get the largest tables."""
-        return min(self.value_bits, _USUAL_TABLE_BITS if self.value_bits <= 16 else _MOST_TABLE_BITS)
+        """Those of a value that address an activation's table."""
+        return min(self.value_bits, _MOST_TABLE_BITS)
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether values are so much finer than a table's entries that their lower bits must count too."""
+        return self.value_bits > _MOST_PLAIN_BITS
 
     def sum_limit(self, terms: int) -> int:
         """A sum of so many weighted values stays below this in size, and so must its bias."""

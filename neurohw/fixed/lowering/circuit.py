@@ -159,6 +159,10 @@ class IntegerBuilder:
             if 0 < len(kept) < len(parts):
                 x = self.join([parts[index] for index in kept], self._wishes[x.name])
                 weights = weights[:, np.isin(part_of, kept)]
+        return self.whole_mac(x, weights, name, **fields)
+
+    def whole_mac(self, x: Net, weights: Any, name: str, **fields: Any) -> Net:
+        """A MAC that reads all of its input, whatever its weights are."""
         self._layers.add(name)
         return self.add(Mac, x, name=name, weights=weights, **fields)
 

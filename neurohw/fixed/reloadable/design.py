@@ -12,7 +12,8 @@ from neurohw.fixed.lowering.circuit import IntegerBuilder
 from neurohw.fixed.lowering.design import Lowered, output_columns
 from neurohw.fixed.lowering.inputs import InputPolicy
 from neurohw.fixed.reloadable.extents import Extents
-from neurohw.fixed.reloadable.lowering import Grid, Lowering, OnGrid
+from neurohw.fixed.reloadable.grid import Grid, OnGrid
+from neurohw.fixed.reloadable.lowering import Lowering
 from neurohw.integer.cells import Threshold
 from neurohw.integer.design import IntegerNetlist, Port
 from neurohw.integer.loadable import LoadableFormats

@@ -5,14 +5,14 @@ the scale of its input to that of its output, and all of those are loaded. So ev
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import lcm
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
+from neurohw.fixed.lowering.circuit import IntegerBuilder
 from neurohw.fixed.reloadable.extents import Extents
+from neurohw.fixed.reloadable.grid import Grid, OnGrid
 from neurohw.integer.cells import Exponentials, Lookup, Narrow
 from neurohw.integer.loadable import LoadableFormats
 from neurohw.integer.ranges import Range
@@ -42,48 +42,8 @@ from neurohw.netlist.values import Array, Shape, dense, per_unit, run_length
 
 _TINY = 1e-30
 _CURVE_POINTS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """Codes from `low` to `high` that stand for `scale * code + offset`. One of each serves all units, or each its own.
-
-    The limits are None for a sum that is not narrowed, and where units of several grids have been joined or scaled.
-    """
-
-    scale: Array
-    offset: Array
-    low: Array | None = None
-    high: Array | None = None
-
-    @property
-    def is_uniform(self) -> bool:
-        return len(self.scale) == len(self.offset) == 1 and self.scale[0] > 0
-
-    @property
-    def limits(self) -> tuple[int, int] | None:
-        """The least and the greatest code of any unit."""
-        return None if self.low is None or self.high is None else (int(self.low.min()), int(self.high.max()))
-
-    def code_of(self, value: float | Array) -> Array:
-        return np.rint((value - self.offset) / self.scale).astype(np.int64)
-
-
-class OnGrid(NamedTuple):
-    net: Net
-    grid: Grid
-
-    @property
-    def scales(self) -> Array:
-        return per_unit(self.grid.scale, self.net.size)
-
-    @property
-    def offsets(self) -> Array:
-        return per_unit(self.grid.offset, self.net.size)
-
-    @property
-    def coded(self) -> Coded:
-        return Coded(self.net, self.scales, self.offsets, False)
+_LEAST_LEVELLING = 4
+"""A shift of fewer bits is not worth its pass."""
 
 
 def _one(value: float) -> Array:
@@ -140,7 +100,7 @@ class Lowering:
         return Range(per_unit(grid.low, size), per_unit(grid.high, size))
 
     def _codes(self, values: Array, grid: Grid) -> Array:
-        return np.clip(grid.code_of(values.ravel()), grid.low, grid.high).reshape(values.shape)
+        return grid.code_of(values.ravel()).reshape(values.shape)
 
     def _grid_for(self, low: float, high: float, *, from_zero: bool = False) -> Grid:
         """One that is symmetric about zero, or whose least code stands for zero."""
@@ -198,12 +158,14 @@ class Lowering:
                 grid = x.grid if x.grid.is_uniform else Grid(x.scales[units], x.offsets[units])
                 return OnGrid(self._same_kind(cell, x), grid)
             case Join():
+                inputs = [self._levelled(x, name) for x in inputs]
                 scales, offsets = np.hstack([[x.scales, x.offsets] for x in inputs])
                 is_one_grid = all(x.grid is inputs[0].grid and x.grid.is_uniform for x in inputs)
                 return OnGrid(self._same_kind(cell, *inputs), inputs[0].grid if is_one_grid else Grid(scales, offsets))
             case Mac():
                 return self._weighted_sums(cell, inputs[0])
             case Add():
+                inputs = [self._levelled(x, name) for x in inputs]
                 return self._sum(name, inputs, cell.shapes, cell.gains, cell.bias, self.target_of(name))
             case Activation():
                 return self._activation(cell, self.uniform(cell.inputs[0]))
@@ -225,6 +187,20 @@ class Lowering:
     def _same_kind(self, cell: Cell, *inputs: OnGrid, **changes: Any) -> Net:
         fields = {key: getattr(cell, key) for key in type(cell).model_fields if key not in ("name", "inputs")}
         return self.circuit.add(type(cell), *(x.net for x in inputs), name=cell.name, **fields | changes)
+
+    def _levelled(self, x: OnGrid, name: str) -> OnGrid:
+        """A short port, shifted left. Beside values, its large weights would leave theirs no bits."""
+        source = x.net
+        while isinstance(self.circuit.builder.driver(source), Select):
+            (source,) = self.circuit.sources(source)
+        if not isinstance(self.circuit.builder.driver(source), Input):
+            return x
+        spare_bits = self.formats.value_bits - 1 - int(self.circuit.range(source).widths().max())
+        shift = min(spare_bits, self.formats.weight_bits - 2)
+        if shift < _LEAST_LEVELLING:
+            return x
+        least, most = self.formats.codes
+        return self.onto(x, Grid(x.grid.scale / 2**shift, x.grid.offset, _one(least), _one(most)), f"{name}_input")
 
     def uniform(self, net: str, *, without_offset: bool = False) -> OnGrid:
         """The net with one scale and one offset for all its units."""
@@ -291,11 +267,18 @@ class Lowering:
         real_bias = per_unit(cell.bias, len(weights)) + (weights * offsets).sum(axis=1)
         # A code of zero may lie far from the usual values, at which the weights' errors are to cancel.
         usual = np.broadcast_to(self.extents.means[cell.inputs[0]], x.net.size)
+        if self._may_tie(cell):
+            usual = np.zeros(x.net.size)
         usual = (self._by_tap(cell, usual) if window else usual) - offsets
         usual = np.divide(usual, scales, out=np.zeros(usual.shape), where=scales != 0)
         whole, bias, shift, grid = self._rounded(weights * scales, real_bias, self.target_of(cell.name), usual)
-        sums = self.circuit.mac(x.net, whole, cell.name, bias=bias, window=window, padding=padding, shape=cell.shape)
+        fields = {"bias": bias, "window": window, "padding": padding, "shape": cell.shape}
+        sums = self.circuit.whole_mac(x.net, whole, cell.name, **fields)
         return self._narrowed(cell.name, sums, shift, grid)
+
+    def _may_tie(self, cell: Mac) -> bool:
+        """Whether its sums are only compared, and are all equal wherever its inputs are zero, as after a ReLU."""
+        return self.target_of(cell.name).low is None and not np.ptp(cell.bias)
 
     def _by_tap(self, cell: Mac, by_unit: Array) -> Array:
         """The mean of each channel of a window's input, laid out like the weights."""
@@ -344,17 +327,23 @@ class Lowering:
         sums = self._same_kind(cell, a, b, bias=np.rint(cell.bias / step).astype(np.int64))
         return self._shifted(cell.name, sums, step, 0.0, longest + cell.depth.bit_length())
 
-    def _table_index(self, name: str, net: str) -> tuple[Net, Array]:
-        """The top bits of a net, and the value in the middle of what each of their codes stands for."""
-        formats = self.formats
+    def _on_value_codes(self, net: str) -> OnGrid:
         x = self.uniform(net)
-        if x.grid.limits != formats.codes:
-            x = self.onto(x, self._grid_for(*self._span_that_matters(net)), net)
-        shift = formats.value_bits - formats.table_bits
-        low, high = (end >> shift for end in formats.codes)
+        if x.grid.limits == self.formats.codes:
+            return x
+        return self.onto(x, self._grid_for(*self._span_that_matters(net)), net)
+
+    def _table_index(self, name: str, x: OnGrid) -> tuple[OnGrid, Array]:
+        """The top bits of `x`, and the value in the middle of what each of their codes stands for."""
+        shift = self.formats.value_bits - self.formats.table_bits
+        low, high = (end >> shift for end in self.formats.codes)
         index = self.circuit.add(Narrow, x.net, name=f"{name}_index", shift=shift, low=low, high=high)
-        middles = (np.arange(low, high + 1) << shift) + ((1 << shift) - 1) / 2
-        return index, middles * x.grid.scale + x.grid.offset
+        grid = Grid(x.grid.scale * 2**shift, x.grid.offset + x.grid.scale * (2**shift - 1) / 2)
+        return OnGrid(index, grid), np.arange(low, high + 1) * grid.scale + grid.offset
+
+    def _looked_up(self, name: str, index: OnGrid, values: Array, grid: Grid) -> OnGrid:
+        table = self._codes(values, grid)
+        return OnGrid(self.circuit.add(Lookup, index.net, name=name, table=table, first=-(values.size // 2)), grid)
 
     def _activation(self, cell: Activation, x: OnGrid) -> OnGrid:
         if _is_clamp(cell) and x.grid.limits is not None:
@@ -362,19 +351,39 @@ class Lowering:
             reach = np.array(x.grid.limits) * x.grid.scale + x.grid.offset
             low, high = x.grid.code_of(np.clip(limits, *reach))
             return OnGrid(self.circuit.add(Narrow, x.net, name=cell.name, low=low, high=high), x.grid)
-        index, points = self._table_index(cell.name, cell.inputs[0])
+        x = self._on_value_codes(cell.inputs[0])
         grid = self.target_of(cell.name)
         if not grid.is_uniform or grid.low is None:
             grid = self._grid_for(*self.extents.span(cell.name))
-        table = np.rint((cell.evaluate(points[None]) - grid.offset) / grid.scale).clip(grid.low, grid.high)
-        net = self.circuit.add(Lookup, index, name=cell.name, table=table.astype(np.int64), first=-(len(points) // 2))
-        return OnGrid(net, grid)
+        if self.formats.interpolates:
+            return self._interpolated(cell, x, grid)
+        index, points = self._table_index(cell.name, x)
+        return self._looked_up(cell.name, index, cell.evaluate(points[None]), grid)
+
+    def _interpolated(self, cell: Activation, x: OnGrid, grid: Grid) -> OnGrid:
+        """A table of the function, and one of its rise within each entry."""
+        name = cell.name
+        least, most = self.formats.codes
+        index, points = self._table_index(name, x)
+        first, last = (cell.evaluate((points + side * index.grid.scale / 2)[None]) for side in (-1, 1))
+        changes = Grid(grid.scale, _one(0.0), _one(least), _one(most))
+        middle = self._looked_up(f"{name}_middle", index, cell.evaluate(points[None]), grid)
+        rise = self._looked_up(f"{name}_rise", index, last - first, changes)
+
+        shapes = [x.net.shape] * 2
+        distances = Grid(x.grid.scale, _one(0.0), _one(least), _one(most))
+        distance = self._sum(f"{name}_distance", [x, index], shapes, np.array([[1, -1]]), _one(0.0), distances)
+        product = self.circuit.add(Product, rise.net, distance.net, name=f"{name}_change")
+        shift = self.formats.value_bits - self.formats.table_bits
+        limits: dict[str, Any] = {"shift": shift, "low": least, "high": most, "rounding": Rounding.HALF_UP}
+        change = OnGrid(self.circuit.add(Narrow, product, name=f"{name}_change_narrow", **limits), changes)
+        return self._sum(name, [middle, change], shapes, np.ones((1, 2)), _one(0.0), grid)
 
     def _softmax_terms(self, cell: Softmax) -> OnGrid:
-        index, points = self._table_index(cell.name, cell.inputs[0])
+        index, points = self._table_index(cell.name, self._on_value_codes(cell.inputs[0]))
         least, most = self.formats.codes
         table = np.rint(most * np.exp(points[0] - points)).astype(np.int64)
-        net = self.circuit.add(Exponentials, index, name=cell.name, span=cell.span or index.size, table=table)
+        net = self.circuit.add(Exponentials, index.net, name=cell.name, span=cell.span or index.net.size, table=table)
         return OnGrid(net, Grid(_one(1 / most), _one(0.0), _one(least), _one(most)))
 
     def _scan(self, cell: Scan, inputs: list[OnGrid]) -> OnGrid:
