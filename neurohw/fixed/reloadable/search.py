@@ -23,7 +23,8 @@ from neurohw.fixed.reloadable.design import PortFormats, input_formats, lower
 from neurohw.fixed.reloadable.extents import Extents
 from neurohw.fixed.reloadable.misfit import beyond_the_ports, roughest_layer
 from neurohw.fixed.request import Request
-from neurohw.fixed.search.task import Candidate
+from neurohw.fixed.search.driver import smallest
+from neurohw.fixed.search.task import Candidate, Method, Task
 from neurohw.integer.cells import Narrow, with_lookups
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.loadable import LoadableFormats
@@ -95,6 +96,28 @@ def _own_formats(netlist: Netlist) -> LoadableFormats:
     return LoadableFormats(weight_bits=max([8, *weights]), value_bits=min(max([8, *values]), 16))
 
 
+class _InFormats(Method):
+    """The widths are set, so a retreat can only take the next of `designs`, whose values reach further."""
+
+    def __init__(self, task: Task, designs: Iterator[Lowered], attempts: int, most_share: float) -> None:
+        super().__init__(task)
+        self.attempts = attempts
+        self.too_coarse: list[Candidate] = []
+        self._designs = designs
+        self._most_share = most_share
+
+    @staticmethod
+    def suits(task: Task) -> bool:
+        return True
+
+    def propose(self, aim: float, size_to_beat: float) -> Candidate | None:
+        candidate = self.task.screened(next(self._designs))
+        if candidate.verdict.share > self._most_share:
+            self.too_coarse.append(candidate)
+            return None
+        return candidate
+
+
 class _Fitter:
     def __init__(self, problem: Problem, earlier: IntegerNetlist | None) -> None:
         self.problem = problem
@@ -125,17 +148,14 @@ class _Fitter:
 
     def _best(self, formats: LoadableFormats, ports: PortFormats | None, most_share: float = 1) -> Candidate:
         """One that is confirmed within that share of the budget, or else the one that came closest."""
-        missed: list[Candidate] = []
+        method = _InFormats(self.task, self._with_more_headroom(formats, ports), len(self._headrooms), most_share)
+        result = smallest(self.task, [method])
+        return result.best or min([*result.misses, *method.too_coarse], key=lambda each: each.verdict.share)
+
+    def _with_more_headroom(self, formats: LoadableFormats, ports: PortFormats | None) -> Iterator[Lowered]:
         for headroom in self._headrooms:
-            candidate = self.task.screened(self._lowered(formats, headroom, ports))
-            if candidate.verdict.share > most_share:
-                return min([*missed, candidate], key=lambda each: each.verdict.share)
-            candidate = self.task.confirmed(candidate)
-            if candidate.verdict.passes:
-                return candidate
-            missed.append(candidate)
+            yield self._lowered(formats, headroom, ports)
             self._widen_extents()
-        return min(missed, key=lambda each: each.verdict.share)
 
     def _is_confirmed(self, candidate: Candidate) -> bool:
         return candidate.verdict.passes and candidate.verdict.outcomes is not None
