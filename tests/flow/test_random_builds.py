@@ -20,8 +20,8 @@ SEEDS = range(28)
 TFLITE_SEEDS = range(FIRST_TFLITE_SEED, FIRST_TFLITE_SEED + 6)
 CHIP_SEEDS = FIRST_CHIP_SEED, FIRST_CHIP_SEED + 22, FIRST_CHIP_SEED + 37
 """A parallel, a folded and a dataflow core."""
-UPDATE_SEEDS = [FIRST_UPDATE_SEED + each for each in (0, 1021, 1043, 1117)]
-"""The last three have bytes beside a state and fine tables, a scan that repeats a net's name, and tied scores."""
+UPDATE_SEEDS = [FIRST_UPDATE_SEED + each for each in (2030, 1021, 1043, 1117)]
+"""Set formats after a class; bytes beside a state; a scan that repeats a net's name; tied scores."""
 IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
 TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 1000
 """The last has few distinct inputs, and one of its classes lies near no boundary."""

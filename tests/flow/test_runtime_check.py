@@ -16,6 +16,7 @@ from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.flow.digital.runtime_check import check_against_runtime
 from neurohw.formats.onnx import axes, convert_onnx
+from neurohw.formats.onnx.reference import RuntimeReference
 from tests.fixed.costs import STORED
 from tests.onnx_graphs import graph, runtime_outputs
 
@@ -50,6 +51,13 @@ def smoother(shape="1, T, 1", perm="1, 0, 2"):
 
 
 PRESSURES = 1013 + 10 * ROWS[:, :1]
+
+
+def test_time_is_found_where_the_memory_shows_only_at_the_start(tmp_path):
+    steady = 1023 + 1e-3 * np.random.default_rng(0).normal(size=(1, 500, 1))
+    model = smoother("T, N, 1", "0, 1, 2")
+    (found,) = RuntimeReference(saved(model, tmp_path), 1, None, None).run(steady, is_signal=True).values()
+    np.testing.assert_allclose(found.ravel(), runtime_outputs(model, np.float32(steady[0, :, None]))[0].ravel())
 
 
 def test_a_sensor_in_its_own_units_keeps_its_memory_and_the_figure_leads(tmp_path):

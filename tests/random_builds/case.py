@@ -148,6 +148,8 @@ class Case:
         if built.interface.interval > self.options.get("max_interval", np.inf):
             raise WrongResult(f"the interval of {built.interface.interval} is above --max-interval")
 
+        _judge_output_format(built.interface.outputs, self.options.get("output_format", "free"))
+
         kind = VideoHardware if self.options.get("video") else Hardware
         hardware = kind(folder, axi=self.options.get("axi", False), rng=self.graph.rng)
         rows = self.fresh[: hardware.affordable_rows].copy()
@@ -159,6 +161,16 @@ class Case:
         fresh = neurohw.run(built, self.fresh)
         closeness = judge_fidelity(self, _columns(fresh), fresh.late, built.report)
         return f"{built.report.fidelity.network.fate} {closeness}"
+
+
+def _judge_output_format(ports, named):
+    """Every port with fraction bits must have the format that was named, such as s24.16."""
+    if named == "free":
+        return
+    width, fraction = map(int, named[1:].split("."))
+    for port in ports:
+        if port.scale != 1 and (port.width, port.scale) != (width, 2.0**-fraction):
+            raise WrongResult(f"the port {port.name} has {port.width} bits and the scale {port.scale}, not {named}")
 
 
 def _with_other_weights(model, rng):

@@ -68,6 +68,15 @@ def _gives_numbers(goal: Goal, head: Head) -> bool:
     return head.kind == "values" or goal.output in ("scores", "ranking")
 
 
+def by_port(goal: Goal, by_column: Sequence[Format | None]) -> list[Format | None]:
+    """The formats of the model's output columns as those of the ports, of which a class takes only one."""
+    formats: list[Format | None] = []
+    for head, columns in zip(goal.heads, goal.columns, strict=True):
+        is_one_port = head.kind == "class" and not _gives_numbers(goal, head)
+        formats += [None] if is_one_port else by_column[columns]
+    return formats
+
+
 def _chosen_formats(extents: Extents, head: Head, bits: int) -> list[Format]:
     """Fixed point. The values of a dense layer may each have a scale of their own, but scores are compared."""
     sizes = np.abs(extents.ends[head.source]).max(axis=0)

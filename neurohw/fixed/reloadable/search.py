@@ -19,7 +19,7 @@ from neurohw.fixed.ports import Ports
 from neurohw.fixed.prepare import without_output_formats
 from neurohw.fixed.problem import Problem
 from neurohw.fixed.quantise import Quantised, quantise, reported, truth_of
-from neurohw.fixed.reloadable.design import PortFormats, input_formats, lower
+from neurohw.fixed.reloadable.design import PortFormats, by_port, input_formats, lower
 from neurohw.fixed.reloadable.extents import Extents
 from neurohw.fixed.reloadable.misfit import beyond_the_ports, roughest_layer
 from neurohw.fixed.request import Request
@@ -125,7 +125,8 @@ class _Fitter:
         if self.ports is not None:
             problem.policy = replace(problem.policy, set_formats=tuple(self.ports.inputs))
         self.task = problem.task(problem.goal)
-        self.netlist, self.output_formats = without_output_formats(problem.prepared)
+        self.netlist, column_formats = without_output_formats(problem.prepared)
+        self.output_formats = by_port(problem.goal, column_formats)
         self._headrooms = _LOOP_HEADROOMS if self.netlist.looped else _HEADROOMS
         self._first_share = _FIRST_SHARE_FOR_VALUES if len(problem.goal.value_columns) else _FIRST_SHARE
         self.extents = Extents(self.netlist)

@@ -199,27 +199,30 @@ class _Feeder:
             raise InputError("gives one result for any number of rows")
         return tables
 
-    def rows_meet(self, rows: Array, axes: Axes) -> bool:
-        """Whether these rows give other results along `axes` when they come in the opposite order."""
+    def effect_of_order(self, rows: Array, axes: Axes) -> float:
+        """The share of the results along `axes` that change when these rows come in the opposite order."""
         forward = self.along(rows, axes, len(rows))
         backward = self.along(rows[::-1], axes, len(rows))
-        return len(forward) < len(self._names) or any(
-            len(table) != len(rows) or _differ(table, backward[name][::-1]) for name, table in forward.items()
-        )
+        has_row_for_row = all(len(table) == len(rows) for table in forward.values())
+        if len(forward) < len(self._names) or not has_row_for_row:
+            return 1.0
+        return max(_share_that_differs(table, backward[name][::-1]) for name, table in forward.items())
 
     def axis_for_rows(self, rows: Array, choices: Sequence[Axes]) -> Axes:
-        """Of two open axes, the one along which the rows affect each other, if there is one."""
+        """Of two open axes, the one along which the rows affect each other more; or else the last."""
         if len(choices) == 1:
             return choices[0]
-        possible = []
+        best = choices[-1]
+        most_effect = 0.0
         for axes in choices:
             try:
-                if self.rows_meet(rows, axes):
-                    return axes
-                possible.append(axes)
+                effect = self.effect_of_order(rows, axes)
             except InputError:
                 continue
-        return (possible or choices)[-1]
+            if effect > most_effect or not most_effect:
+                best = axes
+                most_effect = effect
+        return best
 
     def in_batches(self, rows: Array, batch: int, pairs: dict[str, str]) -> dict[str, Array]:
         """A table for each tensor of a model that takes just `batch` rows. Each of `pairs` feeds the next call."""
@@ -290,12 +293,12 @@ def _by_sample(tensor: Array, batch: int) -> Array:
     return tensor.reshape(batch, -1) if tensor.size % batch == 0 else np.empty((batch, 0))
 
 
-def _differ(a: Array, b: Array) -> bool:
-    """Whether two tables differ by more than a runtime's rounding, which depends on a row's place in its batch."""
+def _share_that_differs(a: Array, b: Array) -> float:
+    """Of two tables, by more than a runtime's rounding, which depends on a row's place in its batch."""
     if a.dtype.kind != "f":
-        return bool((a != b).mean() > 0.02)
+        return float((a != b).mean())
     slack = 1e-3 * np.ptp(a, axis=0) + 16 * np.finfo(a.dtype).eps * np.abs(a).max()
-    return bool((np.abs(a - b) > slack).mean() > 0.02)
+    return float((np.abs(a - b) > slack).mean())
 
 
 def _lineage(graph: onnx.GraphProto, name: str, varying: set[str]) -> Iterator[tuple[str, str]]:
