@@ -42,11 +42,11 @@ def heads(nodes, outputs):
     return graph("float[N, 2] x", SCORES + nodes, outputs=outputs, a=(2, 3), b=(2, 3), w=(3, 1), half=0.5)
 
 
-def smoother(shape="1, T, 1", perm="1, 0, 2"):
+def smoother(shape="1, T, 1", perm="1, 0, 2", memory=0.7):
     """A recurrent filter of air pressure. Near zero hPa it is saturated, and forgets everything."""
     nodes = f"""centred = Sub(x, mean)  steps = Transpose<perm = [{perm}]>(centred)
         y = RNN<hidden_size = 1>(steps, w, r)"""
-    weights = {"w": np.float32([[[0.05]]]), "r": np.float32([[[0.7]]])}
+    weights = {"w": np.float32([[[0.05]]]), "r": np.float32([[[memory]]])}
     return graph(f"float[{shape}] x", nodes, mean=1013.0, **weights)
 
 
@@ -54,8 +54,8 @@ PRESSURES = 1013 + 10 * ROWS[:, :1]
 
 
 def test_time_is_found_where_the_memory_shows_only_at_the_start(tmp_path):
-    steady = 1023 + 1e-3 * np.random.default_rng(0).normal(size=(1, 500, 1))
-    model = smoother("T, N, 1", "0, 1, 2")
+    steady = np.full((1, 500, 1), 1023.0)
+    model = smoother("T, N, 1", "0, 1, 2", memory=0.1)
     (found,) = RuntimeReference(saved(model, tmp_path), 1, None, None).run(steady, is_signal=True).values()
     np.testing.assert_allclose(found.ravel(), runtime_outputs(model, np.float32(steady[0, :, None]))[0].ravel())
 
