@@ -23,6 +23,8 @@ _KEEP_SCALE = {
     "REVERSE_V2", "BROADCAST_TO", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND",
     "RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR", "REDUCE_MAX", "REDUCE_MIN", "MAXIMUM", "MINIMUM",
 }  # fmt: skip
+_MOST_TIME_WEIGHT = 512
+"""With longer weights, the 32-bit sums of LiteRT's SVDF can wrap."""
 
 
 class Writer:
@@ -94,7 +96,7 @@ class Writer:
         if "float" in dtype:
             return self.tensor(shape, dtype, data=values)
         others = None if axis is None or dtype == "uint8" else tuple(set(range(len(shape))) - {axis})
-        scales = np.abs(values).max(axis=others, keepdims=True) / (32767 if dtype == "int16" else 127)
+        scales = np.abs(values).max(axis=others, keepdims=True) / (_MOST_TIME_WEIGHT if dtype == "int16" else 127)
         zero = 128 if dtype == "uint8" else 0
         return self.tensor(shape, dtype, (scales, zero), np.rint(values / scales) + zero, axis or 0)
 

@@ -23,8 +23,7 @@ from sklearn.neural_network import MLPClassifier
 
 import neurohw
 from neurohw.fixed.budget import Budget
-from neurohw.fixed.distil.ports import fix_windows
-from neurohw.fixed.lowering import macs, tables
+from neurohw.fixed.lowering import tables
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.formats.onnx import convert_onnx
@@ -35,7 +34,6 @@ from neurohw.netlist import Window
 SWITCHES = {
     "plateau": ("lowering.design._lift_on_plateau", lambda scores, *_: np.zeros(scores.shape[1])),
     "levelled": ("lowering.macs._levelled", lambda context, cell, x: x),
-    "equal votes": ("lowering.macs._lower_votes", macs._lower_rounded),
     "idle neurons": ("lowering.macs.without_idle_neurons", lambda block, *_: block),
     "one scale": ("lowering.exact_functions._on_one_scale", lambda circuit, x: x),
     "pieces": ("lowering.functions.tabulate_in_pieces", tables.tabulate),
@@ -43,10 +41,9 @@ SWITCHES = {
     "near boundaries": ("judging.rows.closeness_ranks", lambda goal, scores: np.zeros(len(scores))),
     "whole table": ("search.driver.as_one_function", lambda *_, **__: []),
     "worst inputs": ("distil.search.AdderStudent._learn_from_worst_inputs", lambda student: None),
-    "whole windows": ("distil.search.fix_windows", lambda *a, **k: fix_windows(*a, **k | {"covers_whole": False})),
 }
 """The function that is each path, and what stands in for it when it is off."""
-STUDENT_SWITCHES = "worst inputs", "whole windows"
+STUDENT_SWITCHES = ("worst inputs",)
 
 
 def dense(builder, x, size, rng):

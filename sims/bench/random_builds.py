@@ -13,6 +13,7 @@ import multiprocessing
 import resource
 import shutil
 import signal
+import subprocess
 import sys
 import time
 import traceback
@@ -37,6 +38,7 @@ OUTCOMES = {
     "unmeetable": "rightly refused",
     "REFUSED": "needlessly refused",
     "WRONG": "wrong",
+    "UNJUDGED": "built, but too slow for Icarus",
     "TRACEBACK": "ended in a traceback",
     "DIED": f"killed their process, or took over {MOST_SECONDS} s",
 }
@@ -48,6 +50,8 @@ def attempt(case, folder):
         return "built", case.build_and_judge(folder)
     except WrongResult as error:
         return "WRONG", error
+    except subprocess.TimeoutExpired as error:
+        return "UNJUDGED", error
     except neurohw.NeurohwError as error:
         if case.is_rightly_refused(error):
             return "unmeetable", error

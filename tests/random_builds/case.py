@@ -121,7 +121,15 @@ class Case:
             return not np.ptp(expected_columns(self.graph, self.model, self.data, self.options)[0], axis=0).any()
         limits = [f"--{name.replace('_', '-')}" for name in HARD_LIMITS if name in self.options]
         if "reloadable" in self.options:
-            limits += ["has room for it", "has no reloadable form", "does not cover", "the first one's ranges at its ports"]
+            limits += [
+                "has room for it",
+                "has no reloadable form",
+                "does not cover",
+                "the first one's ranges at its ports",
+            ]
+        if self.kind.endswith("int16") and self.options.get("output_format") == "s24.16":
+            # That holds no code beyond 128.
+            limits.append("Leave out --output-format")
         if "board" in self.options:
             limits.append("the core does not fit")
         if self.options.get("family") == "asic" and self.options.keys() & {"clock", "stages", "max_interval"}:

@@ -60,12 +60,8 @@ def _covering_window(least: Array, most: Array) -> tuple[Array, Array]:
         sizes = np.where(is_covered, sizes, 2 * sizes)
 
 
-def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool, spans_ports: bool) -> Windows:
-    """Give the inputs ordinary ports, and move each window to where a shift and a short addition cut it out.
-
-    With `covers_whole`, raw integers keep all their values. Data from 0 to 16 then needs a fifth bit, which pays only
-    under a tight budget.
-    """
+def fix_windows(student: Student, policy: InputPolicy, *, spans_ports: bool) -> Windows:
+    """Give the inputs ordinary ports, and move each window to where a shift and a short addition cut it out."""
     net = student.net
     count = student.net.input_count
     low, width = _real_windows(student)
@@ -76,9 +72,6 @@ def fix_windows(student: Student, policy: InputPolicy, *, covers_whole: bool, sp
     scales, offsets = np.array([(each.scale, each.offset) for each in formats]).T
     if student.samples.sharpness and not policy.has_set_range:
         first, sizes = _nearest_window((low - offsets) / scales, width / scales)
-        if covers_whole:
-            seen = np.stack([student.samples.rows.min(axis=0), student.samples.rows.max(axis=0)]) * policy.whole
-            first, sizes = np.where(policy.whole, _covering_window(*seen), (first, sizes))
     else:
         # A value would be wrong, and nothing would say so, if the core cut short what its ports hold.
         held = policy.reach if spans_ports else (policy.low, policy.high)

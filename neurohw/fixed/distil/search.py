@@ -218,7 +218,7 @@ class AdderStudent(Method):
         has_free_ports = policy.is_cut_short and not policy.is_set.any()
         if not has_free_ports:
             spans_ports = self._judge.goal.limits.span_ports
-            windows = fix_windows(student, policy, covers_whole=start > 0, spans_ports=spans_ports)
+            windows = fix_windows(student, policy, spans_ports=spans_ports)
         cool(student, loss, rate)
         share = self._judge.screen(partial(self._answers, student)).share
         return _Pruned(student, windows, start, regularisation, max(share, _LEAST_SHARE))
