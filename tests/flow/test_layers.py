@@ -99,3 +99,9 @@ def test_the_summary_keeps_the_layers_that_weigh_most():
     lines = layer_facts(layers)["layers"].split("\n")
     assert [line.split()[0] for line in lines[1:3]] == ["layer0", "layer5"]
     assert lines[-1] == "and 4 more in report.html"
+
+
+def test_a_board_s_table_says_that_the_link_replaces_the_ports():
+    layers = [LayerFigures(name=name, cycles=1) for name in ("dense1", "dense2")]
+    assert "link" in layer_facts(layers, has_link=True)["layers"]
+    assert "link" not in layer_facts(layers)["layers"]

@@ -142,7 +142,7 @@ def summarise(report: BuildReport, design: IntegerNetlist) -> dict[str, str]:
         **(report.clock.facts() if report.clock else {}),
         **(report.peripheral.facts(size.logic_name) if report.peripheral else {}),
         "latency": _describe_timing(report.timing, report.bus),
-        **layer_facts(report.layers),
+        **layer_facts(report.layers, has_link=report.board is not None),
         "verified": "\n".join(map(str, filter(None, checks))),
         **({"not checked": report.unchecked} if report.unchecked else {}),
     }

@@ -155,7 +155,7 @@ def layer_table(layers: Sequence[LayerFigures]) -> list[list[str]]:
     return [list(row) for row in zip(*filled, strict=True)]
 
 
-def layer_facts(layers: Sequence[LayerFigures]) -> dict[str, str]:
+def layer_facts(layers: Sequence[LayerFigures], *, has_link: bool = False) -> dict[str, str]:
     """The table for the summary, of the layers that weigh most if there are many. One layer needs none."""
     if sum(not each.is_shared and each.name != INPUTS for each in layers) < 2:
         return {}
@@ -163,6 +163,8 @@ def layer_facts(layers: Sequence[LayerFigures]) -> dict[str, str]:
     table = aligned(layer_table([layers[place] for place in heaviest]))
     if len(layers) > _MOST_LINES:
         table += f"\nand {len(layers) - _MOST_LINES:,} more in report.html"
+    if has_link:
+        table += "\nthis is the core with its own ports; on the board, the link takes the place of their units"
     return {"layers": table}
 
 
