@@ -25,8 +25,8 @@ UPDATE_SEEDS = [FIRST_UPDATE_SEED + each for each in (2030, 1021, 1043, 1117)]
 IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
 TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 1000
 """The last has few distinct inputs, and one of its classes lies near no boundary."""
-OVERFLOWING_SEEDS = 11613, 11650
-"""A student whose terms diverge, and a product too wide for its multiplier."""
+HARD_SEEDS = 11613, 11650, 32688
+"""A student whose terms diverge, a product too wide for its multiplier, and trees on whole numbers with free ports."""
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,7 @@ def judges(need_tool):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "seed", [*SEEDS, *TOKEN_SEEDS, *IMAGE_SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *OVERFLOWING_SEEDS]
+    "seed", [*SEEDS, *TOKEN_SEEDS, *IMAGE_SEEDS, *CHIP_SEEDS, *TFLITE_SEEDS, *UPDATE_SEEDS, *HARD_SEEDS]
 )
 def test_a_random_build_is_right(seed, tmp_path):
     case = Case.of(seed)

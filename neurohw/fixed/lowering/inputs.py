@@ -7,6 +7,7 @@ import numpy as np
 
 from neurohw.errors import InputError
 from neurohw.fixed.calibration import by_channel
+from neurohw.fixed.comparisons import has_jumps
 from neurohw.fixed.lowering.chains import Chain, format_of, is_inner
 from neurohw.fixed.lowering.context import HEADROOM, Context
 from neurohw.fixed.lowering.grids import power_of_two
@@ -55,7 +56,9 @@ class InputPolicy:
         if rows is not None:
             low = rows.min(axis=0)
             high = rows.max(axis=0)
-            if chosen != "free":
+            # Whole numbers may lie right on the model's jumps, and a free port would round some of them across.
+            must_hold_jumps = has_jumps(netlist) and not may_cut
+            if chosen != "free" or must_hold_jumps:
                 whole = (rows == np.rint(rows)).all(axis=0) & (np.maximum(high, -low) < _MOST_WHOLE)
                 # A column that never changes says nothing about itself, so it follows the others.
                 # Nor does a pixel that happened to be only ever black or white.
