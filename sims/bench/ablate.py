@@ -23,7 +23,7 @@ from sklearn.neural_network import MLPClassifier
 
 import neurohw
 from neurohw.fixed.budget import Budget
-from neurohw.fixed.lowering import tables
+from neurohw.fixed.lowering import macs, tables
 from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.formats.onnx import convert_onnx
@@ -34,6 +34,7 @@ from neurohw.netlist import Window
 SWITCHES = {
     "plateau": ("lowering.design._lift_on_plateau", lambda scores, *_: np.zeros(scores.shape[1])),
     "levelled": ("lowering.macs._levelled", lambda context, cell, x: x),
+    "equal votes": ("lowering.macs._lower_votes", macs._lower_rounded),
     "idle neurons": ("lowering.macs.without_idle_neurons", lambda block, *_: block),
     "one scale": ("lowering.exact_functions._on_one_scale", lambda circuit, x: x),
     "pieces": ("lowering.functions.tabulate_in_pieces", tables.tabulate),

@@ -25,6 +25,7 @@ from neurohw.netlist.number_format import width_of
 from neurohw.netlist.values import Array, dense, per_unit
 
 _LEAST_GAIN_TO_LEVEL = 8
+_FEWEST_ALIKE = 0.2
 _LARGEST_ZERO_POINT = 1 << 16
 
 
@@ -41,7 +42,32 @@ def lower_mac(context: Context, cell: Mac, *, keeps_ratios: bool = False) -> Cod
             return _emit(context, cell, x, _divided(weights, steps), steps, bias, x.exact)
         if is_pinned:
             return _lower_pinned(context, cell, x)
+        if _adds_equal_votes(context, cell, x):
+            return _lower_votes(context, cell, x)
     return _lower_rounded(context, cell, ready_for_window(context, cell, operand(context, cell.inputs[0])))
+
+
+def _adds_equal_votes(context: Context, cell: Mac, x: Coded) -> bool:
+    """Whether the cell adds up a forest's votes for classes, most of which are alike."""
+    is_on_bits = x.exact and (context.circuit.range(x).widths() <= 1).all() and not context.circuit.in_loop
+    if not (is_on_bits and sparse.issparse(cell.weights) and context.needs_one_scale(cell.name)):
+        return False
+    sizes = np.abs(sparse.csr_array(cell.weights).data)
+    return bool(_FEWEST_ALIKE * len(sizes) < np.unique(sizes, return_counts=True)[1].max(initial=0))
+
+
+def _lower_votes(context: Context, cell: Mac, x: Coded) -> Coded:
+    """Whole votes often tie, and then the first class wins. So they stay whole, and only the others are rounded."""
+    scaled, bias = _on_codes(cell, x)
+    weights = sparse.csr_array(scaled)
+    sizes, counts = np.unique(np.abs(weights.data), return_counts=True)
+    vote = sizes[counts.argmax()]
+    voters = max(context.circuit.samples[x.net.name].sum(axis=1).mean(), 1)
+    wanted = np.sqrt(12 * context.allowance(cell.name).min() / voters)
+    most_bits = context.settings.cost.max_weight_bits - 2 - np.ceil(np.log2(sizes[-1] / vote))
+    bits = min(max(np.ceil(np.log2(vote / wanted)), 0), most_bits)
+    steps = np.full(weights.shape[0], vote / 2**bits)
+    return _emit(context, cell, x, _divided(weights, steps), steps, np.rint(bias / steps) * steps, False)
 
 
 def _lower_pinned(context: Context, cell: Mac, x: Coded) -> Coded:
