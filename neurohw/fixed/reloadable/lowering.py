@@ -102,12 +102,17 @@ class Lowering:
     def _codes(self, values: Array, grid: Grid) -> Array:
         return grid.code_of(values.ravel()).reshape(values.shape)
 
+    def _value_grid(self, scale: Array, offset: Array | float = 0.0) -> Grid:
+        """One with all the codes of a value."""
+        least, most = self.formats.codes
+        return Grid(scale, np.atleast_1d(offset), _one(least), _one(most))
+
     def _grid_for(self, low: float, high: float, *, from_zero: bool = False) -> Grid:
         """One that is symmetric about zero, or whose least code stands for zero."""
         least, most = self.formats.codes
         reach = max(-low, high, _TINY) * self.headroom
         scale = reach / (most - least if from_zero else most)
-        return Grid(_one(scale), _one(-least * scale if from_zero else 0.0), _one(least), _one(most))
+        return self._value_grid(_one(scale), -least * scale if from_zero else 0.0)
 
     def _only_reader(self, net: str) -> Cell | None:
         readers = self._readers[net]
@@ -199,8 +204,7 @@ class Lowering:
         shift = min(spare_bits, self.formats.weight_bits - 2)
         if shift < _LEAST_LEVELLING:
             return x
-        least, most = self.formats.codes
-        return self.onto(x, Grid(x.grid.scale / 2**shift, x.grid.offset, _one(least), _one(most)), f"{name}_input")
+        return self.onto(x, self._value_grid(x.grid.scale / 2**shift, x.grid.offset), f"{name}_input")
 
     def uniform(self, net: str, *, without_offset: bool = False) -> OnGrid:
         """The net with one scale and one offset for all its units."""
@@ -302,10 +306,10 @@ class Lowering:
 
     def _shifted(self, name: str, sums: Net, step: float, offset: float, longest: int) -> OnGrid:
         """Sums with no weights of their own to scale them, shifted as little as lets them fit."""
-        least, most = self.formats.codes
+        _, most = self.formats.codes
         reach = max(abs(end - offset) for end in self._span_that_matters(name)) * self.headroom
         shift = int(np.clip(np.ceil(np.log2(max(reach, _TINY) / (step * most))), 0, longest))
-        grid = Grid(_one(step * 2.0**shift), _one(offset), _one(least), _one(most))
+        grid = self._value_grid(_one(step * 2.0**shift), offset)
         return self._narrowed(name, sums, _one(shift), grid, Rounding.HALF_UP)
 
     def _reduction(self, cell: Reduce, x: OnGrid) -> OnGrid:
@@ -366,12 +370,12 @@ class Lowering:
         least, most = self.formats.codes
         index, points = self._table_index(name, x)
         first, last = (cell.evaluate((points + side * index.grid.scale / 2)[None]) for side in (-1, 1))
-        changes = Grid(grid.scale, _one(0.0), _one(least), _one(most))
+        changes = self._value_grid(grid.scale)
         middle = self._looked_up(f"{name}_middle", index, cell.evaluate(points[None]), grid)
         rise = self._looked_up(f"{name}_rise", index, last - first, changes)
 
         shapes = [x.net.shape] * 2
-        distances = Grid(x.grid.scale, _one(0.0), _one(least), _one(most))
+        distances = self._value_grid(x.grid.scale)
         distance = self._sum(f"{name}_distance", [x, index], shapes, np.array([[1, -1]]), _one(0.0), distances)
         product = self.circuit.add(Product, rise.net, distance.net, name=f"{name}_change")
         shift = self.formats.value_bits - self.formats.table_bits
@@ -381,10 +385,10 @@ class Lowering:
 
     def _softmax_terms(self, cell: Softmax) -> OnGrid:
         index, points = self._table_index(cell.name, self._on_value_codes(cell.inputs[0]))
-        least, most = self.formats.codes
+        _, most = self.formats.codes
         table = np.rint(most * np.exp(points[0] - points)).astype(np.int64)
         net = self.circuit.add(Exponentials, index.net, name=cell.name, span=cell.span or index.net.size, table=table)
-        return OnGrid(net, Grid(_one(1 / most), _one(0.0), _one(least), _one(most)))
+        return OnGrid(net, self._value_grid(_one(1 / most)))
 
     def _scan(self, cell: Scan, inputs: list[OnGrid]) -> OnGrid:
         """The state has one grid in all rounds, and so has each value of a slice."""
