@@ -26,13 +26,17 @@ CODES = Format.parse("s6")
 class Layers:
     """Adds layers to a builder. Each narrowing spreads the values that random inputs give over its codes."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, mixes_widths=False):
+        self.mixes_widths = mixes_widths
         self.rng = np.random.default_rng(seed)
         self.builder = Builder(f"layers_{seed}")
         self.samples = {}
 
     def integers(self, low, high, size=None):
         return self.rng.integers(low, high, size, endpoint=True)
+
+    def most_weight(self):
+        return (1 << int(self.integers(2, 13))) - 1 if self.mixes_widths else 7
 
     def given(self, net):
         self.samples[net.name] = self.integers(CODES.low, CODES.high, (8, net.size))
@@ -76,7 +80,8 @@ class Layers:
     def convolve(self, x, channels, kernel, groups=1, stride=1):
         pads = tuple(size // 2 for size in kernel) * 2
         window = Window(input_shape=x.shape, kernel=kernel, pads=pads, groups=groups, strides=(stride,) * len(kernel))
-        weights = self.integers(-7, 7, (channels, window.fan_in))
+        most = self.most_weight()
+        weights = self.integers(-most, most, (channels, window.fan_in))
         return self.add(Mac, x, weights=weights, bias=self.integers(-30, 30, channels), window=window, padding=-3)
 
     def attend(self, x, heads):
@@ -117,8 +122,8 @@ def separable_network(seed, channels=8, shape=(5, 4), blocks=2, is_int8=True):
     return layers.design(finish(layers.dense(pooled, 3), 1))
 
 
-def attention_network(seed, tokens=24, width=8, heads=2):
-    layers = Layers(seed)
+def attention_network(seed, tokens=24, width=8, heads=2, mixes_widths=False):
+    layers = Layers(seed, mixes_widths)
     x = layers.narrow(layers.convolve(layers.input((2, tokens)), width, (1,)))
     x = layers.narrow(layers.add(Add, x, shapes=[x.shape], gains=[[1]], bias=layers.integers(-9, 9, x.size)))
     x = layers.attend(x, heads)
@@ -160,7 +165,7 @@ def streaming_network(seed, channels=16, history=17):
 
 def random_maps(seed):
     """A few random layers on a map: convolutions of every kind, poolings, residual sums and gates."""
-    layers = Layers(seed)
+    layers = Layers(seed, mixes_widths=seed % 8 == 6)
     rng = layers.rng
     x = layers.input((int(layers.integers(1, 4)), *layers.integers(4, 7, 2).tolist()))
     for _ in range(layers.integers(2, 5)):
@@ -197,9 +202,8 @@ def random_layered_design(seed):
     rng = np.random.default_rng(seed)
     kind = seed % 8
     if kind == 0:
-        return attention_network(
-            seed, int(rng.choice([5, 17, 18, 24])), int(rng.choice([4, 6, 8])), int(rng.choice([1, 2]))
-        )
+        sizes = [int(rng.choice(each)) for each in ([5, 17, 18, 24, 36], [4, 6, 8], [1, 2])]
+        return attention_network(seed, *sizes, mixes_widths=bool(rng.integers(2)))
     if kind == 1:
         sizes = [int(rng.integers(16, 21)), int(rng.integers(1, 10)), int(rng.integers(1, 4))]
         return gated_network(seed, *sizes, narrows_terms=bool(rng.integers(2)), collects=bool(rng.integers(2)))

@@ -213,6 +213,8 @@ class _Grower:
     def segments(self):
         """The lines may cover all of the input's range or only a part, and may be shared or not."""
         x = self.narrow(bits=6)
+        if self.rng.random() < 0.3:
+            return self._octaves(x)
         rows = self.rng.choice([1, 1, x.size])
         reach = int(np.abs(self.range_of(x)).max()) // int(self.rng.choice([1, 1, 2]))
         bits = max(reach.bit_length() - 2, 1)
@@ -222,6 +224,17 @@ class _Grower:
         lines = {"base": self.integers(-60, 60, shape), "slope": self.integers(-9, 9, shape), "mirror": mirror}
         places = {"first": first, "last": reach >> bits, "along_bits": bits, "guard_bits": int(self.integers(1, 2))}
         return self.builder.add(Segments, x, low=-20, high=self.integers(10, 20, rows), **lines, **places)
+
+    def _octaves(self, x):
+        """Lines on a floating code. Inputs below 1 or beyond the mantissa stop a folded core's stage from taking it."""
+        mantissa_bits = int(self.integers(1, 5))
+        if self.rng.random() < 0.7:
+            x = self.builder.add(Narrow, x, low=1, high=(2 << mantissa_bits) - 1)
+        bits = int(self.integers(1, mantissa_bits))
+        shape = 1, mantissa_bits + 1 << mantissa_bits - bits
+        lines = {"base": self.integers(-60, 60, shape), "slope": self.integers(-9, 9, shape)}
+        places = {"first": 0, "last": shape[1] - 1, "along_bits": bits, "mantissa_bits": mantissa_bits}
+        return self.builder.add(Segments, x, low=-20, high=20, guard_bits=1, **lines, **places)
 
     def _enable(self, size):
         return self.pick(self.rng.choice([1, size])) if self.integers(0, 1) else None

@@ -6,8 +6,8 @@ from neurohw.hdl.family import Family
 from neurohw.hdl.resources import Resources
 from neurohw.hdl.scope import BlockMemory, Tally
 
-_SPRAM_DEPTH = 16384
-_SPRAM_WIDTH = 16
+SPRAM_DEPTH = 16384
+SPRAM_WIDTH = 16
 
 
 def _up(count: int, unit: int) -> int:
@@ -42,8 +42,8 @@ def count_parts(circuit: Tally, family: Family, *, has_dsp: bool = True) -> tupl
     dsp = 0
     for block in circuit.blocks:
         if block.huge:
-            spram += _up(block.width, _SPRAM_WIDTH) * _up(block.depth, _SPRAM_DEPTH)
-            logic["bank"] += (_up(block.depth, _SPRAM_DEPTH) - 1) * block.width
+            spram += _up(block.width, SPRAM_WIDTH) * _up(block.depth, SPRAM_DEPTH)
+            logic["bank"] += (_up(block.depth, SPRAM_DEPTH) - 1) * block.width
         else:
             blocks, mux_bits = _block_rams(block, family)
             block_ram = block_ram + blocks

@@ -40,6 +40,17 @@ class ImagePort(NamedTuple):
     byte: Value
 
 
+class SpareWords(NamedTuple):
+    """The words of a single-port memory after those of the image, up to `end`, which the core writes once loaded.
+
+    While `enable` is high, the memory's address is that of a write, whose `value` comes a cycle later.
+    """
+
+    end: int
+    enable: Value
+    value: Value
+
+
 class _Section(NamedTuple):
     """The part of the image for one memory. `bits` gives a row of them for each word, from the lowest."""
 
@@ -82,10 +93,12 @@ class Loader:
         address: Value,
         *,
         is_single_port: bool = False,
+        spare: SpareWords | None = None,
     ) -> Value:
         """The word at `address`, `latency` cycles later. `bits` is called only to make the image."""
         circuit = self._circuit
-        places = Shape.cast(range(max(depth, 2)))
+        words = depth if spare is None else spare.end
+        places = Shape.cast(range(max(words, 2)))
         address = resized(address, places)
         write = Write(
             circuit.signal(f"{name}_load"),
@@ -95,9 +108,13 @@ class Loader:
         self._sections.append(_Section(name, depth, shape.width, bits, write, is_single_port))
         if is_single_port:
             address = circuit.register(f"{name}_address", Mux(write.enable, write.address, address))
-            write = Write(circuit.register(f"{name}_writes", write.enable), address, write.value)
+            if spare is None:
+                write = Write(circuit.register(f"{name}_writes", write.enable), address, write.value)
+            else:
+                writes = circuit.register(f"{name}_writes", write.enable | spare.enable)
+                write = Write(writes, address, Mux(self.loaded, resized(spare.value, shape), write.value))
         activations = circuit.memory_bits["activations"]
-        read = circuit.ram(name, depth, shape, address, write, huge=is_single_port)
+        read = circuit.ram(name, words, shape, address, write, huge=is_single_port)
         circuit.memory_bits["activations"] = activations
         circuit.memory_bits[name] += depth * shape.width
         return circuit.register(name, read)

@@ -6,7 +6,7 @@ import pytest
 from neurohw.fixed.budget import Budget
 from neurohw.fixed.lowering.circuit import Coded, IntegerBuilder
 from neurohw.fixed.lowering.design import Lowered
-from neurohw.fixed.lowering.tables import Curve, changing_part, tabulate
+from neurohw.fixed.lowering.tables import Curve, changing_part, tabulate, tabulate_by_octave
 from neurohw.fixed.lowering.whole_function import as_one_function
 from neurohw.fixed.quantise import quantise
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore, Folding
@@ -43,6 +43,27 @@ def curve_design(function, bits, *, stored, gains=(1.0,), offsets=(0.0,)):
     net = tabulate(circuit, x, curve, "y", stored=stored)
     design = IntegerNetlist.assemble(circuit.finish([net])[0], [port] * size)
     return design, lambda rows: curve.at(rows * x.scale + x.offset)
+
+
+@pytest.mark.parametrize(("power", "low", "offset"), [(-1, 1.0, 0), (-0.5, 0.01, 0), (-0.5, 1e-3, 1e-3), (0.5, 0.1, 0)])
+def test_a_power_over_decades_has_few_lines_and_is_right_in_hardware(power, low, offset, tmp_path):
+    circuit = IntegerBuilder()
+    port = Format.parse("u14.8")
+    codes = np.arange(port.high + 1)[:, None]
+    net = circuit.add(Input, name="x", codes=Range(codes[0], codes[-1]), shape=(1,))
+    x = Coded(net, np.array([port.scale]), np.array([offset]), False)
+    gain = 1000 / max(low**power, 64**power)
+    limits = Range(np.array([0]), np.array([1023]))
+    curve = Curve(lambda values: gain * values**power, np.array([low]), np.array([64.0]), np.zeros(1), limits)
+    design = IntegerNetlist.assemble(circuit.finish([tabulate_by_octave(circuit, x, curve, "y")])[0], [port])
+    values = codes * port.scale + offset
+    is_inside = values[:, 0] >= low
+    found = design.reference(codes)
+    assert np.abs(found[is_inside] - gain * values[is_inside] ** power).max() < 1.5
+    assert np.array_equal(design.expanded.reference(codes), found)
+    assert design.netlist.drivers["y"].base.size < 16 * np.log2(64 / low) + 16
+    assert len(FoldedCore(design).program.passes) == 1
+    checked(design, tmp_path)
 
 
 def checked(design, path, lanes=8):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -25,6 +26,12 @@ def chosen(design, budget=None, costs=None, **options):
 
     goal = SimpleNamespace(netlist=design.netlist, budget=budget or Budget(error=0.01), value_columns=[0])
     return choose_architecture(goal, quantise, HardwareTarget.of(**options))
+
+
+def with_comfort(board, cells):
+    """The same board, which routes with comfort only up to so many logic cells."""
+    fill = board.part.fill._replace(comfortable=cells / board.part.resources.logic)
+    return replace(board, part=replace(board.part, fill=fill))
 
 
 def test_with_no_board_only_a_very_large_network_is_folded():
@@ -59,9 +66,19 @@ def test_a_part_whose_placer_stalls_is_filled_less():
 
 
 def test_weights_go_to_spram_only_if_block_ram_is_too_small():
-    (small, _), (large, needs) = (fold_for(perceptron(inputs, 64, 10), ICEBREAKER) for inputs in (50, 784))
+    (small, _, _), (large, needs, _) = (fold_for(perceptron(inputs, 64, 10), ICEBREAKER) for inputs in (50, 784))
     assert (small.loads_weights, large.loads_weights) == (False, True)
     assert (large.core.lanes, needs.spram, needs.dsp) == (8, 4, 8)
+
+
+def test_a_crowded_design_is_chosen_only_if_it_is_much_faster_and_comes_with_a_slower_one():
+    design = perceptron(784, 64, 10)
+    roomy = fold_for(design, ICEBREAKER)
+    assert roomy.fallback is None
+    crowded = fold_for(design, with_comfort(ICEBREAKER, 0.85 * roomy.needs.logic))
+    assert crowded.device.core.interval == roomy.device.core.interval
+    assert crowded.fallback.needs.logic <= 0.85 * roomy.needs.logic
+    assert crowded.fallback.device.core.interval >= 1.4 * crowded.device.core.interval
 
 
 def test_a_parallel_core_that_does_not_fit_is_told_to_fold():

@@ -8,7 +8,7 @@ import pytest
 
 import neurohw
 from neurohw.errors import CheckError, InputError
-from neurohw.flow.digital import bitstream
+from neurohw.flow.digital import architecture, bitstream, board_fit
 from neurohw.hdl.boards.catalogue import BOARDS
 from neurohw.hdl.families.ice40 import ICE40
 from neurohw.hdl.folded import FoldedCore
@@ -90,6 +90,25 @@ def test_a_missed_clock_is_an_error_that_leaves_no_folder(built, tmp_path, monke
     with pytest.raises(CheckError, match=r"misses its clock of 60 MHz: it reaches 41.0 MHz.*--clock 38.25MHz"):
         neurohw.build(model(), tmp_path / "out", board="icebreaker", clock=60e6, lanes=1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_crowded_design_that_cannot_be_placed_gives_way_to_a_slower_one(built, tmp_path, monkeypatch):
+    def fold_for(design, board, lanes, advice):
+        fast, slow = (board_fit.fold_for(design, board, count) for count in (2, 1))
+        return fast._replace(fallback=slow)
+
+    def place(*arguments, seed, real=bitstream.place):
+        monkeypatch.setattr(bitstream, "place", real)
+        raise nextpnr.OverfullError("the packed design needs 5300 ICESTORM_LC of 5280")
+
+    monkeypatch.setattr(architecture, "fold_for", fold_for)
+    monkeypatch.setattr(bitstream, "place", place)
+    slower = neurohw.build(model(), tmp_path / "out", board="icebreaker", arch="folded")
+    assert slower.report.folding.lanes == 1
+    assert "could not be placed and routed" in slower.report.board.note
+    assert neurohw.verify(slower, synthesized=True)
+    assert slower.run(ROWS).tolist() == SUMS
 
 
 @pytest.mark.slow

@@ -17,6 +17,8 @@ from neurohw.netlist.values import per_unit
 _MOST_ENTRIES = 1024
 """A longer table of exponentials gives way to line segments."""
 _FEWEST_BITS = 3
+_TERM_GUARD_BITS = 3
+"""Most terms of a row are small, and the errors of the line that they share add up."""
 _MOST_EXACT_BITS = 24
 """A wider factor is rounded even if it is exact, since a sum of such products would not fit."""
 
@@ -66,7 +68,7 @@ def lower_softmax_terms(context: Context, cell: Softmax, mask: Net | None) -> Co
         spread = circuit.add(View, lowest, name=f"{name}_masked", shape=scores.shape, strides=[0] * len(scores.shape))
         scores = circuit.add(Choose, mask, scores, spread, name=f"{name}_scores")
     span = cell.span or scores.size
-    if cost.weights.shares_tables and entries <= _MOST_ENTRIES:
+    if cost.weights.shares_tables and entries <= _MOST_ENTRIES and not context.only_interpolates:
         table = integers(top * np.exp(-x.scale[0] * np.arange(entries)))
         net = circuit.add(Exponentials, scores, name=name, span=span, table=table[: np.count_nonzero(table) + 1])
     else:
@@ -75,6 +77,8 @@ def lower_softmax_terms(context: Context, cell: Softmax, mask: Net | None) -> Co
         gaps = circuit.add(Add, largest, scores, name=f"{name}_gap", shapes=[(runs, 1), (runs, span)], gains=[[1, -1]])
         limits = Range(np.array([0]), np.array([top]))
         curve = Curve(lambda gap: top * np.exp(-gap.clip(0)), np.zeros(1), np.array([widest_gap]), x.scale[:1], limits)
+        if cost.weights.shares_tables:
+            curve = replace(curve, guard_bits=_TERM_GUARD_BITS, relative_slack=0.5 / top, only_segments=True)
         net = tabulate(circuit, replace(x, net=gaps), curve, name, stored=cost.weights.shares_tables)
     return Coded(replace(net, shape=x.net.shape), np.full(net.size, 1 / top), np.zeros(net.size), False)
 

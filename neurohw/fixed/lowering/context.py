@@ -140,6 +140,12 @@ class Context:
     def _has_attention(self) -> bool:
         return any(isinstance(cell, Softmax) for cell in self.netlist.cells)
 
+    @property
+    def only_interpolates(self) -> bool:
+        """Attention in wide words has line segments in any case, and a table beside them takes a stage and memory."""
+        cost = self.settings.cost
+        return self._has_attention and cost.weights.shares_tables and cost.max_operand_bits > 8
+
     def is_uniform(self, net: str) -> bool:
         """Whether one format serves all the net's units."""
         return net in self._uniform_nets

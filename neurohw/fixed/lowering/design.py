@@ -14,7 +14,7 @@ from neurohw.fixed.lowering.exact_functions import lower_formatted
 from neurohw.fixed.lowering.functions import value_range
 from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.inputs import InputPolicy, input_formats
-from neurohw.fixed.lowering.regrid import aligned, onto, passed_on, without_offset
+from neurohw.fixed.lowering.regrid import aligned, cheap_step, full_limits, onto, passed_on, without_offset
 from neurohw.integer.design import IntegerNetlist
 from neurohw.integer.ranges import Range
 from neurohw.netlist import Delay, Format, Input, Net, Netlist, Quantise, Select
@@ -23,6 +23,7 @@ from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 
 _PLATEAU_SHARE = 0.002
+_SCORE_BIT_COST = 0.25
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ def _scores(context: Context, head: Head) -> Coded:
     x = context.values[head.source]
     if x.exact or context.settings.output == "scores":
         return x
+    if context.only_interpolates and head.kind == "class" and head.size > 1:
+        x = _without_idle_bits(context, head.source)
     given = context.circuit.samples[x.net.name] * x.scale + x.offset
     expected = head.decide(context.samples(head.source))
     step = np.abs(x.scale)
@@ -143,6 +146,18 @@ def _scores(context: Context, head: Head) -> Coded:
     rivals = np.stack([np.zeros_like(given), given], axis=-1)
     lifts = [_lift_on_plateau(rivals[:, unit], expected[:, unit] > 0, step[unit] / 2) for unit in range(head.size)]
     return replace(x, offset=x.offset + np.diff(lifts).ravel())
+
+
+def _without_idle_bits(context: Context, net: str) -> Coded:
+    """Scores that are whole sums would widen every later stage of a folded core's pipeline."""
+    circuit = context.circuit
+    x = context.values[net]
+    if not circuit.is_sum(x.net) or np.ptp(x.scale) or not x.scale.all():
+        return x
+    reach = np.full(x.net.size, np.abs(context.bounds(net)).max())
+    wanted = np.maximum(np.abs(x.scale), context.step(net, _SCORE_BIT_COST).min())
+    step = cheap_step(context, x, wanted, reach)
+    return onto(circuit, x, step, 0.0, f"{net}_narrow", full_limits(-reach, reach, step), (True, True))
 
 
 def _lift_on_plateau(scores: Array, expected: Array, lead: float) -> Array:

@@ -16,6 +16,7 @@ from neurohw.fixed.lowering.tables import (
     Function,
     changing_part,
     is_worth_mirroring,
+    tabulate_by_octave,
     tabulate_in_pieces,
     tabulate_power,
 )
@@ -137,11 +138,18 @@ def _lower_curve(context: Context, chain: Chain, source: Coded) -> Coded:
         high,
         np.minimum(pooled(np.min, stride), np.maximum((high - low) / 4, nudge)),
         Range(*full_limits(least, most, step)),
+        only_segments=context.only_interpolates,
     )
     if normalises_tokens and columns == 1 and 0 < low[0] < high[0]:
         # A rare token of little variance lies where the curve is far steeper than on average.
         finest = 0 * low if context.settings.keeps_neurons else curve.stride
-        net = tabulate_power(circuit, x, replace(curve, stride=finest), name)
+        curve = replace(curve, stride=finest)
+        if context.only_interpolates:
+            # A factor's harm goes with its relative error, which may be what rounding makes it for most tokens.
+            slack = 0.5 / max(float(np.median(seen / step)), 1)
+            net = tabulate_by_octave(circuit, x, replace(curve, relative_slack=slack), name)
+        else:
+            net = tabulate_power(circuit, x, curve, name)
     else:
         net = tabulate_in_pieces(circuit, x, curve, name, stored=weights.shares_tables)
     return Coded(net, per_unit(step, size), np.zeros(size), False)

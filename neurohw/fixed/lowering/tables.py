@@ -11,7 +11,7 @@ from neurohw.fixed.lowering.grids import integers, power_of_two
 from neurohw.fixed.lowering.regrid import onto
 from neurohw.integer.cells import Lookup
 from neurohw.integer.ranges import Range
-from neurohw.integer.segments import Mirror, Segments
+from neurohw.integer.segments import Mirror, Segments, floating_code
 from neurohw.netlist import Add, Net
 from neurohw.netlist.values import Array
 
@@ -49,6 +49,9 @@ class Curve:
     guard_bits: int = 1
     most_stored_entries: int = _MOST_ENTRIES
     """A stored table of fewer is taken as it is, however small segments would be."""
+    only_segments: bool = False
+    relative_slack: float = 0.0
+    """The share of its value by which lines may stray from the function, where the guard bits allow less."""
 
 
 class _Grid(NamedTuple):
@@ -58,6 +61,18 @@ class _Grid(NamedTuple):
     origin: Array
     first: Array
     last: Array
+
+
+class _Lines(NamedTuple):
+    """For each segment and unit: its probes as places `along` it, the curve there, and the slope of its chord.
+
+    The `bulges` are the codes by which the curve strays from the best line, scaled down where it has slack.
+    """
+
+    along: Array
+    values: Array
+    slope: Array
+    bulges: Array
 
 
 def lookup(circuit: IntegerBuilder, x: Net, table: Array, name: str, first: Array) -> Net:
@@ -95,6 +110,10 @@ def is_worth_mirroring(function: Function, low: Array, high: Array, slack: float
 def tabulate(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str, *, stored: bool) -> Net:
     """The curve of the values `x`, in the form with the fewest logic cells, or the fewest bits if it is `stored`."""
     grid, form = min(_forms(x, curve, stored), key=lambda each: _size(each[1], stored))
+    return _add_form(circuit, x, grid, form, name, stored=stored)
+
+
+def _add_form(circuit: IntegerBuilder, x: Coded, grid: _Grid, form: Segments, name: str, *, stored: bool) -> Net:
     size = x.net.size
     shape = x.net.shape
     limits: tuple[Array | None, Array | None] = grid.first, grid.last
@@ -127,8 +146,7 @@ def tabulate_power(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str) -
 
     def in_pieces(count: int) -> list[Curve]:
         ends = np.geomspace(curve.low, curve.high, count + 1)
-        slopes = np.abs(curve.at(1.01 * ends) - curve.at(ends)) / (0.01 * ends)
-        strides = np.maximum(curve.stride, np.minimum(0.5 / np.maximum(slopes, 1e-300), ends / 8))
+        strides = _strides_of_power(curve, ends)
         return [replace(curve, low=ends[place], high=ends[place + 1], stride=strides[place]) for place in range(count)]
 
     def bits(pieces: list[Curve]) -> float:
@@ -139,6 +157,31 @@ def tabulate_power(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str) -
     faithful = [pieces for pieces in choices if all(_bulges(x, each)[2].max() <= _MOST_BULGE for each in pieces)]
     pieces = min(faithful, key=bits, default=choices[-1])
     return _sum_of_pieces(circuit, x, curve, pieces, name, stored=True)
+
+
+def tabulate_by_octave(circuit: IntegerBuilder, x: Coded, curve: Curve, name: str) -> Net:
+    """A curve as for `tabulate_power`, in as many segments for each doubling of its input."""
+    grid = _grid(x, replace(curve, stride=_strides_of_power(curve, curve.low)), mirrored=False)
+    lift = np.maximum(1 - grid.first, 0)
+    grid = _Grid(grid.step, grid.origin - lift * grid.step, grid.first + lift, np.maximum(grid.last + lift, 2))
+    mantissa_bits = int(grid.last[0]).bit_length() - 1
+
+    def at_codes(codes: Array) -> Array:
+        """Straight from each index to the next, since the codes between them do not occur."""
+        octaves, fractions = np.divmod(codes / 2**mantissa_bits, 1)
+        indices, between = np.divmod(2**octaves * (1 + fractions), 1)
+        return (1 - between) * _at_index(curve, grid, indices) + between * _at_index(curve, grid, indices + 1)
+
+    first, last = (floating_code(end, mantissa_bits) for end in (grid.first, grid.last))
+    of_codes = _Grid(np.ones(1), np.zeros(1), first, last)
+    form = _segments(replace(curve, at=at_codes), of_codes, stored=True, most_along_bits=mantissa_bits)
+    return _add_form(circuit, x, grid, form.replace(mantissa_bits=mantissa_bits), name, stored=True)
+
+
+def _strides_of_power(curve: Curve, inputs: Array) -> Array:
+    """The steps of its input that the curve needs from these on."""
+    slopes = np.abs(curve.at(1.01 * inputs) - curve.at(inputs)) / (0.01 * inputs)
+    return np.maximum(curve.stride, np.minimum(0.5 / np.maximum(slopes, 1e-300), inputs / 8))
 
 
 def _sum_of_pieces(
@@ -175,8 +218,7 @@ def _bulges(x: Coded, curve: Curve) -> tuple[_Grid, Array, Array]:
     """With the most segments allowed: their grid, the bits along each, and how far the curve strays from each."""
     grid = _grid(x, curve, mirrored=False)
     along_bits = np.maximum(np.frexp((grid.last - grid.first) // _MOST_ENTRIES)[1], 1).astype(np.int64)
-    along, values, slope = _lines(curve, grid, along_bits)
-    return grid, along_bits, np.ptp(values - slope * along, axis=0) / 2
+    return grid, along_bits, _lines(curve, grid, along_bits).bulges
 
 
 def _pieces(x: Coded, curve: Curve, splits: int) -> Iterator[Curve]:
@@ -215,7 +257,7 @@ def _compacted(form: Segments, shape: tuple[int, ...]) -> Segments:
 def _forms(x: Coded, curve: Curve, stored: bool) -> Iterator[tuple[_Grid, Segments]]:
     """A table and segments, each whole and, for an odd function, as the half above zero."""
     whole = _grid(x, curve, mirrored=False)
-    if (whole.last - whole.first).max() < _MOST_ENTRIES:
+    if (whole.last - whole.first).max() < _MOST_ENTRIES and not curve.only_segments:
         yield whole, _table(curve, whole)
         if stored and (whole.last - whole.first).max() < curve.most_stored_entries:
             return
@@ -286,22 +328,25 @@ def _table(curve: Curve, grid: _Grid) -> Segments:
     )
 
 
-def _lines(curve: Curve, grid: _Grid, along_bits: Array) -> tuple[Array, Array, Array]:
-    """For each segment and unit: its probes as places along it, the curve there, and the slope of its chord."""
+def _lines(curve: Curve, grid: _Grid, along_bits: Array) -> _Lines:
     starts = _rows(grid.first >> along_bits, grid.last >> along_bits) << along_bits
     first = np.maximum(starts, grid.first)
     last = np.minimum(starts + (1 << along_bits) - 1, grid.last)
     probes = np.rint(first + _PROBES * (last - first))
     values = _at_index(curve, grid, probes)
-    return probes - starts, values, (values[-1] - values[0]) / np.maximum(last - first, 1)
+    along = probes - starts
+    slope = (values[-1] - values[0]) / np.maximum(last - first, 1)
+    bulges = np.ptp(values - slope * along, axis=0) / 2
+    slack = curve.relative_slack * np.abs(values).min(axis=0)
+    return _Lines(along, values, slope, bulges / np.maximum(slack * 2**curve.guard_bits, 1))
 
 
-def _segments(curve: Curve, grid: _Grid, stored: bool) -> Segments:
+def _segments(curve: Curve, grid: _Grid, stored: bool, most_along_bits: int | None = None) -> Segments:
     """The longest lines that follow the curve, each moved to the middle of its errors (a minimax fit)."""
-    along_bits = np.maximum(Range(grid.first, grid.last).widths(), 1)
+    along_bits = np.clip(Range(grid.first, grid.last).widths(), 1, most_along_bits)
     while True:
-        along, values, slope = _lines(curve, grid, along_bits)
-        strays = np.ptp(values - slope * along, axis=0).max(axis=0) / 2 > 2.0**-curve.guard_bits
+        along, values, slope, bulges = _lines(curve, grid, along_bits)
+        strays = bulges.max(axis=0) > 2.0**-curve.guard_bits
         strays &= (along_bits > 1) & (grid.last - grid.first >> along_bits - 1 < _MOST_ENTRIES)
         if not strays.any():
             break

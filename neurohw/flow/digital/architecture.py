@@ -69,6 +69,8 @@ class CoreChoice(NamedTuple):
     """In place of the user's, where tiles have set a size."""
     size_limit: int | None = None
     """That size. If synthesis exceeds it, the core is to be made again."""
+    fallback: "CoreChoice | None" = None
+    """A slower core for the board, in case this one cannot be placed and routed at its clock."""
 
 
 def expected_cells(goal: Goal) -> float:
@@ -345,8 +347,12 @@ def _folded(quantised: Quantised, target: HardwareTarget, advice: str) -> CoreCh
         return _dataflow(quantised, target, advice)
     if target.board is not None:
         with progress.task("Choosing how far to fold"):
-            device, needs = fold_for(quantised.design, target.board, target.lanes, advice)
-        return CoreChoice(quantised, device.core, device, needs)
+            device, needs, slower = fold_for(quantised.design, target.board, target.lanes, advice)
+        fallback = None
+        if slower is not None:
+            note = f"a faster core of {device.core.interval:,} cycles could not be placed and routed at this clock"
+            fallback = CoreChoice(quantised, slower.device.core, slower.device, slower.needs, note)
+        return CoreChoice(quantised, device.core, device, needs, fallback=fallback)
     folding = Folding(target.lanes) if target.lanes else Folding()
     folding = replace(folding, multipliers=min(folding.multipliers, _dsp_blocks(target)))
     return CoreChoice(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neurohw.errors import CheckError, InputError
+from neurohw.errors import InputError
 from neurohw.flow.digital import bitstream
 from neurohw.flow.digital.board_fit import FitError
 from neurohw.flow.digital.driver import Connection, Driver, connect
@@ -102,6 +102,8 @@ def build_board(
         loads_weights=device.loads_weights,
         test_inputs=_test_rows(design, codes, _SELF_TEST_ROWS, seed),
     ).save(files.connection)
+    # A faster core that did not fit may have left its own.
+    files.weights.unlink(missing_ok=True)
     if device.loads_weights:
         files.weights.write_bytes(device.weights)
     link = bitstream.link_verilog(device)
@@ -160,12 +162,12 @@ def update_board(
     return files.check_synthesised(core.design, core.family, codes, seed)
 
 
-def _missed_clock(board: Board, core: Core, frequency: float, fmax: float) -> CheckError:
+def _missed_clock(board: Board, core: Core, frequency: float, fmax: float) -> FitError:
     # Another clock means another placement, whose Fmax differs by a few per cent.
     slower = max((each for each in board.clocks() if each <= 0.95 * fmax), default=None)
     remedies = [f"use --clock {slower / 1e6:.4g}MHz"] if slower else []
     remedies += [*core.clock_remedies, "try another --seed"]
-    return CheckError(
+    return FitError(
         f"the design misses its clock of {frequency / 1e6:.4g} MHz: it reaches {fmax / 1e6:.1f} MHz. "
         f"To meet it, {', or '.join(remedies)}."
     )

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
+from typing import NamedTuple
 
 from neurohw.errors import CheckError
 from neurohw.hdl.boards.catalogue import BOARDS, Board
 from neurohw.hdl.boards.device import Device
 from neurohw.hdl.core import Core
+from neurohw.hdl.estimate import SPRAM_WIDTH
 from neurohw.hdl.folded import FoldedCore, Folding
 from neurohw.hdl.folded.graph import FoldedGraph
 from neurohw.hdl.folded.lower import graph_of, lower
@@ -19,14 +21,25 @@ from neurohw.netlist import TruthTable
 
 LANE_COUNTS = (64, 48, 32, 24, 16, 12, 10, 8, 6, 4, 3, 2, 1)
 _WORD_BITS = (256, 128, 64, 48, 32, 16)
-_SPRAM_WORD_BITS = 16
 _FABRIC = ("logic", "registers")
 _AS_FAST = 1.05
 """A smaller design that is slower by less than this is preferred."""
+_WORTH_CROWDING = 1.4
+"""A design that is so much faster is tried first, even if it fills the part beyond comfort."""
+_MOST_SAVED_BY_WAITING = 0.1
+"""Of the part's logic, where passes wait for each other."""
 
 
 class FitError(CheckError):
-    """The design needs more than the board's FPGA has."""
+    """The design needs more than the board's FPGA has, or misses its clock there."""
+
+
+class Fit(NamedTuple):
+    """A folded design with what it needs, and a slower one that is surer to place and route, if this one is crowded."""
+
+    device: Device
+    needs: Resources
+    fallback: "Fit | None" = None
 
 
 def with_link(core: Core, board: Board, clock: float = 0, *, uses_spram: bool = False) -> tuple[Device, Resources]:
@@ -91,7 +104,7 @@ def _foldings(design: IntegerNetlist, graph: FoldedGraph, board: Board, lanes: i
 
     narrowest = add(Folding(1, min(_WORD_BITS), available.dsp))
     needs_spram = available.spram and narrowest.parameter_bits > available.block_ram * block_depth * block_width
-    widths = [bits for bits in _WORD_BITS if not needs_spram or bits <= available.spram * _SPRAM_WORD_BITS]
+    widths = [bits for bits in _WORD_BITS if not needs_spram or bits <= available.spram * SPRAM_WIDTH]
     if lanes and lanes > 1:
         programs.clear()
     for count in [lanes] if lanes else LANE_COUNTS:
@@ -102,10 +115,8 @@ def _foldings(design: IntegerNetlist, graph: FoldedGraph, board: Board, lanes: i
     return sorted(programs, key=lambda folding: typical_cycles(programs[folding]))
 
 
-def _devices(
-    design: IntegerNetlist, graph: FoldedGraph, board: Board, folding: Folding
-) -> Iterator[tuple[Device, Resources]]:
-    """The folding with its weights in block RAM, and in SPRAM where there is any."""
+def _devices(design: IntegerNetlist, graph: FoldedGraph, board: Board, folding: Folding) -> Iterator[Fit]:
+    """The folding with its weights in block RAM, and if need be in SPRAM, or with passes that do not overlap."""
     available = board.part.resources
     core = FoldedCore(design, folding, family=board.part.family, graph=graph)
     while core.resources.dsp > available.dsp > 0 and core.folding.multipliers:
@@ -113,10 +124,16 @@ def _devices(
         excess = -((available.dsp - core.resources.dsp) // 2)
         fewer = replace(folding, multipliers=max(min(core.lanes, core.folding.multipliers) - excess, 0))
         core = FoldedCore(design, fewer, family=core.family, graph=graph)
-    device, needs = with_link(core, board)
-    yield device, needs
-    if available.spram and core.program.word_bits and needs.block_ram > available.block_ram:
-        yield with_link(core, board, uses_spram=True)
+    fit = Fit(*with_link(core, board))
+    yield fit
+    if available.spram and core.program.word_bits and fit.needs.block_ram > available.block_ram:
+        fit = Fit(*with_link(core, board, uses_spram=True))
+        yield fit
+    fill = board.part.fill
+    is_crowded = not fits_board(fit.needs, board, fill.comfortable)
+    if core.program.overlaps and is_crowded and fits_board(fit.needs, board, fill.routable + _MOST_SAVED_BY_WAITING):
+        core = FoldedCore(design, replace(core.folding, overlaps=False), family=core.family, graph=graph)
+        yield Fit(*with_link(core, board, uses_spram=fit.device.uses_spram))
 
 
 def fold_for(
@@ -125,33 +142,33 @@ def fold_for(
     lanes: int | None = None,
     advice: str = "loosen the budget",
     graph: FoldedGraph | None = None,
-) -> tuple[Device, Resources]:
-    """The fastest folded design that fits `board`, with at most `lanes`, and what it needs."""
+) -> Fit:
+    """The fastest folded design that fits `board`, with at most `lanes`."""
     graph = graph or graph_of(design)
     fill = board.part.fill
     # Whoever names the lanes wants them fed, and would rather wait longer for the router.
     preferred_share = fill.routable if lanes else fill.comfortable
-    options: list[tuple[Device, Resources]] = []
+    options: list[Fit] = []
     quickest = inf
     for folding in _foldings(design, graph, board, lanes):
         own = list(_devices(design, graph, board, folding))
         options += own
-        interval = own[0][0].core.interval
-        if any(fits_board(needs, board, preferred_share) for _, needs in own):
-            quickest = min(quickest, interval)
+        interval = own[0].device.core.interval
+        comfortable = [each for each in own if fits_board(each.needs, board, preferred_share)]
+        quickest = min([quickest, *(each.device.core.interval for each in comfortable)])
         if interval > _AS_FAST * quickest:
             break
-    for share in preferred_share, fill.routable:
-        fitting = [(device, needs) for device, needs in options if fits_board(needs, board, share)]
-        if fitting:
-            shortest = min(device.core.interval for device, _ in fitting)
-            fast = [(device, needs) for device, needs in fitting if device.core.interval <= _AS_FAST * shortest]
-            return min(fast, key=_drawbacks)
+    sure = _fastest(options, board, preferred_share)
+    crowded = _fastest(options, board, fill.routable)
+    if sure and crowded and sure.device.core.interval < _WORTH_CROWDING * crowded.device.core.interval:
+        return sure
+    if crowded:
+        return crowded._replace(fallback=sure)
 
     def overuse(needs: Resources) -> float:
         return sum(max(getattr(needs, name) / max(most, 1), 1) for name, most in board.part.resources)
 
-    smallest = min((needs for _, needs in options), key=overuse)
+    smallest = min((each.needs for each in options), key=overuse)
     larger = _smallest_other_board(design, graph, board)
     remedies = [advice] if larger is None else [f"use --board {larger.name}", advice]
     if lanes:
@@ -159,9 +176,16 @@ def fold_for(
     raise FitError(f"{shortfall(smallest, board, fill.routable)} To make it fit, {', or '.join(remedies)}.")
 
 
-def _drawbacks(option: tuple[Device, Resources]) -> tuple[bool, bool, int]:
-    device, needs = option
-    return device.uses_spram, not device.buffered, needs.logic
+def _fastest(options: list[Fit], board: Board, share: float) -> Fit | None:
+    """Of those that fit in the `share` of the fabric."""
+    fitting = [each for each in options if fits_board(each.needs, board, share)]
+    shortest = min((each.device.core.interval for each in fitting), default=0)
+    fast = [each for each in fitting if each.device.core.interval <= _AS_FAST * shortest]
+    return min(fast, key=_drawbacks, default=None)
+
+
+def _drawbacks(fit: Fit) -> tuple[bool, bool, int]:
+    return fit.device.uses_spram, not fit.device.buffered, fit.needs.logic
 
 
 def _smallest_other_board(design: IntegerNetlist, graph: FoldedGraph, board: Board) -> Board | None:

@@ -17,6 +17,7 @@ from neurohw.fixed.ports import Ports
 from neurohw.fixed.quantise import quantise
 from neurohw.fixed.reloadable.search import quantise_reloadable
 from neurohw.flow.digital.architecture import ESTIMATE_MARGIN, CoreChoice, choose_architecture
+from neurohw.flow.digital.board_fit import FitError
 from neurohw.flow.digital.destination import finish
 from neurohw.flow.digital.folder import (
     FLOAT_NETLIST,
@@ -65,6 +66,7 @@ from neurohw.report.cells import describe_netlist, weight_count
 from neurohw.report.digital.build import BuildReport, Timing, net_formats
 from neurohw.report.digital.hardware import Size
 from neurohw.report.digital.layers import layer_figures
+from neurohw.tools.run import ToolError
 from neurohw.verify.check import check_verilog
 from neurohw.verify.testbench import write_testbench
 
@@ -221,7 +223,13 @@ def build(
         margin = ESTIMATE_MARGIN
         while True:
             choice = choose(margin)
-            report = write(choice)
+            try:
+                report = write(choice)
+            except (FitError, ToolError):
+                if choice.fallback is None:
+                    raise
+                choice = choice.fallback
+                report = write(choice)
             limit = choice.size_limit or budget.max_logic
             if limit is None or report.synthesised is None or report.synthesised.logic <= limit:
                 break

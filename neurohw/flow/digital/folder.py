@@ -65,7 +65,7 @@ class Interface(Document):
     """For a chip: the longest delay of a stage that its library and its clock allowed."""
     joins: bool | None = None
     """Whether a parallel core's adders share carry chains."""
-    folding: dict[Literal["lanes", "word_bits", "multipliers", "banks", "pace"], int] | None = None
+    folding: dict[Literal["lanes", "word_bits", "multipliers", "banks", "overlaps", "pace"], bool | int] | None = None
     """The limits of a folded or a dataflow core. `pace` is the latter's target interval."""
     bus: BusLayout | None = None
     """With one, the ports carry beats of arrays, and the `lsb` of an input or output says nothing about them."""

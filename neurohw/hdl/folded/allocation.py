@@ -52,6 +52,10 @@ class Allocator:
                     kept.append(places[self.lies_in(store, places)])
         return np.concatenate(kept) - self.bases[store]
 
+    def is_shared(self, places: Array) -> bool:
+        """Whether any of these places of the scratch memory, which are being held, is also held for another net."""
+        return bool(np.isin(places - self.bases[Store.SCRATCH], self._taken(Store.SCRATCH, [places])).any())
+
     def first_free(self, store: Store, words: int, alignment: int = 1) -> int:
         """The lowest address at which so many words are free."""
         taken = np.zeros(self.words[store] + alignment + words, np.int64)
@@ -76,7 +80,7 @@ class Allocator:
         """
         best = made
         start = self.first_free(Store.SCRATCH, words, alignment)
-        if start + words <= self.words[Store.SCRATCH] or not dying or not start:
+        if not dying or not start:
             return best, start
         lasting = self._taken(Store.SCRATCH, dying)
         may_be_read = self._taken(Store.SCRATCH)

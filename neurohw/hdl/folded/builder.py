@@ -63,6 +63,8 @@ _MOST_LISTED = 128
 """Counters walk a map, or a copy of it, where a table would need more addresses than this."""
 _FEWEST_TALLIED = 256
 """A pass of its own over fewer values costs too little to be worth the tally's logic."""
+_MOST_BIAS_ROWS = 256
+"""More would lengthen the tables of the requantisation, whose biases are as wide as the sums of the lanes."""
 _ONES = np.ones((1, 1), np.int64)
 
 
@@ -91,6 +93,7 @@ class PassBuilder:
         self._reduced: dict[str, Span] = {}
         """The reductions that an earlier pass has done, but for their bias, and the span of each."""
         self._tiling: Tiling | None = None
+        self._queries: Array | None = None
         self._lasting: dict[str, Array] = {}
         self._in_tile: dict[str, Array] = {}
 
@@ -125,11 +128,20 @@ class PassBuilder:
         self._tiling = tiling
         self._lasting = dict(self.places)
         self._in_tile = {}
+        self._queries = self._spare_queries(tiling)
         with self.draft.memory.holding(self._lasting):
             for cell in tiling.cells:
                 self._lower_and_release(cell)
         self._tiling = None
         passes[-1] = replace(passes[-1], repeat=Repeat(len(passes) - 1 - first, tiling.rounds, tests=False))
+
+    def _spare_queries(self, tiling: Tiling) -> Array | None:
+        """The places of the first product's first matrix, if nothing else needs them."""
+        memory = self.draft.memory
+        net = tiling.cells[0].inputs[0]
+        places = self.places[net]
+        is_spare = self._unread[net] == 1 and not memory.is_shared(places)
+        return places if is_spare and memory.lies_in(Store.SCRATCH, places).all() else None
 
     def _lower_cell(self, cell: Step) -> None:
         graph = self.graph
@@ -153,6 +165,8 @@ class PassBuilder:
                 self._lower_matrix_product(cell, inputs)
             case Add() if not graph.side_of(cell) and (len(inputs) > 1 or graph.scales(cell)):
                 self._lower_sum(cell, inputs)
+            case Add() if self._has_long_bias(cell):
+                self._lower_offsets(cell, inputs[0])
             case Add() | Product() | Rescale() | Narrow() | Threshold() | Lookup() | Segments():
                 self._lower_step(cell, inputs[0])
             case Choose():
@@ -216,11 +230,25 @@ class PassBuilder:
             made = self._with_tally(sweep, made, net)
         else:
             made = sweep.nest.around(made)
+        spent = self._over_queries(net, layout) if is_whole and store is Store.SCRATCH else None
+        if spent is not None:
+            self.draft.write(made.moved("target", spent))
+            self.places[net] = spent + layout
+            self._note_in_tile(net)
+            return
         # Later rounds of a tiling write again all that the earlier passes of this one have written.
         with self.draft.memory.holding(self._in_tile if is_whole and self._tiling else {}):
             dying = [] if is_whole and self._tiling else self._dying
             self.places[net] = self.draft.write_anywhere(made, store, int(layout.max()) + 1, dying) + layout
         self._note_in_tile(net)
+
+    def _over_queries(self, net: str, layout: Array) -> int | None:
+        """The first place of the tiling's queries, if the net can take them over round by round."""
+        queries = self._queries
+        if self._tiling is None or queries is None or not self._tiling.replaces_queries(net, layout, queries):
+            return None
+        self._queries = None
+        return int(queries.min())
 
     def _note_in_tile(self, net: str) -> None:
         if self._tiling is not None:
@@ -320,6 +348,17 @@ class PassBuilder:
         source = cell.inputs[0]
         fusion = Fusion.after(graph, source, first=cell, at_hand=self.places)
         self._lower_units(cell, Pass(Operation.COPY, graph.span(source)), side_by_side(places), fusion)
+
+    def _has_long_bias(self, cell: Add) -> bool:
+        is_one_to_one = len(cell.inputs) == 1 and self.graph.size(cell.inputs[0]) == self.graph.size(cell.name)
+        return is_one_to_one and len(cell.bias) > _MOST_BIAS_ROWS and not self.graph.is_reloadable
+
+    def _lower_offsets(self, cell: Add, places: Array) -> None:
+        """A bias for each place, as a position embedding has, lies among the weights."""
+        span = self.graph.span(cell.inputs[0])
+        made = Pass(Operation.OFFSET, span, weights=cell.bias[:, None], weight_bits=Span.of(cell.bias).signed_bits)
+        words = per_unit(np.arange(len(cell.bias)), len(places))[:, None]
+        self._lower_units(cell, made, side_by_side(places), self._fusion(cell), words=words)
 
     def _lower_sum(self, cell: Add, inputs: Sequence[Array]) -> None:
         """One lane, with the gains for its weights."""

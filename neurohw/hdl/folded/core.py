@@ -1,6 +1,6 @@
 """The folded core, and what it costs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from amaranth.hdl import Value
@@ -31,13 +31,15 @@ MAX_WORD_BITS = 4096
 class Folding:
     """The most MAC `lanes`, the most bits of weights read in a cycle, and the most lanes that get a DSP block.
 
-    Scratch memory has at most so many `banks`, and a depthwise layer at most so many lanes.
+    Scratch memory has at most so many `banks`, and a depthwise layer at most so many lanes. A pass may begin before the
+    last has ended if the core `overlaps` them, which takes logic.
     """
 
     lanes: int = 8
     word_bits: int = MAX_WORD_BITS
     multipliers: int = MAX_LANES
     banks: int = MAX_LANES
+    overlaps: bool = True
 
     def __post_init__(self) -> None:
         limits = {
@@ -79,6 +81,8 @@ class FoldedCore(SerialCore):
         self.folding = folding or Folding()
         self.graph = graph or graph_of(design)
         self.program = lower(design, self.folding.limits, self.graph)
+        if not self.folding.overlaps:
+            self.program = replace(self.program, overlaps=False)
         iterates = any(each.repeat and each.repeat.tests for each in self.program.passes)
         self.is_reloadable = self.program.is_reloadable
         if self.is_reloadable:

@@ -4,8 +4,8 @@ from itertools import takewhile
 
 from amaranth.hdl import Const, Mux, Shape, Value
 
-from neurohw.hdl.folded.lanes import SCALAR_LATENCY, MacLanes, scalar_result
-from neurohw.hdl.folded.microprogram import SIDE_TRACKS, Factor, Microprogram, Pass, Reduction, Span, Store
+from neurohw.hdl.folded.lanes import SCALAR_LATENCY, MacLanes, scalar_result, with_offset
+from neurohw.hdl.folded.microprogram import SIDE_TRACKS, Microprogram, Pass, Reduction, Span, Store
 from neurohw.hdl.folded.multipliers import Multipliers
 from neurohw.hdl.folded.operands import READ_LATENCY, Operands, Stores, is_outside
 from neurohw.hdl.folded.reductions import POOLINGS, REDUCTION_LATENCY, Marks, packed, reduce, tally
@@ -49,6 +49,7 @@ class Engine:
         self._passes = program.passes
         self._multipliers = multipliers
         self._loader = loader
+        self._layout = WeightLayout(program, multipliers.family, loader)
         self._stores = Stores(circuit, program, inputs, start, loader)
         self._sequencer = Sequencer(circuit, program)
         with circuit.scope("operands") as scope:
@@ -95,24 +96,32 @@ class Engine:
         """High for the last tap of each result."""
         return self._capture_line[time - self._first_capture]
 
-    def _lanes(self, operands: Operands) -> MacLanes:
+    def _weight_word(self, time: int) -> Value:
+        circuit = self._circuit
+        layout = self._layout
+        if not layout.depth:
+            return Const(0, 0)
+        columns = ", ".join(f"{each.depth} x {each.width}" for each in layout.columns)
+        comment = f"Gives each tap a word of weights, one for each lane. Columns of words x bits: {columns}."
+        if not layout.holds_factors:
+            with circuit.scope("weights", comment):
+                return circuit.wire("weight_word", layout.read(self._sequencer, time))
+        with circuit.scope("weights", f"{comment} Above them lies the second matrix of a product of two signals."):
+            word = layout.read_with_factors(self._sequencer, time, self._stores.factor_writes(time))
+            return circuit.wire("weight_word", word)
+
+    def _lanes(self, operands: Operands, word: Value) -> MacLanes:
         circuit = self._circuit
         program = self._program
-        word: Value = Const(0, 0)
+        layout = self._layout
         factors: list[Value] = []
-        if any(each.weights is not None for each in self._passes):
-            layout = WeightLayout(self._passes, self._multipliers.family, self._loader)
-            columns = ", ".join(f"{each.depth} x {each.width}" for each in layout.columns)
-            comment = f"Gives each tap a word of weights, one for each lane. Columns of words x bits: {columns}."
-            with circuit.scope("weights", comment):
-                word = circuit.wire("weight_word", layout.read(self._sequencer, operands.time))
-        if any(each.factor is Factor.SIGNAL for each in self._passes):
+        if program.words[Store.FACTORS] and not layout.holds_factors:
             comment = "Holds the second matrix of a product of two signals, and gives each lane a column of it."
             with circuit.scope("factors", comment):
                 factors = self._stores.factors(self._sequencer, operands.time)
         with circuit.scope("lanes") as self._lane_scope:
             settings = self._sequencer.settings.at(operands.time)
-            lanes = MacLanes(settings, self._passes, self._multipliers, operands.values, word, factors)
+            lanes = MacLanes(settings, self._passes, self._multipliers, operands.values, word, layout.slots, factors)
         self._lane_scope.comment = (
             f"Multiply-accumulate lanes: {program.lanes}. Their sums are captured together, and leave one a cycle. "
             f"Latency: {lanes.latency + _ACCUMULATE + _CAPTURE} cycles from the last operand to the first sum."
@@ -133,7 +142,8 @@ class Engine:
         sequencer = self._sequencer
         passes = self._passes
         lead = self._result_lead()
-        lanes = self._lanes(operands) if self._program.lanes else None
+        word = self._weight_word(operands.time)
+        lanes = self._lanes(operands, word) if self._program.lanes else None
         ready = max(operands.time + SCALAR_LATENCY, lead + _CAPTURE + 1)
         if lanes is not None:
             ready = operands.time + lanes.latency + _ACCUMULATE + _CAPTURE
@@ -152,8 +162,10 @@ class Engine:
                 by_use_of_lanes[True] = lanes.accumulate(ends[lead], self._captures(ready - _CAPTURE))
         if all(each.uses_lanes for each in passes):
             return by_use_of_lanes[True], ready
-        with circuit.scope("scalar", "Copies or chooses one value a cycle, in the passes that need no lanes."):
-            scalar = scalar_result(sequencer.settings.at(operands.time), passes, operands.values[0])
+        with circuit.scope("scalar", "Copies, offsets or chooses one value a cycle, in the passes that need no lanes."):
+            settings = sequencer.settings.at(operands.time)
+            operand = with_offset(settings, passes, operands.values[0], word, self._layout.slots)
+            scalar = scalar_result(settings, passes, operand)
             by_use_of_lanes[False] = Delayed(circuit, "scalar", scalar)[ready - operands.time - SCALAR_LATENCY]
             if lanes is None:
                 return by_use_of_lanes[False], ready

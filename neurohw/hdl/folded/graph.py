@@ -10,7 +10,7 @@ from neurohw.hdl.folded.microprogram import SIDE_TRACKS, Requantisation, Span, S
 from neurohw.integer.cells import Exponentials, Lookup, Narrow
 from neurohw.integer.ranges import Range, body_ranges, cell_range
 from neurohw.integer.rescale import Rescale
-from neurohw.integer.segments import Segments
+from neurohw.integer.segments import Segments, floating_code
 from neurohw.netlist import (
     Add,
     Cell,
@@ -110,6 +110,10 @@ class LiveNetlist:
             low = 0
             if high > segments.mirror.top[0]:
                 return False
+        if segments.mantissa_bits is not None:
+            if low < 1 or high >> segments.mantissa_bits > 1:
+                return False
+            low, high = floating_code(np.array([low, high]), segments.mantissa_bits)
         along_bits = segments.along_bits[0]
         return bool(segments.first[0] <= low >> along_bits and high >> along_bits <= segments.last[0])
 

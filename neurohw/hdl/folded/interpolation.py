@@ -7,8 +7,32 @@ from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from neurohw.hdl.folded.microprogram import Requantisation, Span, stacked
 from neurohw.hdl.folded.settings import PassSettings
-from neurohw.hdl.rtl_builder import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, is_below, resized, shape_of
+from neurohw.hdl.rtl_builder import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, first_of, is_below, resized, shape_of
 from neurohw.integer.segments import Segments
+
+_FLOATING_LATENCY = 2
+
+
+def _floating_code(
+    settings: PassSettings, name: str, floats: Sequence[int | None], index: Value, mantissa_bits: int
+) -> Value:
+    """The index as a floating code, `_FLOATING_LATENCY` cycles later. It stays as it is unless its pass `floats`."""
+    circuit = settings.circuit
+    bits = resized(index, unsigned(mantissa_bits + 1))
+    leading = [(bits[mantissa_bits - zeros], zeros) for zeros in range(mantissa_bits)]
+    is_plain = ~settings.value(f"{name}_floats", floats)
+    zeros = circuit.register(
+        f"{name}_zeros", first_of((is_plain, 0), *leading, otherwise=mantissa_bits), range(mantissa_bits + 1)
+    )
+    late = circuit.register(f"{name}_unfloated", index)
+    mantissa = resized(late, unsigned(mantissa_bits))
+    for bit in range(len(zeros)):
+        moved = resized(mantissa.shift_left(1 << bit), mantissa.shape())
+        mantissa = circuit.wire(f"{name}_mantissa_by{1 << bit}", Mux(zeros[bit], moved, mantissa))
+    octave = resized(mantissa_bits - zeros, zeros.shape())
+    top = first_of((settings.at(1).value(f"{name}_floats", floats), octave), otherwise=late.shift_right(mantissa_bits))
+    code = Cat(mantissa, top)
+    return circuit.register(f"{name}_code", code.as_signed() if top.shape().signed else code)
 
 
 def interpolate(
@@ -31,9 +55,15 @@ def interpolate(
         index = circuit.register(f"{name}_magnitude", index ^ flips.replicate(len(index)), index.shape())
         time += 1
 
+    mantissa_bits = max((form.mantissa_bits or 0) for form in forms if form)
+    if mantissa_bits:
+        floats = of_each(lambda form: form.mantissa_bits is not None)
+        index = _floating_code(settings.at(time), name, floats, index, mantissa_bits)
+        time += _FLOATING_LATENCY
+
     lines, starts = stacked([each.lines for each in requantisations])
     offsets = [None if form is None else int(start - form.first[0]) for form, start in zip(forms, starts, strict=True)]
-    bits = of_each(lambda form: form.along_bits[0])
+    bits = of_each(lambda form: form.along_bits[0] + mantissa_bits - (form.mantissa_bits or mantissa_bits))
     longest = max(each for each in bits if each is not None)
     segment = settings.at(time).choice(f"{name}_segment", bits, index.shift_right)
     entry = circuit.register(

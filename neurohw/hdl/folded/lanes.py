@@ -9,7 +9,8 @@ from neurohw.hdl.family import Family
 from neurohw.hdl.folded.microprogram import PACKED_BITS, Factor, Operation, Pass, Span
 from neurohw.hdl.folded.multipliers import Multipliers, adder_tree, wide_product
 from neurohw.hdl.folded.settings import PassSettings
-from neurohw.hdl.rtl_builder import Delayed, resized, shape_of
+from neurohw.hdl.folded.weights import Slot
+from neurohw.hdl.rtl_builder import Delayed, first_of, resized, shape_of
 
 SCALAR_LATENCY = 3
 LEAST_DSP_PRODUCT = 11
@@ -24,7 +25,7 @@ def _covering(spans: Sequence[Span]) -> Shape:
 class MacLanes:
     """`products[lane]`, one for each slice of the operand, follow the `operands` by `latency` cycles.
 
-    A lane multiplies the first operand, or in a banked pass its own, by its part of the `word` of weights, by its
+    A lane multiplies the first operand, or in a banked pass its own, by its slot in the `word` of weights, by its
     entry in `factors` or by itself. `settings` are those for the time of the operands.
 
     The first `multipliers` lanes that would gain from a DSP block use `*`; the others are pipelined adder trees.
@@ -39,6 +40,7 @@ class MacLanes:
         multipliers: Multipliers,
         operands: Sequence[Value],
         word: Value,
+        slots: Sequence[Slot | None],
         factors: Sequence[Value],
     ) -> None:
         self.circuit = settings.circuit
@@ -47,6 +49,7 @@ class MacLanes:
         self._multipliers = multipliers
         self._sources = operands
         self._word = word
+        self._slots = slots
         self._factors = factors
         self._registers: dict[tuple[int, Shape, bool], Value] = {}
         count = max(each.lanes for each in passes if each.uses_lanes)
@@ -94,17 +97,17 @@ class MacLanes:
 
     def _weight(self, lane: int) -> Value:
         """A word is cut into as many weights as the pass's width allows, so a narrow layer gets more lanes."""
-        kinds = [(each.factor, each.weight_bits) if self._uses(each, lane) else None for each in self.passes]
+        pairs = zip(self.passes, self._slots, strict=True)
+        kinds = [(slot or each.factor) if self._uses(each, lane) else None for each, slot in pairs]
         weight = self.settings.choice("weight_kind", kinds, partial(self._weight_of_kind, lane))
         return self.circuit.register(f"lane{lane}_weight", weight)
 
-    def _weight_of_kind(self, lane: int, kind: tuple[Factor, int]) -> Value:
-        factor, bits = kind
-        if factor is Factor.PARAMETER:
-            return self._word[lane * bits :][:bits].as_signed()
-        if factor is Factor.SIGNAL:
+    def _weight_of_kind(self, lane: int, kind: Slot | Factor) -> Value:
+        if isinstance(kind, Slot):
+            return kind.weight(self._word, lane)
+        if kind is Factor.SIGNAL:
             return self._factors[lane]
-        return resized(self._sources[0], _covering([each.operands for each in self.passes if each.factor is factor]))
+        return resized(self._sources[0], _covering([each.operands for each in self.passes if each.factor is kind]))
 
     def _multiply(self, lane: int, weight: Value, *, has_block: bool) -> tuple[Value, int]:
         x = self._operand(lane)
@@ -183,6 +186,20 @@ class MacLanes:
         return behind
 
 
+def with_offset(
+    settings: PassSettings, passes: Sequence[Pass], operand: Value, word: Value, slots: Sequence[Slot | None]
+) -> Value:
+    """The operand of each tap, plus its weight in the passes that add one."""
+    adds = [each.operation is Operation.OFFSET for each in passes]
+    if not any(adds):
+        return operand
+    own_slots = [slot if is_added else None for slot, is_added in zip(slots, adds, strict=True)]
+    weight = settings.choice("offset_kind", own_slots, lambda slot: slot.weight(word, 0))
+    shape = _covering([each.requantisation.spans["raw"] for each in passes if not each.uses_lanes])
+    total = operand + first_of((settings.value("adds_offset", adds), weight), otherwise=0)
+    return resized(total, shape)
+
+
 def scalar_result(settings: PassSettings, passes: Sequence[Pass], operand: Value) -> Value:
     """The result of a pass without lanes, `SCALAR_LATENCY` cycles after its last operand, the time of `settings`."""
     circuit = settings.circuit
@@ -192,7 +209,9 @@ def scalar_result(settings: PassSettings, passes: Sequence[Pass], operand: Value
     def result(operation: Operation) -> Value:
         if operation is Operation.CHOOSE:
             return circuit.register("chosen", Mux(circuit.register("condition", past[2] > 0), past[2], past[1]), shape)
-        return past[SCALAR_LATENCY - 1] if operation is Operation.COPY else Const(0)
+        return Const(0) if operation is Operation.ZERO else past[SCALAR_LATENCY - 1]
 
-    operations = [None if each.uses_lanes else each.operation for each in passes]
+    # An offset has been added by now.
+    alike = {Operation.OFFSET: Operation.COPY}
+    operations = [None if each.uses_lanes else alike.get(each.operation, each.operation) for each in passes]
     return circuit.register("scalar", settings.at(SCALAR_LATENCY - 1).choice("operation", operations, result), shape)

@@ -37,6 +37,10 @@ class Span(NamedTuple):
     def bits(self) -> int:
         return width_of(*self)
 
+    @property
+    def signed_bits(self) -> int:
+        return width_of(min(self.low, -1), self.high)
+
     def covers(self, other: "Span") -> bool:
         return self.low <= other.low and other.high <= self.high
 
@@ -77,6 +81,8 @@ class Operation(Enum):
     MAC = auto()
     XNOR = auto()
     COPY = auto()
+    OFFSET = auto()
+    """Adds its weight to its operand."""
     CHOOSE = auto()
     ZERO = auto()
 

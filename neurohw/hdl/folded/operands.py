@@ -203,6 +203,12 @@ class Stores:
         is_signed = settings.value("is_signed", [each.operands.low < 0 for each in program.passes])
         return [Cat(word, word[-1] & is_signed).as_signed() for word in words]
 
+    def factor_writes(self, time: int) -> Write:
+        """The writes of the factors, for a memory that gives them `time` cycles after their tap."""
+        # A word is written a cycle after its value, which comes to the same as reading it a cycle sooner.
+        self.read_times[Store.FACTORS] = time - READ_LATENCY - 1
+        return self.writes[Store.FACTORS]
+
     def factors(self, sequencer: Sequencer, time: int) -> list[Value]:
         """The factor of each lane, `time` cycles after its tap. They are written in order, and a word as it grows."""
         circuit = self._circuit
@@ -211,7 +217,7 @@ class Stores:
         bank_bits = address_bits(banks)
         depth = -(-program.words[Store.FACTORS] // banks)
         place = shape_of(0, depth - 1)
-        write = self.writes[Store.FACTORS]
+        write = self.factor_writes(time)
         bank_of = resized(write.address, unsigned(bank_bits))
         gathering = [
             circuit.register(
@@ -224,8 +230,6 @@ class Stores:
             circuit.register("factor_word_address", write.address.shift_right(bank_bits), place),
             Cat(gathering),
         )
-        # The word is written a cycle after its value, which comes to the same as reading it a cycle sooner.
-        self.read_times[Store.FACTORS] = time - READ_LATENCY - 1
         shape = unsigned(place.width + bank_bits)
         address = sequencer.follow(Track.of("factor", program.passes), time - READ_LATENCY, shape)
         word = circuit.register(

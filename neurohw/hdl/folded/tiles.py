@@ -31,6 +31,18 @@ class Tiling:
     rounds_of: Mapping[str, Array]
     whole: frozenset[str]
 
+    def replaces_queries(self, net: str, layout: Array, queries: Array) -> bool:
+        """Whether each round writes its part of the net over just those rows of the first matrix that it has read.
+
+        The net's `layout` counts from the first of that matrix's places, the `queries`.
+        """
+        if not np.array_equal(np.sort(queries - queries.min()), np.sort(layout)):
+            return False
+        scores = self.cells[0]
+        assert isinstance(scores, MatMul)
+        read_in = _by_row((*scores.shape[:2], scores.depth), self.rounds)
+        return np.array_equal(self.rounds_of[net][np.argsort(layout)], read_in[np.argsort(queries)])
+
 
 def in_tiles(graph: FoldedGraph) -> list[Step | Tiling]:
     """The graph's cells in an order in which they can run, with those of each tiling as one item."""

@@ -40,7 +40,9 @@ def pauses(program: Microprogram, latencies: Latencies) -> list[int]:
     for index, each in enumerate(passes):
         decides = each.repeat is not None and each.repeat.tests
         rests = index + 1 in (program.entry, len(passes))
-        if decides or rests or not program.overlaps:
+        # Factors may share the one port of the weight memory.
+        blocks_weights = each.store is Store.FACTORS
+        if decides or rests or blocks_weights or not program.overlaps:
             waits.append(latencies.depth + each.lanes - 1 + (_TO_DECIDE if decides else 0))
         else:
             # The lanes give up their sums one a cycle.

@@ -5,9 +5,9 @@ import pytest
 
 from neurohw.errors import CheckError
 from neurohw.hdl.folded import FoldedCore, Folding, timing
-from neurohw.hdl.folded.microprogram import Factor, Reduction, Store
+from neurohw.hdl.folded.microprogram import Factor, Operation, Reduction, Store
 from neurohw.integer.design import IntegerNetlist
-from neurohw.netlist import Add, Format, Mac
+from neurohw.netlist import Add, Format, Mac, MatMul
 from tests.layered_netlists import (
     Layers,
     attention_network,
@@ -38,6 +38,34 @@ def test_attention_runs_on_the_lanes_and_keeps_only_a_few_rows_of_scores(checked
     assert program.scratch_words < 2 * 24 * 24
     twice_as_long = FoldedCore(attention_network(0, tokens=48), Folding(lanes=4)).program
     assert twice_as_long.scratch_words <= 2 * program.scratch_words
+
+
+def test_the_results_of_attention_take_the_place_of_its_queries_and_positions_lie_among_the_weights(checked):
+    program = checked(attention_network(0, tokens=36), Folding(lanes=4), vectors=2).program
+    scores, mixed = (each for each in program.passes if each.factor is Factor.SIGNAL)
+    last_of_round = next(each for each in program.passes if each.repeat)
+    assert mixed.rounds.count > 1
+    assert last_of_round.starts["target"] == scores.starts["source"]
+    assert [each.weights.shape for each in program.passes if each.operation is Operation.OFFSET] == [(36 * 8, 1)]
+    assert max(each.requantisation.rows for each in program.passes) <= 8
+
+
+def test_queries_that_are_needed_again_are_not_overwritten(checked):
+    layers = Layers(0)
+    x = layers.narrow(layers.convolve(layers.input((2, 24)), 8, (1,)))
+    by_token = layers.view(x, np.transpose)
+    scores = layers.narrow(layers.add(MatMul, by_token, x, shape=(1, 24, 24), depth=8))
+    mixed = layers.narrow(layers.add(MatMul, scores, by_token, shape=(1, 24, 8), depth=24))
+    core = checked(layers.design(layers.dense(mixed, 2), layers.dense(x, 2)), Folding(lanes=4), vectors=2)
+    assert any(each.repeat for each in core.program.passes)
+
+
+def test_passes_that_wait_for_each_other_take_less_logic(checked):
+    design = gated_network(0)
+    waiting = checked(design, Folding(overlaps=False), vectors=4)
+    overlapping = FoldedCore(design)
+    assert waiting.interval > overlapping.interval
+    assert waiting.resources.logic < overlapping.resources.logic
 
 
 def test_the_gates_of_a_recurrent_layer_take_no_passes_of_their_own(checked):
