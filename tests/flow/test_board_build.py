@@ -107,7 +107,7 @@ def test_a_crowded_design_that_cannot_be_placed_gives_way_to_a_slower_one(built,
     slower = neurohw.build(model(), tmp_path / "out", board="icebreaker", arch="folded")
     assert slower.report.folding.lanes == 1
     assert "could not be placed and routed" in slower.report.board.note
-    assert neurohw.verify(slower, synthesized=True)
+    neurohw.verify_build(slower.folder, synthesized=True)
     assert slower.run(ROWS).tolist() == SUMS
 
 

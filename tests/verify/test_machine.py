@@ -140,3 +140,34 @@ def test_long_tables_keep_their_contents(verilog_file, rng):
 def test_what_cannot_be_simulated_is_named(verilog_file, body, message):
     with pytest.raises(InputError, match=message):
         Machine(read_verilog(verilog_file(f"module top(input a, b, output y);\n{body}\nendmodule"), "top"))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_registers_that_rest_or_pass_values_round_step_as_a_plain_model_does(seed, verilog_file):
+    """The enables are inputs and bits of other registers, and most cycles find one low in every lane."""
+    rng = np.random.default_rng(seed)
+    count = 14
+    lanes = 2
+    enables = ["", "", "go[0]", "go[0]", "go[1]", "r0[0]", "r1[3]"]
+    rules = []
+    for _ in range(count):
+        a, b, c = rng.integers(count, size=3)
+        mixed = f"((r{a} + 3 * r{b}) ^ (r{c} + x) ^ (r{a} * r{c} + 1)) + (r{b} | 5) * (x + 7)"
+        rules.append((rng.choice(enables), rng.choice([f"r{a}", mixed])))
+    starts = rng.integers(256, size=count)
+    names = [f"r{number}" for number in range(count)]
+    ports = ", ".join(f"output reg [7:0] {name} = {start}" for name, start in zip(names, starts, strict=True))
+    body = "".join(f"if ({when or 1}) {name} <= {value};\n" for name, (when, value) in zip(names, rules, strict=True))
+    text = f"module top(input clk, input [1:0] go, input [7:0] x, {ports});\nalways @(posedge clk) begin\n{body}end\n"
+    machine = Machine(read_verilog(verilog_file(f"{text}endmodule")), lanes)
+    go = (rng.random((60, lanes, 2)) < 0.2) @ [1, 2]
+    x = rng.integers(256, size=(60, lanes))
+    seen = machine.play({"go": go, "x": x}, names)
+    state = {name: np.full(lanes, start) for name, start in zip(names, starts, strict=True)}
+    for cycle in range(60):
+        assert all(np.array_equal(seen[name][cycle], state[name]) for name in names)
+        known = state | {"go": go[cycle], "x": x[cycle]}
+        for name, (when, value) in zip(names, rules, strict=True):
+            is_enabled = known[when[:2]] >> int(when[3]) & 1 if when else 1
+            state[name] = np.where(is_enabled, eval(value, {}, known) % 256, known[name])
+    assert WordOp.SKIP in machine.settle_code[:, 0]

@@ -9,6 +9,9 @@ from neurohw.hdl.datapath import Datapath, code_shape, port_code
 from neurohw.hdl.rtl_builder import RtlBuilder, Write, resized
 from neurohw.integer.design import Port
 
+_FEWEST_RESTING_CODES = 64
+"""So long a queue gets an enable, with which simulators skip it for most of a run. On a chip that costs gates."""
+
 
 class WordSource:
     """A `SampleSource` that takes a word from the stream `x`, and writes one of its codes in each following cycle."""
@@ -25,10 +28,14 @@ class WordSource:
         circuit.drive(index, Mux(sending, index + 1, 0))
         circuit.drive(sending, Mux(sending, ~self.sent, self.ended))
         circuit.connect(x.ready, is_open & may_end)
-        self.inputs = Write(sending, index, _shifted_out(circuit, x.payload, ports, self.ended))
+        is_long = len(ports) >= _FEWEST_RESTING_CODES
+        shifts = circuit.wire("queue_moves", sending | self.ended) if is_long else None
+        self.inputs = Write(sending, index, _shifted_out(circuit, x.payload, ports, self.ended, shifts))
 
 
-def _shifted_out(circuit: RtlBuilder, word: Value, ports: tuple[Port, ...], loads: Value) -> Value:
+def _shifted_out(
+    circuit: RtlBuilder, word: Value, ports: tuple[Port, ...], loads: Value, shifts: Value | None
+) -> Value:
     """The codes of the word that was loaded, one in each following cycle."""
     shape = code_shape(ports)
     per_register = MAX_PORT_WIDTH // shape.width
@@ -39,7 +46,7 @@ def _shifted_out(circuit: RtlBuilder, word: Value, ports: tuple[Port, ...], load
         if len(codes) != len(part) * shape.width:
             codes = Cat(resized(port_code(word, port), shape) for port in part)
         queue = circuit.signal("input_queue", len(codes))
-        circuit.drive(queue, Mux(loads, codes, Cat(queue[shape.width :], behind)))
+        circuit.drive(queue, Mux(loads, codes, Cat(queue[shape.width :], behind)), when=shifts)
         behind = queue[: shape.width]
     return resized(behind, shape)
 

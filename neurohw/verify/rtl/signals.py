@@ -35,6 +35,11 @@ class Memory:
         self.defect: Defect | None = None
 
 
+def _is_marked_as_rom(symbol: Any) -> bool:
+    """However short such a table is, one read simulates faster than a tree of multiplexers."""
+    return any(each.name == "romstyle" for each in symbol.parentScope.compilation.getAttributes(symbol))
+
+
 class Signals:
     """Each net and variable gets wires of its own at its first use, since its driver may come later in the text.
 
@@ -69,7 +74,7 @@ class Signals:
             return None
         ranges, _ = unpacked_dimensions(symbol.type)
         is_large = math.prod(each.width for each in ranges) >= _LEAST_MEMORY_WORDS
-        if not is_large or symbol.initializer:
+        if not (is_large or ranges and _is_marked_as_rom(symbol)) or symbol.initializer:
             return None
         self.check_size(symbol, _MOST_MEMORY_BITS)
         self.memories[symbol] = Memory(symbol)

@@ -9,7 +9,7 @@ from numba import njit, uint64
 from neurohw.netlist.values import Array
 
 # Numba's cache does not notice changes to other files, so `words.WordOp` is repeated here. A test compares the two.
-FIELD, MUX, ADD, SUB, MUL, AND, OR, XOR, EQUAL, LESS, LUT, ROM, RAM, SHIFT, WRITE, COPY = range(16)
+FIELD, MUX, ADD, SUB, MUL, AND, OR, XOR, EQUAL, LESS, LUT, ROM, RAM, SHIFT, WRITE, COPY, SKIP = range(17)
 
 RUNNING, FINISHED, UNASKED, WITHDRAWN, SILENT = range(5)
 """What has become of a lane's stream."""
@@ -25,7 +25,10 @@ def execute(code: Array, values: Array, tables: Array, lanes: int) -> None:
     """An instruction is (operation, target, a, b, c, d, setting, mask), with rows given by their first index."""
     v = values
     n = uint64(lanes)
-    for i in range(len(code)):
+    following = 0
+    while following < len(code):
+        i = uint64(following)
+        following += 1
         op = code[i, 0]
         setting = code[i, 6]
         mask = code[i, 7]
@@ -87,6 +90,12 @@ def execute(code: Array, values: Array, tables: Array, lanes: int) -> None:
                 if v[c + k] != 0 and v[a + k] < mask:
                     word = uint64(setting + v[a + k]) * n + k
                     v[word] ^= (v[word] ^ v[b + k]) & v[c + k]
+        elif op == SKIP:
+            enables = 0
+            for k in range(n):
+                enables |= v[a + k]
+            if not enables:
+                following += setting
 
 
 @njit(cache=True, nogil=True)

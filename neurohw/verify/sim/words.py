@@ -33,8 +33,9 @@ class WordOp(IntEnum):
     SHIFT = 13  # a >> b
     WRITE = 14  # the bits c of word a become those of b
     COPY = 15
-    CONSTANT = 16  # mask
-    SOURCE = 17  # an input, a register or an unknown value
+    SKIP = 16  # the next `setting` instructions, if a is zero in all lanes
+    CONSTANT = 17  # mask
+    SOURCE = 18  # an input, a register or an unknown value
 
 
 class WordNode(NamedTuple):
