@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from neurohw.hdl.folded.microprogram import Requantisation, Span, stacked
-from neurohw.hdl.folded.settings import PassSettings
+from neurohw.hdl.folded.settings import PassSettings, rom
 from neurohw.hdl.rtl_builder import BLOCK_ROM_LATENCY, MULTIPLY_LATENCY, Delayed, first_of, is_below, resized, shape_of
 from neurohw.integer.segments import Segments
 
@@ -78,7 +79,8 @@ def interpolate(
         base % (1 << base_shape.width) | slope % (1 << slope_shape.width) << base_shape.width
         for base, slope in lines.tolist()
     ]
-    word = circuit.table(f"{name}_lines", words, entry, base_shape.width + slope_shape.width, latency=BLOCK_ROM_LATENCY)
+    word = rom(circuit, f"{name}_lines", np.array(words, object), entry)
+    word = resized(word, unsigned(base_shape.width + slope_shape.width))
     along = Delayed(circuit, f"{name}_along", along)[1 + BLOCK_ROM_LATENCY]
     climb = circuit.multiply(f"{name}_climb", resized(word[base_shape.width :], slope_shape), along)
     base = Delayed(circuit, f"{name}_base", resized(word, base_shape))[MULTIPLY_LATENCY]
