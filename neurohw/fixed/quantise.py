@@ -36,6 +36,9 @@ from neurohw.netlist.values import Array
 
 _COARSE_INPUTS = Limits(agreement=DEFAULT_AGREEMENT, rms=Tolerance(0.01))
 """With no budget named, an input format that costs more than this on the data is taken for a mistake."""
+_AIMS_BESIDE_SET_FORMATS = 1.0, 0.4
+"""The error of the open formats adds to that of the set ones, so after a near miss they get less of the budget."""
+_MOST_MENDED_SHARE = 1.5
 
 
 @dataclass(frozen=True)
@@ -134,11 +137,11 @@ def _without_data(problem: Problem) -> Quantised:
     )
 
 
-def _search(task: Task) -> Candidate:
+def _search(task: Task, aim: float = 1.0) -> Candidate:
     """The smallest design that is confirmed. Raises `MissedBudgetError` with the one that came closest."""
     methods = methods_for(task)
     try:
-        result = smallest(task, methods)
+        result = smallest(task, methods, aim=aim)
     except InputError as overflow:
         raise MissedBudgetError(task.judge, overflow) from None
     if result.best is not None:
@@ -149,21 +152,24 @@ def _search(task: Task) -> Candidate:
 
 def _in_set_formats(problem: Problem) -> Quantised:
     """The model as it is in the formats that are set, measured against the float model."""
-    lowered = problem.exact_table or problem.exact or _following_set_formats(problem)
     is_held_to_budget = problem.goal.budget.is_named and bool(problem.by_hand.by_cell)
     task = problem.task(problem.goal if is_held_to_budget else _excused(problem))
-    verdict = task.judge.confirm(lowered.design, is_thorough=bool(problem.by_hand.by_cell))
-    candidate = Candidate(lowered, verdict, problem.request.cost, is_table=lowered is problem.exact_table)
-    if not verdict.passes:
-        raise MissedBudgetError(task.judge, candidate)
-    return reported(problem, task.judge, candidate)
+    for aim in _AIMS_BESIDE_SET_FORMATS:
+        lowered = problem.exact_table or problem.exact or _following_set_formats(problem, aim)
+        verdict = task.judge.confirm(lowered.design, is_thorough=bool(problem.by_hand.by_cell))
+        candidate = Candidate(lowered, verdict, problem.request.cost, is_table=lowered is problem.exact_table)
+        if verdict.passes:
+            return reported(problem, task.judge, candidate)
+        if problem.exact is not None or verdict.share > _MOST_MENDED_SHARE:
+            break
+    raise MissedBudgetError(task.judge, candidate)
 
 
-def _following_set_formats(problem: Problem) -> Lowered:
+def _following_set_formats(problem: Problem, aim: float) -> Lowered:
     """The formats that are left open are chosen so as to follow the model in those that are set."""
     unrounded, output_formats = without_output_formats(problem.formatted)
     try:
-        return _search(problem.task(problem.goal.ending_as(unrounded), output_formats)).lowered
+        return _search(problem.task(problem.goal.ending_as(unrounded), output_formats), aim).lowered
     except MissedBudgetError as miss:
         # One code's difference before a coarse format is a leap after it, which no budget was named to forbid.
         if (problem.request.sets_inner_formats or problem.is_quantised) and isinstance(miss.closest, Candidate):

@@ -53,9 +53,14 @@ class Result:
     """Those that were proposed and failed their confirmation."""
 
 
-def smallest(task: Task, methods: Sequence[Method], *, below: float = inf, confirms: bool = True) -> Result:
-    """Search for the smallest design under the size `below`. Unless it `confirms`, passing the screening is enough."""
-    entrants = [_Entrant(method) for method in methods]
+def smallest(
+    task: Task, methods: Sequence[Method], *, below: float = inf, confirms: bool = True, aim: float = 1.0
+) -> Result:
+    """Search for the smallest design under the size `below`, from the share `aim` of the budget down.
+
+    Unless it `confirms`, passing the screening is enough.
+    """
+    entrants = [_Entrant(method, aim) for method in methods]
     misses = list[Candidate]()
     while True:
         leader = _leader(entrants, below)
