@@ -164,7 +164,7 @@ def streaming_network(seed, channels=16, history=17):
 
 
 def random_maps(seed):
-    """A few random layers on a map: convolutions of every kind, poolings, residual sums and gates."""
+    """A few random layers on a map: convolutions of every kind, poolings, residual sums, gates and long biases."""
     layers = Layers(seed, mixes_widths=seed % 8 == 6)
     rng = layers.rng
     x = layers.input((int(layers.integers(1, 4)), *layers.integers(4, 7, 2).tolist()))
@@ -194,6 +194,9 @@ def random_maps(seed):
             kernel = (1, 1) if kind == "pointwise" else (3, 3)
             groups = channels if kind == "depthwise" else 1
             x = finish(layers.convolve(x, rows, kernel, groups, stride=int(rng.choice([1, 1, 2]))), rows)
+    if seed % 8 == 7:
+        x = layers.narrow(layers.convolve(x, 256 // x.size * x.shape[0] + x.shape[0], (1, 1)))
+        x = layers.narrow(layers.add(Add, x, shapes=[x.shape], gains=[[1]], bias=layers.integers(-99, 99, x.size)))
     return layers.design(x if layers.integers(0, 1) else layers.dense(x, 3))
 
 

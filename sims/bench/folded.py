@@ -3,7 +3,7 @@
 python sims/bench/folded.py [keywords] [okay_nabu] [spoken_gru] [spoken_transformer] ...
 
 Each core has up to 8 lanes, for the iCE40. Nothing is synthesised. "Own bits" are those of the integer netlist's
-weights, each layer's at the width of its largest.
+weights, each layer's at the width of its largest. A position embedding counts as a layer.
 """
 
 import sys
@@ -16,7 +16,7 @@ import neurohw
 from neurohw.fixed.quantise import quantise
 from neurohw.hdl.folded import FOLDED_COST, FoldedCore
 from neurohw.integer.design import IntegerNetlist
-from neurohw.netlist import Iterate, Mac, Netlist
+from neurohw.netlist import Add, Iterate, Mac, Netlist
 from neurohw.netlist.number_format import width_of
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
@@ -40,11 +40,18 @@ def layers_of(netlist: Netlist) -> Iterator[Mac]:
             yield from layers_of(cell.body)
 
 
+def embeddings_of(netlist: Netlist) -> list[np.ndarray]:
+    """The biases that differ from place to place of a map."""
+    sums = [cell for cell in netlist.cells if isinstance(cell, Add)]
+    return [cell.bias for cell in sums if len(cell.bias) > cell.shape[0]]
+
+
 def main(names: list[str]) -> None:
     print("| Model | Cycles | Useful | Weight memory over own bits | Activation bits | DSP blocks beyond the lanes |")
     for name in names:
         core = FoldedCore(design_of(name), bus_width=32)
         weights = [cell.weights for cell in layers_of(core.design.netlist)]
+        weights += embeddings_of(core.design.netlist)
         own_bits = sum(np.prod(each.shape) * width_of(each.min(), each.max()) for each in weights)
         bits = core.memory_bits
         print(

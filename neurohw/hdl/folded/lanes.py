@@ -195,7 +195,8 @@ def with_offset(
         return operand
     own_slots = [slot if is_added else None for slot, is_added in zip(slots, adds, strict=True)]
     weight = settings.choice("offset_kind", own_slots, lambda slot: slot.weight(word, 0))
-    shape = _covering([each.requantisation.spans["raw"] for each in passes if not each.uses_lanes])
+    scalar = [each for each in passes if not each.uses_lanes]
+    shape = _covering([span for each in scalar for span in (each.operands, each.requantisation.spans["raw"])])
     total = operand + first_of((settings.value("adds_offset", adds), weight), otherwise=0)
     return resized(total, shape)
 

@@ -7,7 +7,7 @@ from neurohw.errors import CheckError
 from neurohw.hdl.folded import FoldedCore, Folding, timing
 from neurohw.hdl.folded.microprogram import Factor, Operation, Reduction, Store
 from neurohw.integer.design import IntegerNetlist
-from neurohw.netlist import Add, Format, Mac, MatMul
+from neurohw.netlist import Add, Choose, Format, Mac, MatMul
 from tests.layered_netlists import (
     Layers,
     attention_network,
@@ -48,6 +48,19 @@ def test_the_results_of_attention_take_the_place_of_its_queries_and_positions_li
     assert last_of_round.starts["target"] == scores.starts["source"]
     assert [each.weights.shape for each in program.passes if each.operation is Operation.OFFSET] == [(36 * 8, 1)]
     assert max(each.requantisation.rows for each in program.passes) <= 8
+
+
+def test_a_long_bias_works_within_a_tile_and_beside_a_choice_on_a_wide_condition(checked):
+    layers = Layers(0)
+    x = layers.narrow(layers.convolve(layers.input((2, 24)), 8, (1,)))
+    by_token = layers.view(x, np.transpose)
+    scores = layers.narrow(layers.add(MatMul, by_token, x, shape=(1, 24, 24), depth=8))
+    biased = layers.add(Add, scores, shapes=[scores.shape], gains=[[1]], bias=layers.integers(-9, 9, scores.size))
+    mixed = layers.narrow(layers.add(MatMul, biased, by_token, shape=(1, 24, 8), depth=24))
+    wide = layers.dense(mixed, 4)
+    chosen = layers.add(Choose, wide, *(layers.narrow(layers.dense(mixed, 4)) for _ in range(2)))
+    program = checked(layers.design(chosen), Folding(lanes=4), vectors=8).program
+    assert next(each for each in program.passes if each.operation is Operation.OFFSET).rounds
 
 
 def test_queries_that_are_needed_again_are_not_overwritten(checked):
