@@ -7,6 +7,7 @@ from neurohw.errors import InputError
 from neurohw.verify.circuit import read_verilog
 from neurohw.verify.machine import Machine
 from neurohw.verify.rtl import cells
+from neurohw.verify.rtl.processes import InitialProcess
 from tests.verify.random_modules import differences
 
 X = np.arange(256)
@@ -102,6 +103,40 @@ CONSTRUCTS = {
 def test_constructs(verilog_file, name):
     body, expected = CONSTRUCTS[name]
     assert results(verilog_file(module(body), "m.sv")).tolist() == (expected.astype(int) % 256).tolist()
+
+
+@pytest.mark.parametrize(
+    ("loop", "filled", "end", "is_at_once"),
+    [
+        ("for (i = 20; i < 40; i = i + 1) words[i] = 7;", range(20, 40), 40, True),
+        ("for (i = 20; i <= LAST; i++) words[i] = SEVEN;", range(20, 41), 41, True),
+        ("for (i = 250; i < 300; ++i) words[i] = 8'h07;", range(250, 256), 300, True),
+        ("for (i = 0; i < 20; i += 1) words[i] = 7;", range(10, 20), 20, False),
+        ("for (i = 50; i < 20; i++) words[i] = 7;", [], 50, False),
+        ("for (i = 20; i < 40; i = i + 2) words[i] = 7;", range(20, 40, 2), 40, False),
+        ("for (i = 20; i < 40; i++) words[i + 1] = 7;", range(21, 41), 40, False),
+    ],
+)
+def test_a_loop_that_fills_a_memory_does_what_its_rounds_would(
+    verilog_file, monkeypatch, loop, filled, end, is_at_once
+):
+    writes = []
+    write_word = InitialProcess.write_word
+    monkeypatch.setattr(InitialProcess, "write_word", lambda *given: writes.append(write_word(*given)))
+    body = f"""
+        localparam LAST = 40, SEVEN = 7;
+        reg [7:0] words [10:255];
+        integer i;
+        initial begin
+            for (i = 10; i < 256; i++) words[i] = 1;
+            {loop}
+        end
+        assign y = x < 10 ? i / 2 : words[x];
+    """
+    expected = np.where(X < 10, end // 2, np.where(np.isin(X, filled), 7, 1))
+    assert np.array_equal(results(verilog_file(module(body))), expected)
+    if is_at_once:
+        assert len(writes) == 2 + max(end - 256, 0)
 
 
 def test_interfaces_and_arrays_of_instances(verilog_file):

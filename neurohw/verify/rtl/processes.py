@@ -14,6 +14,7 @@ from neurohw.verify.rtl.assignments import Assigned, runs
 from neurohw.verify.rtl.cells import ReadPort, WritePort
 from neurohw.verify.rtl.constants import from_int, is_constant, resized, to_int, type_width, unpacked_dimensions
 from neurohw.verify.rtl.expressions import NAMES, Word, symbol_of
+from neurohw.verify.rtl.fills import Fill
 from neurohw.verify.rtl.flat import Hazard, Wire, Wires
 from neurohw.verify.rtl.signals import Memory, Signals
 from neurohw.verify.rtl.statements import Process, assigned_symbols, named_symbols
@@ -250,6 +251,23 @@ class InitialProcess(Process):
             memory.words[address] = "".join(value)[::-1].replace("z", "x")  # type: ignore[arg-type]
         else:
             self.signals.flat_arrays.add(memory.symbol)
+
+    def fill_memory(self, loop: Any) -> None:
+        fill = Fill.of(loop)
+        if fill is None or self.is_reached() != "1":
+            return
+        first = to_int(self.evaluate(fill.counter), True)
+        last = to_int(self.evaluate(fill.limit), fill.limit.type.isSigned)
+        word = self.word(fill.target)
+        address = word and to_int(word.address)
+        if first is None or last is None or word is None or address is None:
+            return
+        words = word.memory.words
+        count = min(last + fill.includes_limit - first, len(words) - address)
+        if first >= 0 and count > 0:
+            self.execute(loop.body)
+            words[address : address + count] = [words[address]] * count
+            self.assign(fill.counter, from_int(first + count, type_width(fill.counter.type)))
 
     def load_memory(self, call: Any) -> None:
         """`$readmemh` and `$readmemb` (IEEE 1800, 21.4)."""

@@ -93,6 +93,9 @@ class Process(Assigner):
     def load_memory(self, call: Any) -> None:
         raise self.cells.unsupported(call, f"{call.subroutineName} outside an initial block. Move it into one")
 
+    def fill_memory(self, loop: Any) -> None:
+        """Run at once any rounds of a `for` loop that only give words of a memory their initial value."""
+
     def unspecified(self, ways: list[Assigned]) -> Assigned:
         """The values if no arm of a `unique` or `priority` statement is taken, which it promises will not happen."""
         return {}
@@ -256,9 +259,11 @@ class Process(Assigner):
                     break
 
     def _for(self, loop: Any) -> None:
+        for start in loop.initializers:
+            self.evaluate(start)
+        self.fill_memory(loop)
+
         def conditions() -> Iterator[Wire]:
-            for start in loop.initializers:
-                self.evaluate(start)
             while True:
                 yield self.condition(loop.stopExpr) if loop.stopExpr else "1"
                 for step in loop.steps:
