@@ -62,8 +62,10 @@ def _lower_votes(context: Context, cell: Mac, x: Coded) -> Coded:
     weights = sparse.csr_array(scaled)
     sizes, counts = np.unique(np.abs(weights.data), return_counts=True)
     vote = sizes[counts.argmax()]
+    # With no data this raises the error that asks for some, so it comes before the samples.
+    allowance = context.allowance(cell.name).min()
     voters = max(context.circuit.samples[x.net.name].sum(axis=1).mean(), 1)
-    wanted = np.sqrt(12 * context.allowance(cell.name).min() / voters)
+    wanted = np.sqrt(12 * allowance / voters)
     most_bits = context.settings.cost.max_weight_bits - 2 - np.ceil(np.log2(sizes[-1] / vote))
     bits = min(max(np.ceil(np.log2(vote / wanted)), 0), most_bits)
     steps = np.full(weights.shape[0], vote / 2**bits)
