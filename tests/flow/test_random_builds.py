@@ -25,9 +25,10 @@ UPDATE_SEEDS = [FIRST_UPDATE_SEED + each for each in (2030, 1021, 1043, 1117)]
 IMAGE_SEEDS = range(FIRST_IMAGE_SEED, FIRST_IMAGE_SEED + 2)
 TOKEN_SEEDS = FIRST_TOKEN_SEED + 1, FIRST_TOKEN_SEED + 2, FIRST_TOKEN_SEED + 1000
 """The last has few distinct inputs, and one of its classes lies near no boundary."""
-HARD_SEEDS = 11613, 11650, 32688, 34052, 256151
+HARD_SEEDS = 11613, 11650, 32688, 34052, 34096, 256151, 500613
 """A student whose terms diverge, a product too wide for its multiplier, trees on whole numbers with free ports and with
-uneven votes, and an input format that takes most of the budget."""
+uneven votes, a signal that is too short to show its peaks, an input format that takes most of the
+budget, and a silent output under a budget in decibels."""
 
 
 @pytest.fixture(autouse=True)

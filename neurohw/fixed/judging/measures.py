@@ -9,7 +9,7 @@ from scipy import sparse
 
 from neurohw.fixed.budget import FINEST_SHARE, Tolerance
 from neurohw.fixed.comparisons import has_jumps
-from neurohw.fixed.goal import Answers
+from neurohw.fixed.goal import DEFAULT_RMS, DEFAULT_WORST, Answers
 from neurohw.fixed.judging.confidence import Estimate
 from neurohw.fixed.judging.dataset import Dataset, margins
 from neurohw.fixed.judging.sample_sets import SampleSet
@@ -53,15 +53,18 @@ class Scales:
         limits = goal.limits
         self.rms = self.worst = None
         if limits.rms is not None:
-            self.rms = self._as_share(np.hypot(self._in_units(limits.rms), _RMS_OF_ROUNDING * self._rounding))
+            self.rms = self._as_share(
+                np.hypot(self._in_units(limits.rms, DEFAULT_RMS), _RMS_OF_ROUNDING * self._rounding)
+            )
         if limits.worst is not None:
-            self.worst = self._as_share(self._in_units(limits.worst) + self._rounding)
+            self.worst = self._as_share(self._in_units(limits.worst, DEFAULT_WORST) + self._rounding)
         self._is_absolute = limits.worst is not None and limits.worst.unit == "units"
 
-    def _in_units(self, tolerance: Tolerance) -> Array:
+    def _in_units(self, tolerance: Tolerance, default: Tolerance) -> Array:
         if tolerance.unit == "dB":
-            power = np.where(self._power > 0, self._power, self.spans**2)
-            return np.sqrt(power * 10 ** (tolerance.amount / 10))
+            allowed = np.sqrt(self._power * 10 ** (tolerance.amount / 10))
+            # An output that is silent on the data has no power to go by.
+            return np.where(self._power > 0, allowed, default.amount * self.spans)
         return tolerance.amount * (self.spans if tolerance.unit == "share" else np.ones_like(self.spans))
 
     def _as_share(self, amounts: Array) -> Array:

@@ -26,6 +26,8 @@ _SHORT_STEPS = 1024, 8192
 _JUMPING_STEPS = 512
 _MOST_JUMPING_RUNS = 16
 _STEPS_FOR_CLASSES = 4000
+_STEPS_FOR_RANGES = 1000
+_SPLICED_STEPS = 4
 _NOISE = 0.1
 _FADED = 1e-3
 _FADED_ACROSS_PORTS = 1e-5
@@ -185,12 +187,21 @@ class StreamEvidence(Evidence):
                 fitted.append(jumping.runs)
         calibration = Calibration(netlist, excerpts(fitted, self.rng), harm, self.rng)
         covered = [*self.short_stress[:1], *self._screened_across[:1], *self._hard_runs]
-        for signals in [runs, *fitted[1:], *(each.runs for each in covered)]:
+        for signals in [runs, *fitted[1:], *self._spliced(), *(each.runs for each in covered)]:
             calibration.widen(signals)
         if self._response is not None and self._is_bounded:
             calibration.widen(self._response.extreme_runs)
         calibration.has_seen_overload = bool(self.short_stress) and self._is_bounded
         return calibration
+
+    def _spliced(self) -> list[Array]:
+        """A short signal shows few of the ways in which steps can meet, so formats also hold it cut and shuffled."""
+        rows = self.data.rows
+        if len(rows) >= _STEPS_FOR_RANGES or self._response is not None or self.goal.limits.span_ports:
+            return []
+        # A generator of its own leaves the other samples as they are.
+        starts = np.random.default_rng(0).integers(len(rows), size=_STEPS_FOR_RANGES)
+        return [rows[(starts[:, None] + np.arange(_SPLICED_STEPS)).ravel() % len(rows)][None]]
 
     def remember(self, outcomes: list[Outcome], found: list[Outcome], limits: list[WorstLimit]) -> None:
         known = {id(each.runs) for each in self.screening().every_set}
