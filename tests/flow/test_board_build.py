@@ -108,7 +108,7 @@ def test_a_crowded_design_that_cannot_be_placed_gives_way_to_a_slower_one(built,
     assert slower.report.folding.lanes == 1
     assert "could not be placed and routed" in slower.report.board.note
     neurohw.verify_build(slower.folder, synthesized=True)
-    assert slower.run(ROWS).tolist() == SUMS
+    assert neurohw.run(slower, ROWS).values.tolist() == SUMS
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from neurohw.hdl.dataflow.shuffle import ShuffleLayer
 from neurohw.hdl.dataflow.streams import StreamNetlist
 from neurohw.hdl.family import Family
 from neurohw.hdl.folded.fusion import Fusion, LiveNetlist
+from neurohw.hdl.folded.graph import Step
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Add, Cell, Constant, Extremum, Input, Iterate, Join, Mac, Netlist, Select
 from neurohw.netlist.cell import ElementwiseCell
@@ -35,6 +36,14 @@ def why_not(netlist: Netlist) -> str | None:
         if cell.holds_state or isinstance(cell, Iterate):
             return f"{cell.kind} {cell.name!r} holds state, and the layers of a dataflow core only feed forward"
     return None if netlist.inputs else "the model has no input, and a dataflow core works on a stream of them"
+
+
+class _OwnCells(LiveNetlist):
+    """A requantisation stops before line segments that are written out, since their parts are in no stream."""
+
+    def only_reader(self, net: str) -> Step | None:
+        reader = super().only_reader(net)
+        return reader if reader is not None and reader.name in self.netlist.drivers else None
 
 
 class Planner:
@@ -63,7 +72,7 @@ class Planner:
 
     def _find_chains(self) -> dict[str, tuple[Cell, Fusion]]:
         """Each cell that computes, with the requantisation that follows it, by the net at which that ends."""
-        graph = LiveNetlist(self._netlist, self.streams.ranges)
+        graph = _OwnCells(self._netlist, self.streams.ranges)
         chains = {}
         absorbed: set[str] = set()
         for cell in self._netlist.order:
