@@ -71,9 +71,17 @@ def _fail(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
+_was_interrupted = threading.Event()
+
+
+def _interrupt(*signal_and_frame: object) -> NoReturn:
+    _was_interrupted.set()
+    raise KeyboardInterrupt
+
+
 @contextmanager
 def _no_lost_interrupt() -> Iterator[None]:
-    """While a kernel compiles, Ctrl-C can land in a callback from LLVM, which drops it and may then fail."""
+    """Ctrl-C can land in a callback. LLVM drops it there and may then fail, and pydantic makes it another error."""
     again = threading.Timer(1, signal.raise_signal, [signal.SIGTERM])
     usual = sys.unraisablehook
 
@@ -87,7 +95,7 @@ def _no_lost_interrupt() -> Iterator[None]:
     try:
         yield
     except Exception:
-        if again.ident is None:
+        if again.ident is None and not _was_interrupted.is_set():
             raise
         raise KeyboardInterrupt from None
     finally:
@@ -128,7 +136,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Being terminated then tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
+    # A job that was started in the background ignores Ctrl-C.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     # A build makes millions of objects that live to its end. At Python's usual rate, looking for dead ones among them
     # takes a seventh of its time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 50, 100)

@@ -145,14 +145,23 @@ def test_an_interrupted_build_leaves_the_earlier_one(tmp_path, earlier, interrup
     assert not list(tmp_path.rglob(".neurohw-*"))
 
 
-@pytest.mark.parametrize("sequel", ["raise RuntimeError('no compiled object yet')", "while True: pass"])
-def test_an_interrupt_that_a_callback_drops_still_stops_the_command(sequel):
+@pytest.mark.parametrize(
+    "work",
+    [
+        "ctypes.CFUNCTYPE(None)(interrupt)(); raise RuntimeError('no compiled object yet')",
+        "ctypes.CFUNCTYPE(None)(interrupt)()\n    while True: pass",
+        "pydantic.TypeAdapter(typing.Annotated[int, pydantic.PlainSerializer(lambda _: interrupt())]).dump_python(1)",
+    ],
+)
+def test_an_interrupt_that_a_callback_drops_or_disguises_still_stops_the_command(work):
     script = f"""
-import ctypes, signal, neurohw.cli as cli
+import ctypes, pydantic, signal, typing, neurohw.cli as cli
+
+def interrupt():
+    signal.raise_signal(signal.SIGTERM)
 
 def compile_kernel():
-    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()
-    {sequel}
+    {work}
 
 cli.app.command("compile")(cli._for_terminal(compile_kernel))
 cli.main()
