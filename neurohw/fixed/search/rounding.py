@@ -20,9 +20,6 @@ _FIRST_PRICE = 1e-3
 _HIGHEST_PRICE = 100
 _RETREAT = 0.8
 """Each miss lowers the price by one more such factor, so that a row on a boundary is served in the end."""
-_PRICE_OF_A_BIT = 4
-"""The factor in price that takes about a bit off every format."""
-_NEAR_MISS = 1.5
 _AFTER_OVERFLOW = 100
 _REFITS = 2
 """How often the widest words are fitted again, to the inputs on which they missed."""
@@ -144,11 +141,8 @@ class RoundedNetwork(Method):
         passing = max((at for at in shares if shares[at] <= 1), default=0.0)
         failing = min((at for at in shares if at > passing), default=inf)
         may_rise = price < self._highest_price
-        # Where a far higher price only just fails, the share has levelled off and says little of what is to spare.
-        may_spare_a_bit = failing > _PRICE_OF_A_BIT * passing and shares.get(failing, inf) < _NEAR_MISS
-        is_close = shares[price] > self._close_enough and not (may_spare_a_bit and self.task.judge.evidence.is_slow)
-        is_good = shares[price] <= 1 and (is_close or not may_rise)
-        is_bracketed = failing < passing * min(self._close_enough**-2, _PRICE_OF_A_BIT if may_spare_a_bit else inf)
+        is_good = shares[price] <= 1 and (shares[price] > self._close_enough or not may_rise)
+        is_bracketed = failing * self._close_enough**2 < passing
         has_widest_words = not passing and any(
             _is_level(tried[price], at / price, shares[at] / shares[price]) for at in shares
         )
