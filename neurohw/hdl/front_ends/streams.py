@@ -155,7 +155,7 @@ class SerialCore(Core):
 
     def _connect(self, circuit: RtlBuilder) -> StreamTiming:
         if self.bus is None:
-            word_source = partial(WordSource, x=self.x, ports=self.design.inputs)
+            word_source = partial(WordSource, x=self.x, ports=self.design.inputs, have_enables=not self.family.is_chip)
             word_sink = partial(WordSink, y=self.y, ports=self.design.outputs)
             return connect_streams(circuit, self, word_source, word_sink, self._loader)
         x_layout, y_layout = self.bus.layouts(self.design)

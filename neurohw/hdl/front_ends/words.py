@@ -10,16 +10,28 @@ from neurohw.hdl.rtl_builder import RtlBuilder, Write, resized
 from neurohw.integer.design import Port
 
 _FEWEST_RESTING_CODES = 64
-"""So long a queue gets an enable, with which simulators skip it for most of a run. On a chip that costs gates."""
+"""So long a queue gets an enable, with which simulators skip it for most of a run."""
 
 
 class WordSource:
-    """A `SampleSource` that takes a word from the stream `x`, and writes one of its codes in each following cycle."""
+    """A `SampleSource` that takes a word from the stream `x`, and writes one of its codes in each following cycle.
+
+    A long queue rests between samples if flip-flops `have_enables` at no cost.
+    """
 
     description = "Takes the packed word x, and shifts its codes out, one in each cycle."
     filling_cycles = 0
 
-    def __init__(self, circuit: RtlBuilder, is_open: Value, may_end: Value, *, x: Any, ports: tuple[Port, ...]) -> None:
+    def __init__(
+        self,
+        circuit: RtlBuilder,
+        is_open: Value,
+        may_end: Value,
+        *,
+        x: Any,
+        ports: tuple[Port, ...],
+        have_enables: bool,
+    ) -> None:
         self.cycles = max(len(ports), 1)
         self.ended = circuit.wire("takes", x.valid & x.ready)
         index = circuit.signal("input_index", range(max(self.cycles, 2)))
@@ -28,8 +40,8 @@ class WordSource:
         circuit.drive(index, Mux(sending, index + 1, 0))
         circuit.drive(sending, Mux(sending, ~self.sent, self.ended))
         circuit.connect(x.ready, is_open & may_end)
-        is_long = len(ports) >= _FEWEST_RESTING_CODES
-        shifts = circuit.wire("queue_moves", sending | self.ended) if is_long else None
+        rests = have_enables and len(ports) >= _FEWEST_RESTING_CODES
+        shifts = circuit.wire("queue_moves", sending | self.ended) if rests else None
         self.inputs = Write(sending, index, _shifted_out(circuit, x.payload, ports, self.ended, shifts))
 
 

@@ -6,6 +6,7 @@ import pytest
 from neurohw.errors import CheckError
 from neurohw.hdl.folded import FoldedCore, Folding, timing
 from neurohw.hdl.folded.microprogram import Factor, Operation, Reduction, Store
+from neurohw.hdl.verilog import emit_verilog
 from neurohw.integer.design import IntegerNetlist
 from neurohw.netlist import Add, Choose, Format, Mac, MatMul
 from tests.layered_netlists import (
@@ -71,6 +72,13 @@ def test_queries_that_are_needed_again_are_not_overwritten(checked):
     mixed = layers.narrow(layers.add(MatMul, scores, by_token, shape=(1, 24, 8), depth=24))
     core = checked(layers.design(layers.dense(mixed, 2), layers.dense(x, 2)), Folding(lanes=4), vectors=2)
     assert any(each.repeat for each in core.program.passes)
+
+
+@pytest.mark.parametrize(("family", "rests"), [("ice40", True), ("asic", False)])
+def test_a_long_input_queue_has_an_enable_only_where_that_is_free(family, rests):
+    layers = Layers(0)
+    core = FoldedCore(layers.design(layers.dense(layers.input(64), 2)), family=family)
+    assert ("queue_moves" in emit_verilog(core)) == rests
 
 
 def test_passes_that_wait_for_each_other_take_less_logic(checked):
