@@ -95,7 +95,7 @@ def _no_lost_interrupt() -> Iterator[None]:
     try:
         yield
     except Exception:
-        if again.ident is None and not _was_interrupted.is_set():
+        if not _was_interrupted.is_set():
             raise
         raise KeyboardInterrupt from None
     finally:

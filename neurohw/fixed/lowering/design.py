@@ -23,7 +23,7 @@ from neurohw.netlist.number_format import code_range
 from neurohw.netlist.values import Array
 
 _PLATEAU_SHARE = 0.002
-_SCORE_BIT_COST = 0.25
+_OUTPUT_BIT_COST = 0.25
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _output(context: Context, net: str) -> Coded:
         is_free = context.settings.free_outputs
         return onto(circuit, x, np.where(x.scale != 0, np.abs(x.scale), 1), x.offset, net) if is_free else x
     scale = np.where(x.scale != 0, np.abs(x.scale), power_of_two(context.step(net)))
-    shift = np.maximum(integers(np.floor(np.log2(context.step(net, 0.25) / scale))), 0)
+    shift = np.maximum(integers(np.floor(np.log2(context.step(net, _OUTPUT_BIT_COST) / scale))), 0)
     return without_offset(circuit, onto(circuit, x, scale * 2.0**shift, 0.0, f"{net}_out"), net)
 
 
@@ -155,7 +155,7 @@ def _without_idle_bits(context: Context, net: str) -> Coded:
     if not circuit.is_sum(x.net) or np.ptp(x.scale) or not x.scale.all():
         return x
     reach = np.full(x.net.size, np.abs(context.bounds(net)).max())
-    wanted = np.maximum(np.abs(x.scale), context.step(net, _SCORE_BIT_COST).min())
+    wanted = np.maximum(np.abs(x.scale), context.step(net, _OUTPUT_BIT_COST).min())
     step = cheap_step(context, x, wanted, reach)
     return onto(circuit, x, step, 0.0, f"{net}_narrow", full_limits(-reach, reach, step), (True, True))
 

@@ -350,8 +350,7 @@ class PassBuilder:
         self._lower_units(cell, Pass(Operation.COPY, graph.span(source)), side_by_side(places), fusion)
 
     def _has_long_bias(self, cell: Add) -> bool:
-        is_one_to_one = len(cell.inputs) == 1 and self.graph.size(cell.inputs[0]) == self.graph.size(cell.name)
-        return is_one_to_one and len(cell.bias) > _MOST_BIAS_ROWS and not self.graph.is_reloadable
+        return self.graph.is_one_to_one(cell) and len(cell.bias) > _MOST_BIAS_ROWS and not self.graph.is_reloadable
 
     def _lower_offsets(self, cell: Add, places: Array) -> None:
         """A bias for each place, as a position embedding has, lies among the weights."""

@@ -344,8 +344,7 @@ def fused_intake(graph: LiveNetlist, net: str) -> tuple[Fusion, Requantisation]:
 
 
 def _only_ignores_inputs(graph: LiveNetlist, cell: Add) -> bool:
-    is_one_to_one = len(cell.inputs) == 1 and graph.size(cell.inputs[0]) == graph.size(cell.name)
-    return is_one_to_one and bool(np.isin(cell.gains, (0, 1)).all()) and not graph.is_reloadable
+    return graph.is_one_to_one(cell) and bool(np.isin(cell.gains, (0, 1)).all()) and not graph.is_reloadable
 
 
 def _with_ignored_inputs_clamped(fusion: Fusion, cell: Add) -> Requantisation:

@@ -143,6 +143,10 @@ class LiveNetlist:
             return np.array_equal(cell.indices.ravel(), np.arange(self.size(cell.inputs[0])))
         return isinstance(cell, Join) and len(cell.inputs) == 1
 
+    def is_one_to_one(self, cell: Add) -> bool:
+        """Whether the sum has one term, which it does not broadcast."""
+        return len(cell.inputs) == 1 and self.size(cell.inputs[0]) == self.size(cell.name)
+
     def side_of(self, cell: Step) -> Move | None:
         """The second signal of a sum or a product, if it comes from a memory beside the pipeline."""
         source = self.drivers[cell.inputs[-1]] if isinstance(cell, Add | Product) else None

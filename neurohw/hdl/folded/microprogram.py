@@ -340,6 +340,11 @@ class Microprogram:
         return max((each.lanes for each in self.lane_passes if each.factor is Factor.SIGNAL), default=1)
 
     @property
+    def factor_depth(self) -> int:
+        """The words of each bank of factors."""
+        return -(-self.words[Store.FACTORS] // self.factor_banks)
+
+    @property
     def parameter_bits(self) -> int:
         """The bits of the weights themselves, however they lie in memory."""
         return sum(each.weights.size * each.weight_bits for each in self.passes if each.weights is not None)

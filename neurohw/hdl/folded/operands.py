@@ -215,7 +215,7 @@ class Stores:
         program = self._program
         banks = program.factor_banks
         bank_bits = address_bits(banks)
-        depth = -(-program.words[Store.FACTORS] // banks)
+        depth = program.factor_depth
         place = shape_of(0, depth - 1)
         write = self.factor_writes(time)
         bank_of = resized(write.address, unsigned(bank_bits))

@@ -66,7 +66,7 @@ class WeightLayout:
         self._loader = loader
         self.depth = sum(len(each.weights) for each in passes if each.weights is not None)
         has_room = loader is not None and loader.has_spram and self.depth <= SPRAM_DEPTH
-        self._half_bits = address_bits(max(self.depth, -(-program.words[Store.FACTORS] // program.factor_banks)))
+        self._half_bits = address_bits(max(self.depth, program.factor_depth))
         self._factor_bits = program.stored(Store.FACTORS).signed_bits
         self.holds_factors = has_room and self.depth > 0 and self._can_hold_factors()
         self.slots = [self._slot(each, has_room=has_room) for each in passes]

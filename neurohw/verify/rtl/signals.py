@@ -74,7 +74,8 @@ class Signals:
             return None
         ranges, _ = unpacked_dimensions(symbol.type)
         is_large = math.prod(each.width for each in ranges) >= _LEAST_MEMORY_WORDS
-        if not (is_large or ranges and _is_marked_as_rom(symbol)) or symbol.initializer:
+        is_table = bool(ranges) and _is_marked_as_rom(symbol)
+        if not (is_large or is_table) or symbol.initializer:
             return None
         self.check_size(symbol, _MOST_MEMORY_BITS)
         self.memories[symbol] = Memory(symbol)
